@@ -1,0 +1,50 @@
+//! The command line: one file a subcommand.
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// The exit statuses. Scripts rely on the numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Status {
+    Success = 0,
+    Regression = 1,
+    BadInput = 2,
+    Inconclusive = 3,
+    Unreachable = 4,
+}
+
+/// A command that could not do its job.
+#[derive(Debug)]
+pub struct Failure {
+    pub status: Status,
+    pub message: String,
+}
+
+impl Failure {
+    pub fn bad_input(message: impl ToString) -> Self {
+        Self { status: Status::BadInput, message: message.to_string() }
+    }
+}
+
+pub type Outcome = Result<Status, Failure>;
+
+#[derive(Parser)]
+#[command(version, about)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {}
+
+/// Runs the `wavegauge` command on the process's arguments.
+pub fn run_command_line() -> ExitCode {
+    let outcome: Outcome = match Arguments::parse().command {};
+    let status = outcome.unwrap_or_else(|failure| {
+        eprintln!("error: {}", failure.message);
+        failure.status
+    });
+    ExitCode::from(status as u8)
+}

@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    wavegauge::run_command_line()
+}

@@ -1,0 +1,27 @@
+//! Which LLVM's behaviour to follow.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, clap::ValueEnum,
+)]
+#[cfg_attr(feature = "service", derive(utoipa::ToSchema))]
+pub enum Rules {
+    /// SGPR occupancy inverts the SGPR budget, LDS is rounded to its granule, and MBCNT is as cheap as a move.
+    #[default]
+    #[serde(rename = "current")]
+    Current,
+    /// LLVM 22's SGPR table, unrounded LDS and CSE costs.
+    #[serde(rename = "llvm-22")]
+    #[value(name = "llvm-22")]
+    Llvm22,
+}
+
+impl Rules {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Current => "current",
+            Self::Llvm22 => "llvm-22",
+        }
+    }
+}
