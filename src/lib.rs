@@ -3,6 +3,7 @@
 //! The stable interfaces are the command line and the HTTP API; `docs/architecture.md` maps the code.
 
 mod cli;
+mod compare;
 mod deadline;
 mod error;
 mod limits;

@@ -1,0 +1,64 @@
+//! Which rows a request wants, as flags and as query parameters.
+
+use clap::ValueEnum;
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+use super::policy::{Pattern, Selector};
+use super::{Comparison, KernelStatus};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, clap::Args)]
+#[cfg_attr(feature = "service", derive(utoipa::IntoParams), into_params(parameter_in = Query))]
+pub struct Filter {
+    /// List only kernels with these statuses, with commas between, such as regressed,improved.
+    #[arg(long, value_name = "LIST", value_delimiter = ',', hide_possible_values = true)]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(serialize_with = "join_statuses", deserialize_with = "split_statuses")]
+    #[cfg_attr(feature = "service", param(value_type = Option<String>))]
+    pub status: Vec<KernelStatus>,
+    /// List only modules that match. * stands for any text and ? for one character.
+    #[arg(long, value_name = "PATTERN")]
+    pub module: Option<String>,
+    /// List only kernels whose symbol or demangled name matches.
+    #[arg(long, value_name = "PATTERN")]
+    pub kernel: Option<String>,
+    /// List only targets that match.
+    #[arg(long = "only-target", id = "only_target", value_name = "PATTERN")]
+    pub target: Option<String>,
+    /// List only variants that match.
+    #[arg(long, value_name = "PATTERN")]
+    pub variant: Option<String>,
+    /// List at most this many kernels, worst first.
+    #[arg(long, value_name = "N")]
+    pub limit: Option<usize>,
+    /// Compare and gate device functions as well as kernels and shaders.
+    #[arg(long)]
+    #[serde(default)]
+    pub functions: bool,
+}
+
+impl Filter {
+    pub(super) fn apply(&self, comparison: &mut Comparison) {
+        let pattern = |text: &Option<String>| text.clone().map(Pattern::from);
+        let (kernel, module) = (pattern(&self.kernel), pattern(&self.module));
+        let (target, variant) = (pattern(&self.target), pattern(&self.variant));
+        let selector = Selector([&kernel, &module, &target, &variant]);
+        comparison.kernels.retain(|row| {
+            (self.status.is_empty() || self.status.contains(&row.status)) && selector.matches(row)
+        });
+        comparison.kernels.truncate(self.limit.unwrap_or(usize::MAX));
+    }
+}
+
+fn join_statuses<S: Serializer>(list: &[KernelStatus], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(&list.iter().map(|s| s.name()).collect::<Vec<_>>().join(","))
+}
+
+fn split_statuses<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<KernelStatus>, D::Error> {
+    let parse = |name: &str| {
+        KernelStatus::from_str(name, false).map_err(|_| {
+            let known: Vec<_> = KernelStatus::value_variants().iter().map(|s| s.name()).collect();
+            de::Error::custom(format!("'{name}' is not one of {}", known.join(", ")))
+        })
+    };
+    String::deserialize(input)?.split(',').filter(|name| !name.is_empty()).map(parse).collect()
+}

@@ -1,0 +1,258 @@
+//! The comparison as clients read it. Fields are only ever added.
+
+use std::ops::Deref;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize, Serializer};
+
+use crate::report::{FunctionReport, Report};
+
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "service", derive(utoipa::ToSchema))]
+pub struct Comparison {
+    pub verdict: Verdict,
+    /// Null if no baseline was found.
+    pub base: Option<String>,
+    pub head: Option<String>,
+    /// How the base was found. Null if the request named it.
+    pub baseline: Option<Baseline>,
+    /// Null if there are no kernels.
+    pub basis: Option<ComparisonBasis>,
+    pub compiler_changes: Vec<CompilerChange>,
+    /// Why the comparison cannot pass, whether or not a kernel regressed.
+    pub reasons: Vec<Reason>,
+    /// What deserves a look but does not bear on the verdict.
+    pub warnings: Vec<Reason>,
+    pub summary: Summary,
+    pub totals: Vec<Total>,
+    /// Worst first.
+    pub kernels: Vec<Row>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "service", derive(utoipa::ToSchema))]
+#[serde(rename_all = "kebab-case")]
+pub enum Verdict {
+    Pass,
+    Regression,
+    Inconclusive,
+}
+
+/// The ancestor that stands in for a base that the request did not name.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "service", derive(utoipa::ToSchema))]
+pub struct Baseline {
+    pub commit: String,
+    /// The project's default branch.
+    pub branch: String,
+    /// Nearer ancestors on that branch that had no complete results.
+    pub skipped: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "service", derive(utoipa::ToSchema))]
+#[serde(rename_all = "kebab-case")]
+pub enum ComparisonBasis {
+    Measured,
+    Predicted,
+    Mixed,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "service", derive(utoipa::ToSchema))]
+pub struct CompilerChange {
+    pub base: String,
+    pub head: String,
+    /// How many slots changed from the one compiler to the other.
+    pub modules: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "service", derive(utoipa::ToSchema))]
+pub struct Reason {
+    pub code: String,
+    pub message: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub module: Option<String>,
+}
+
+/// Kernels by status.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "service", derive(utoipa::ToSchema))]
+#[cfg_attr(feature = "service", schema(as = ComparisonSummary))]
+pub struct Summary {
+    pub regressed: u32,
+    pub improved: u32,
+    pub changed: u32,
+    pub unchanged: u32,
+    pub added: u32,
+    pub removed: u32,
+    pub uncompared: u32,
+    /// Those of `regressed` that the policy keeps from failing the gate.
+    pub waived: u32,
+}
+
+/// One figure, summed over the kernels that have it on both sides.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "service", derive(utoipa::ToSchema))]
+pub struct Total {
+    pub figure: &'static str,
+    pub base: u64,
+    pub head: u64,
+    /// The same sums over only the kernels in which this figure moved.
+    pub affected_base: u64,
+    pub affected_head: u64,
+    pub helped: u32,
+    pub hurt: u32,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "service", derive(utoipa::ToSchema))]
+#[cfg_attr(feature = "service", schema(as = ComparisonRow))]
+pub struct Row {
+    pub module: String,
+    pub name: String,
+    pub target: String,
+    pub variant: Option<String>,
+    pub status: KernelStatus,
+    pub causes: Vec<Cause>,
+    /// The budgets that the kernel breaks, in words.
+    pub over_budget: Vec<String>,
+    pub renamed_from: Option<String>,
+    /// Why this regression does not fail the gate.
+    pub waived: Option<String>,
+    #[cfg_attr(feature = "service", schema(value_type = Option<FunctionReport>))]
+    pub base: Option<Entry>,
+    #[cfg_attr(feature = "service", schema(value_type = Option<FunctionReport>))]
+    pub head: Option<Entry>,
+}
+
+/// In the order that rows are listed.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum,
+)]
+#[cfg_attr(feature = "service", derive(utoipa::ToSchema))]
+#[serde(rename_all = "kebab-case")]
+pub enum KernelStatus {
+    Regressed,
+    /// The other side has no result for its module.
+    Uncompared,
+    Changed,
+    Improved,
+    Added,
+    Removed,
+    Unchanged,
+}
+
+/// Gravest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[cfg_attr(feature = "service", derive(utoipa::ToSchema))]
+#[serde(rename_all = "kebab-case")]
+pub enum Cause {
+    CannotLaunch,
+    Spills,
+    Occupancy,
+    Budget,
+}
+
+/// One function of a shared report, so that ten thousand rows copy none.
+#[derive(Clone, Debug)]
+pub struct Entry {
+    report: Arc<Report>,
+    index: usize,
+}
+
+impl Entry {
+    pub(super) fn all(report: &Arc<Report>) -> impl Iterator<Item = Self> {
+        (0..report.functions.len()).map(|index| Self { report: Arc::clone(report), index })
+    }
+
+    pub(super) fn report(&self) -> &Report {
+        &self.report
+    }
+
+    pub(super) fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.report, &other.report) && self.index == other.index
+    }
+}
+
+impl Deref for Entry {
+    type Target = FunctionReport;
+
+    fn deref(&self) -> &FunctionReport {
+        &self.report.functions[self.index]
+    }
+}
+
+impl Serialize for Entry {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        FunctionReport::serialize(self, serializer)
+    }
+}
+
+impl Row {
+    /// The head's entry, or the base's for a kernel that is gone.
+    pub fn latest(&self) -> &FunctionReport {
+        self.head.as_ref().or(self.base.as_ref()).expect("a row has at least one side")
+    }
+
+    pub fn fails(&self) -> bool {
+        self.status == KernelStatus::Regressed && self.waived.is_none()
+    }
+}
+
+impl Reason {
+    pub fn new(code: &str, message: impl Into<String>) -> Self {
+        Self { code: code.to_owned(), message: message.into(), module: None }
+    }
+
+    pub fn in_module(mut self, module: &str) -> Self {
+        self.module = Some(module.to_owned());
+        self
+    }
+}
+
+impl Verdict {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Pass => "pass",
+            Self::Regression => "regression",
+            Self::Inconclusive => "inconclusive",
+        }
+    }
+}
+
+impl ComparisonBasis {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Measured => "measured",
+            Self::Predicted => "predicted",
+            Self::Mixed => "mixed",
+        }
+    }
+}
+
+impl KernelStatus {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Regressed => "regressed",
+            Self::Uncompared => "uncompared",
+            Self::Changed => "changed",
+            Self::Improved => "improved",
+            Self::Added => "added",
+            Self::Removed => "removed",
+            Self::Unchanged => "unchanged",
+        }
+    }
+}
+
+impl Cause {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::CannotLaunch => "cannot-launch",
+            Self::Spills => "spills",
+            Self::Occupancy => "occupancy",
+            Self::Budget => "budget",
+        }
+    }
+}

@@ -1,0 +1,230 @@
+//! A project's `wavegauge.toml`: tolerances, budgets and waivers.
+
+use serde::Deserialize;
+use toml::Spanned;
+use wildmatch::WildMatch;
+
+use super::figures::{self, Figure};
+use super::{Cause, Row, Slot};
+use crate::error::{Error, Result};
+
+/// Every rule is tried on every kernel, so their number and size are bounded.
+const MAX_RULES: usize = 1000;
+const MAX_BYTES: usize = 256 << 10;
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Policy {
+    pub(super) predicted: OnPredicted,
+    pub(super) unknown: OnUnknown,
+    pub(super) tolerance: Tolerance,
+    #[serde(rename = "budget")]
+    pub(super) budgets: Vec<Spanned<Budget>>,
+    #[serde(rename = "waiver")]
+    pub(super) waivers: Vec<Spanned<Waiver>>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum OnPredicted {
+    #[default]
+    Gate,
+    Warn,
+    Inconclusive,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum OnUnknown {
+    #[default]
+    Inconclusive,
+    Warn,
+}
+
+/// How much worse a kernel may get in one comparison.
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Tolerance {
+    pub occupancy_percent: u32,
+    pub vgpr_spills: u32,
+    pub scratch_bytes: u32,
+}
+
+/// Bounds that the head's kernels must keep, whatever the base's did.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Budget {
+    kernel: Option<Pattern>,
+    module: Option<Pattern>,
+    target: Option<Pattern>,
+    variant: Option<Pattern>,
+    min_waves: Option<u32>,
+    max_vgprs: Option<u32>,
+    max_vgpr_spills: Option<u32>,
+    max_scratch_bytes: Option<u32>,
+    max_lds_bytes: Option<u32>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Waiver {
+    kernel: Option<Pattern>,
+    module: Option<Pattern>,
+    target: Option<Pattern>,
+    variant: Option<Pattern>,
+    #[serde(default = "Waivable::by_default")]
+    pub causes: Vec<Waivable>,
+    pub reason: String,
+}
+
+/// The causes of a regression, and the two reasons that a deliberate change can give.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Waivable {
+    CannotLaunch,
+    Spills,
+    Occupancy,
+    Budget,
+    MissingModule,
+    UnpairedKernels,
+}
+
+/// `*` stands for any text and `?` for one character. Brackets are plain, as C++ names have them.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(from = "String")]
+pub struct Pattern(WildMatch);
+
+/// Patterns for the kernel, module, target and variant. One left out matches everything.
+#[derive(Clone, Copy)]
+pub struct Selector<'a>(pub [&'a Option<Pattern>; 4]);
+
+impl Policy {
+    /// Reads a policy file. An empty one is the default policy.
+    pub fn parse(file: &[u8]) -> Result<Self> {
+        if file.len() > MAX_BYTES {
+            return Err(Error::too_large(format!("a policy may have {MAX_BYTES} bytes at most")));
+        }
+        let (text, ..) = encoding_rs::UTF_8.decode(file);
+        let invalid = |message: &str, offset: usize| {
+            Error::bad_input(format!("invalid policy: {message}")).at(&text, offset)
+        };
+        let policy: Self = toml::from_str(&text)
+            .map_err(|error| invalid(error.message(), error.span().map_or(0, |span| span.start)))?;
+
+        if policy.budgets.len() + policy.waivers.len() > MAX_RULES {
+            let message = format!("a policy may have {MAX_RULES} budgets and waivers at most");
+            return Err(Error::too_large(message));
+        }
+        if policy.tolerance.occupancy_percent > 100 {
+            return Err(Error::bad_input("invalid policy: occupancy_percent is over 100"));
+        }
+        for budget in &policy.budgets {
+            if budget.get_ref().bounds().next().is_none() {
+                return Err(invalid("this budget sets no bound", budget.span().start));
+            }
+        }
+        for waiver in &policy.waivers {
+            if let Some(fault) = waiver.get_ref().fault() {
+                return Err(invalid(fault, waiver.span().start));
+            }
+        }
+        Ok(policy)
+    }
+}
+
+impl Budget {
+    pub fn selector(&self) -> Selector<'_> {
+        Selector([&self.kernel, &self.module, &self.target, &self.variant])
+    }
+
+    /// Each bound is a least value if more of its figure is better, else a greatest.
+    pub fn bounds(&self) -> impl Iterator<Item = (Figure, u32)> {
+        [
+            (figures::WAVES, self.min_waves),
+            (figures::VGPRS, self.max_vgprs),
+            (figures::VGPR_SPILLS, self.max_vgpr_spills),
+            (figures::SCRATCH, self.max_scratch_bytes),
+            (figures::LDS, self.max_lds_bytes),
+        ]
+        .into_iter()
+        .filter_map(|(figure, bound)| Some((figure, bound?)))
+    }
+}
+
+impl Waiver {
+    pub fn selector(&self) -> Selector<'_> {
+        Selector([&self.kernel, &self.module, &self.target, &self.variant])
+    }
+
+    fn fault(&self) -> Option<&'static str> {
+        let of_module =
+            |cause| matches!(cause, Waivable::MissingModule | Waivable::UnpairedKernels);
+        if self.reason.trim().is_empty() {
+            Some("a waiver needs a reason")
+        } else if self.selector().0.iter().all(|pattern| pattern.is_none()) {
+            Some("a waiver needs a kernel, module, target or variant pattern")
+        } else if self.causes.is_empty() {
+            Some("this waiver's list of causes is empty")
+        } else if self.kernel.is_some() && self.causes.iter().copied().any(of_module) {
+            Some("missing-module and unpaired-kernels are waived by module, not by kernel")
+        } else {
+            None
+        }
+    }
+}
+
+impl Waivable {
+    /// Accepting a slower kernel is not accepting one that cannot run, so that must be named.
+    fn by_default() -> Vec<Self> {
+        vec![Self::Spills, Self::Occupancy, Self::Budget]
+    }
+}
+
+impl From<Cause> for Waivable {
+    fn from(cause: Cause) -> Self {
+        match cause {
+            Cause::CannotLaunch => Self::CannotLaunch,
+            Cause::Spills => Self::Spills,
+            Cause::Occupancy => Self::Occupancy,
+            Cause::Budget => Self::Budget,
+        }
+    }
+}
+
+impl From<String> for Pattern {
+    fn from(text: String) -> Self {
+        Self(WildMatch::new(&text))
+    }
+}
+
+impl Selector<'_> {
+    pub fn matches(self, row: &Row) -> bool {
+        let kernel = self.0[0];
+        self.matches_key((&row.module, &row.target, row.variant.as_deref()))
+            && (fits(kernel, &row.name) || fits(kernel, &row.latest().display_name))
+    }
+
+    pub fn matches_slot(self, slot: &Slot) -> bool {
+        self.matches_key(slot.key())
+    }
+
+    fn matches_key(self, (module, target, variant): (&str, &str, Option<&str>)) -> bool {
+        // `gfx90a` also selects the target id `gfx90a:xnack-`.
+        let processor = target.split_once(':').map_or(target, |(processor, _)| processor);
+        fits(self.0[1], module)
+            && (fits(self.0[2], target) || fits(self.0[2], processor))
+            && fits(self.0[3], variant.unwrap_or(""))
+    }
+
+    /// The selector in words: `kernel gemm*, target gfx942`.
+    pub fn describe(self) -> String {
+        let parts: Vec<String> = std::iter::zip(["kernel", "module", "target", "variant"], self.0)
+            .filter_map(|(key, pattern)| Some(format!("{key} {}", pattern.as_ref()?.0)))
+            .collect();
+        if parts.is_empty() { "every kernel".to_owned() } else { parts.join(", ") }
+    }
+}
+
+fn fits(pattern: &Option<Pattern>, text: &str) -> bool {
+    pattern.as_ref().is_none_or(|pattern| pattern.0.matches(text))
+}

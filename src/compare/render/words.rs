@@ -1,0 +1,225 @@
+//! The sentences that the formats share. None of them is escaped yet.
+
+use crate::compare::figures::{self, Figure};
+use crate::compare::{Cause, Comparison, KernelStatus, Row, Total, Verdict, judge};
+use crate::report::FunctionReport;
+
+/// `1 kernel`, `2 kernels`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// One line that no terminal or XML parser will trip on.
+pub fn printable(text: &str) -> String {
+    let is_unsafe = |c: char| {
+        c.is_control()
+            || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
+    };
+    text.replace(is_unsafe, " ")
+}
+
+/// Cuts out the middle, as template instances differ at their ends.
+pub fn shorten(text: &str, most: usize) -> String {
+    let length = text.chars().count();
+    if length <= most {
+        return text.to_owned();
+    }
+    let (start, end) = (text.chars().take(most / 2), text.chars().skip(length - (most - 1) / 2));
+    start.chain(['…']).chain(end).collect()
+}
+
+pub fn short_commit(id: &str) -> &str {
+    let is_hash = id.len() >= 40 && id.bytes().all(|byte| byte.is_ascii_hexdigit());
+    if is_hash { &id[..12] } else { id }
+}
+
+pub fn headline(comparison: &Comparison) -> String {
+    let summary = &comparison.summary;
+    let kernels = |number: u32| count(number as usize, "kernel");
+    match comparison.verdict {
+        Verdict::Regression => {
+            format!("Regression: {} got worse", kernels(summary.regressed - summary.waived))
+        }
+        Verdict::Inconclusive => "Inconclusive: a regression cannot be ruled out".to_owned(),
+        Verdict::Pass if summary.waived > 0 => {
+            format!("Pass: {} waived", count(summary.waived as usize, "regression"))
+        }
+        Verdict::Pass => "Pass: no kernel regressed".to_owned(),
+    }
+}
+
+/// What was compared with what. `quote` marks up the names in it.
+pub fn context(comparison: &Comparison, quote: impl Fn(&str) -> String) -> Vec<String> {
+    let commit =
+        |id: &Option<String>| id.as_deref().map_or("nothing".into(), |id| quote(short_commit(id)));
+    let mut first =
+        format!("Compared {} with {}", commit(&comparison.head), commit(&comparison.base));
+    if let Some(baseline) = &comparison.baseline {
+        first += &format!(", its nearest complete ancestor on {}", quote(&baseline.branch));
+        if baseline.skipped > 0 {
+            first += &format!(" ({} skipped)", count(baseline.skipped as usize, "nearer commit"));
+        }
+    }
+    first.push('.');
+    if let Some(basis) = comparison.basis {
+        first += &format!(" Figures are {}.", basis.name());
+    }
+    let compilers = comparison.compiler_changes.iter().map(|change| {
+        let (base, head) = (quote(&change.base), quote(&change.head));
+        let modules = count(change.modules as usize, "module");
+        format!("The compiler changed from {base} to {head} in {modules}.")
+    });
+    std::iter::once(first).chain(compilers).collect()
+}
+
+/// `1 regressed, 40 unchanged`.
+pub fn summary(comparison: &Comparison) -> String {
+    let s = &comparison.summary;
+    let regressed = match s.waived {
+        0 => "regressed".to_owned(),
+        waived => format!("regressed ({waived} waived)"),
+    };
+    let counts = [
+        (s.regressed, regressed.as_str()),
+        (s.uncompared, "not compared"),
+        (s.changed, "changed"),
+        (s.improved, "improved"),
+        (s.added, "added"),
+        (s.removed, "removed"),
+        (s.unchanged, "unchanged"),
+    ];
+    let parts: Vec<String> =
+        counts.iter().filter(|(n, _)| *n > 0).map(|(n, status)| format!("{n} {status}")).collect();
+    format!("Kernels: {}.", if parts.is_empty() { "none".to_owned() } else { parts.join(", ") })
+}
+
+/// Whether a report for people should show the row.
+pub fn is_news(row: &Row) -> bool {
+    row.status != KernelStatus::Unchanged || row.renamed_from.is_some()
+}
+
+/// `gfx942` or `gfx942, fast-math`.
+pub fn build(row: &Row) -> String {
+    match &row.variant {
+        Some(variant) => format!("{}, {variant}", row.target),
+        None => row.target.clone(),
+    }
+}
+
+/// `regressed: spills, occupancy`.
+pub fn status(row: &Row) -> String {
+    let name = if row.waived.is_some() { "waived" } else { row.status.name() };
+    if row.causes.is_empty() { name.to_owned() } else { format!("{name}: {}", causes(row, ", ")) }
+}
+
+pub fn causes(row: &Row, separator: &str) -> String {
+    row.causes.iter().map(|cause| cause.name()).collect::<Vec<_>>().join(separator)
+}
+
+pub fn basis(row: &Row) -> String {
+    both_sides(row, |function| {
+        let floor = if function.lower_bound { " (a floor)" } else { "" };
+        format!("{}{floor}", function.basis.name())
+    })
+}
+
+/// `8`, `8 → 4`, or `?` for what is not known.
+pub fn figure(row: &Row, figure: &Figure) -> String {
+    both_sides(row, |function| {
+        let lacks_lds =
+            figure.name == figures::LDS.name && function.resources.dynamic_lds_bytes.is_none();
+        match (figure.of)(function) {
+            Some(value) if lacks_lds => format!("{value} + ?"),
+            Some(value) => value.to_string(),
+            None => "?".to_owned(),
+        }
+    })
+}
+
+fn both_sides(row: &Row, show: impl Fn(&FunctionReport) -> String) -> String {
+    let after = show(row.latest());
+    match row.base.as_deref().map(show) {
+        Some(before) if before != after => format!("{before} → {after}"),
+        _ => after,
+    }
+}
+
+/// The figures that moved, or the main ones of a kernel with one side.
+pub fn changes(row: &Row) -> String {
+    let shown = |figure: &&Figure| match (&row.base, &row.head) {
+        (Some(base), Some(head)) => (figure.of)(base) != (figure.of)(head),
+        _ => figure.name == figures::WAVES.name || figure.name == figures::VGPRS.name,
+    };
+    let show = |f: &Figure| format!("{} {}", f.label, figure(row, f));
+    figures::ALL.iter().filter(shown).map(show).collect::<Vec<_>>().join(", ")
+}
+
+/// What limits a regressed kernel and what would undo the harm, then what the policy had to say.
+pub fn remarks(row: &Row) -> Vec<String> {
+    let mut remarks = Vec::new();
+    let lost_waves = row.causes.iter().any(|c| matches!(c, Cause::Occupancy | Cause::CannotLaunch));
+    if lost_waves {
+        remarks.extend(way_back(row.latest()));
+    }
+    if row.causes.contains(&Cause::Spills) {
+        remarks.extend(spill_cause(row));
+    }
+    remarks.extend(row.over_budget.iter().cloned());
+    remarks.extend(row.renamed_from.iter().map(|name| format!("renamed from {name}")));
+    remarks.extend(row.waived.iter().map(|reason| format!("waived: {reason}")));
+    remarks
+}
+
+fn way_back(head: &FunctionReport) -> Option<String> {
+    let occupancy = head.occupancy.as_ref()?;
+    let mut text = format!("limited by {}", occupancy.limited_by.join(" and "));
+    let Some(next) = occupancy.next_level else { return Some(text) };
+    let cuts: Vec<String> = [
+        (figures::VGPRS, next.total_vgprs),
+        (figures::SGPRS, next.sgprs),
+        (figures::LDS, next.lds_bytes),
+    ]
+    .into_iter()
+    .filter_map(|(figure, most)| {
+        let excess = (figure.of)(head)?.checked_sub(most?).filter(|&excess| excess > 0)?;
+        Some(format!("{} {} ({excess} fewer)", most?, figure.label))
+    })
+    .collect();
+    if let (Some(waves), false) = (next.waves, cuts.is_empty()) {
+        text += &format!("; {} would give {}", cuts.join(" and "), count(waves as usize, "wave"));
+    }
+    Some(text)
+}
+
+fn spill_cause(row: &Row) -> Option<String> {
+    let (base, head) = (row.base.as_ref()?, row.head.as_ref()?);
+    if figures::VGPR_SPILLS.both(base, head).is_some_and(|(before, after)| after <= before) {
+        return Some("scratch grew with no more VGPR spills: look for a private array".to_owned());
+    }
+    if judge::occupancy(base, head).is_some_and(|(before, after)| after > before) {
+        return Some("the higher occupancy is paid for with spills".to_owned());
+    }
+    let (pressure, limit) = (head.pressure?.vgpr, head.resources.total_vgprs?);
+    (pressure > limit).then(|| format!("{pressure} VGPRs are live at the peak, and it has {limit}"))
+}
+
+/// The cells of each total that moved: figure, all kernels, affected kernels, helped, hurt.
+pub fn totals(comparison: &Comparison) -> Vec<[String; 5]> {
+    let movement = |before: u64, after: u64| match before {
+        0 => format!("{before} → {after}"),
+        _ => format!("{before} → {after} ({:+.2}%)", (after as f64 / before as f64 - 1.0) * 100.0),
+    };
+    let cells = |(figure, total): (&Figure, &Total)| {
+        [
+            figure.label.to_owned(),
+            movement(total.base, total.head),
+            movement(total.affected_base, total.affected_head),
+            total.helped.to_string(),
+            total.hurt.to_string(),
+        ]
+    };
+    let totals = figures::ALL.iter().zip(&comparison.totals);
+    totals.filter(|(_, total)| total.helped + total.hurt > 0).map(cells).collect()
+}
+
+pub const TOTALS_HEADER: [&str; 5] = ["Total", "All kernels", "Affected kernels", "Helped", "Hurt"];
