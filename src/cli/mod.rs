@@ -1,5 +1,7 @@
 //! The command line: one file a subcommand.
 
+mod occupancy;
+
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -37,11 +39,16 @@ struct Arguments {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    /// Work out occupancy from register counts, LDS and workgroup size.
+    Occupancy(occupancy::Arguments),
+}
 
 /// Runs the `wavegauge` command on the process's arguments.
 pub fn run_command_line() -> ExitCode {
-    let outcome: Outcome = match Arguments::parse().command {};
+    let outcome: Outcome = match Arguments::parse().command {
+        Command::Occupancy(arguments) => occupancy::run(arguments),
+    };
     let status = outcome.unwrap_or_else(|failure| {
         eprintln!("error: {}", failure.message);
         failure.status

@@ -1,7 +1,22 @@
 //! Facts about the hardware and the compiler's model of it. Knows nothing of MIR text.
 
+mod budget;
+mod calculator;
 mod occupancy;
+mod processor;
+mod registers;
+mod resolve;
 mod rules;
+mod subtarget;
+#[cfg(test)]
+mod tests;
+mod workgroups;
 
-pub use occupancy::{Levels, Occupancy};
+pub use budget::{Budget, FunctionFacts, RegisterCounts};
+pub use calculator::{OccupancyQuery, TargetDescription, calculate_occupancy, targets};
+pub use occupancy::{Levels, Occupancy, Usage};
+pub use processor::{Family, Generation, Processor};
+pub use resolve::TargetSources;
 pub use rules::Rules;
+pub use subtarget::{Os, Target};
+pub use workgroups::{Bounds, MAX_WORKGROUP_SIZE};
