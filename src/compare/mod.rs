@@ -13,6 +13,8 @@ mod model;
 mod pairing;
 mod policy;
 mod render;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 
