@@ -2,6 +2,7 @@
 //!
 //! The stable interfaces are the command line and the HTTP API; `docs/architecture.md` maps the code.
 
+mod artifact;
 mod cli;
 mod compare;
 mod deadline;
