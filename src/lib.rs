@@ -4,6 +4,7 @@
 
 mod artifact;
 mod cli;
+mod client;
 mod compare;
 mod deadline;
 mod error;

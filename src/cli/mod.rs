@@ -1,6 +1,9 @@
 //! The command line: one file a subcommand.
 
+mod compare;
 mod occupancy;
+#[cfg(feature = "service")]
+mod submit;
 
 use std::process::ExitCode;
 
@@ -42,12 +45,20 @@ struct Arguments {
 enum Command {
     /// Work out occupancy from register counts, LDS and workgroup size.
     Occupancy(occupancy::Arguments),
+    /// Post a build's kernels to the service, for the commit that is checked out.
+    #[cfg(feature = "service")]
+    Submit(submit::Arguments),
+    /// Compare a commit with its baseline, or two local files or folders.
+    Compare(compare::Arguments),
 }
 
 /// Runs the `wavegauge` command on the process's arguments.
 pub fn run_command_line() -> ExitCode {
     let outcome: Outcome = match Arguments::parse().command {
         Command::Occupancy(arguments) => occupancy::run(arguments),
+        #[cfg(feature = "service")]
+        Command::Submit(arguments) => submit::run(arguments),
+        Command::Compare(arguments) => compare::run(arguments),
     };
     let status = outcome.unwrap_or_else(|failure| {
         eprintln!("error: {}", failure.message);

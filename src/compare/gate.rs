@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 
 use super::judge::{self, Mismatch};
 use super::policy::{OnPredicted, OnUnknown, Waivable};
-use super::render::count;
 use super::*;
 use crate::report::{Basis, Kind};
 

@@ -22,7 +22,7 @@ pub use filter::Filter;
 pub use input::{Notes, Outcome, Side, SideState, Slot};
 pub use model::*;
 pub use policy::Policy;
-pub use render::{Format, render};
+pub use render::{Format, count, render};
 
 use gate::Gate;
 

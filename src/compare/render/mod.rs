@@ -9,7 +9,7 @@ mod words;
 use serde::{Deserialize, Serialize};
 
 use super::Comparison;
-pub(super) use words::count;
+pub use words::count;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[cfg_attr(feature = "service", derive(utoipa::ToSchema))]

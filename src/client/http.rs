@@ -1,0 +1,239 @@
+//! The service's routes, as a client calls them. Each call can be repeated safely, so each is retried.
+
+use std::error::Error;
+use std::time::{Duration, Instant};
+
+use reqwest::blocking::{Client, RequestBuilder, multipart};
+use reqwest::header::{CONTENT_ENCODING, CONTENT_TYPE, HeaderMap, LOCATION, RETRY_AFTER};
+use reqwest::{Method, StatusCode, Url, redirect};
+use serde::Serialize;
+
+use super::{Commit, Module, Result};
+use crate::cli::{Failure, Status};
+use crate::compare::{Filter, Format, VERDICT_HEADER, Verdict};
+
+/// The longest `wait` that the service takes.
+const LONGEST_WAIT: u64 = 300;
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+
+#[derive(clap::Args)]
+pub struct ServiceFlags {
+    /// Where the service is.
+    #[arg(long, env = "WAVEGAUGE_URL", default_value = "http://127.0.0.1:8080")]
+    url: String,
+    /// The project, which comes into being with its first upload.
+    #[arg(long, env = "WAVEGAUGE_PROJECT", value_name = "NAME")]
+    project: Option<String>,
+    /// The project's token. The variable keeps it out of the process list.
+    #[arg(long, env = "WAVEGAUGE_TOKEN", hide_env_values = true)]
+    token: Option<String>,
+    /// How often to repeat a request that the service could not take, with pauses that double.
+    #[arg(long, value_name = "N", default_value_t = 6)]
+    retries: u32,
+}
+
+pub struct Service {
+    client: Client,
+    url: Url,
+    project: String,
+    token: Option<String>,
+    retries: u32,
+}
+
+struct Answer {
+    status: StatusCode,
+    headers: HeaderMap,
+    body: String,
+}
+
+impl Service {
+    pub fn new(flags: ServiceFlags) -> Result<Self> {
+        let url =
+            Url::parse(&flags.url).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
+        let url = url.ok_or_else(|| {
+            Failure::bad_input(format!("'{}' is not an http:// or https:// URL", flags.url))
+        })?;
+        let project = flags.project.filter(|name| !name.is_empty());
+        let project = project.ok_or_else(|| {
+            Failure::bad_input("name the project with --project or WAVEGAUGE_PROJECT")
+        })?;
+        let client = Client::builder()
+            .user_agent(concat!("wavegauge/", env!("CARGO_PKG_VERSION")))
+            // A redirect turns an upload into a GET, whose success would be taken for the upload's.
+            .redirect(redirect::Policy::none())
+            .connect_timeout(Duration::from_secs(10))
+            .timeout(Duration::from_secs(LONGEST_WAIT + 60))
+            .build()
+            .map_err(|error| Failure::bad_input(causes(&error)))?;
+        // CI systems set a secret that a job may not see to the empty string.
+        let token = flags.token.map(|token| token.trim().to_owned()).filter(|t| !t.is_empty());
+        Ok(Self { client, url, project, token, retries: flags.retries })
+    }
+
+    /// Records the commit, which stays incomplete until `shards` shards have finished.
+    pub fn begin(&self, commit: &Commit, shards: u32, partial: bool) -> Result<()> {
+        #[derive(Serialize)]
+        struct Body<'a> {
+            #[serde(flatten)]
+            commit: &'a Commit,
+            shards: u32,
+            partial: bool,
+        }
+        let body = Body { commit, shards, partial };
+        self.send(|| self.request(Method::PUT, &["commits", &commit.id]).json(&body)).map(drop)
+    }
+
+    /// Posts a module's files, and says how many bytes that took.
+    pub fn upload(
+        &self,
+        commit: &str,
+        module: &Module,
+        files: Vec<Vec<u8>>,
+        compiler: Option<&str>,
+    ) -> Result<usize> {
+        let part = |file: Vec<u8>| multipart::Part::bytes(file).file_name("file");
+        let form =
+            files.into_iter().fold(multipart::Form::new(), |form, f| form.part("file", part(f)));
+        let content_type = format!("multipart/form-data; boundary={}", form.boundary());
+        let body = zstd::encode_all(form.into_reader(), 0).map_err(|error| module.fault(error))?;
+        let slot = [
+            ("name", Some(&*module.name)),
+            ("variant", module.variant.as_deref()),
+            ("compiler", compiler),
+        ];
+        self.send(|| {
+            self.request(Method::POST, &["commits", commit, "modules"])
+                .query(&slot)
+                .query(&module.options)
+                .header(CONTENT_TYPE, &content_type)
+                .header(CONTENT_ENCODING, "zstd")
+                .body(body.clone())
+        })
+        .map_err(|failure| Failure { status: failure.status, ..module.fault(failure.message) })?;
+        Ok(body.len())
+    }
+
+    pub fn complete(&self, commit: &str, shard: &str) -> Result<()> {
+        let request = || self.request(Method::POST, &["commits", commit, "complete"]);
+        self.send(|| request().query(&[("shard", shard)])).map(drop)
+    }
+
+    /// The verdict and the report, after up to `wait` seconds for uploads and jobs to finish.
+    pub fn compare(
+        &self,
+        [base, head]: [Option<&str>; 2],
+        policy: &[u8],
+        filter: &Filter,
+        format: Format,
+        mut wait: u64,
+    ) -> Result<(Verdict, String)> {
+        loop {
+            let (started, this_wait) = (Instant::now(), wait.min(LONGEST_WAIT));
+            let answer = self.send(|| {
+                self.request(Method::POST, &["compare"])
+                    .query(&[("base", base), ("head", head)])
+                    .query(&[("wait", this_wait)])
+                    .query(&[("format", format)])
+                    .query(filter)
+                    .header(CONTENT_TYPE, "application/toml")
+                    .body(policy.to_vec())
+            })?;
+            let verdict = (answer.header(VERDICT_HEADER))
+                .and_then(|name| serde_json::from_value(name.into()).ok())
+                .ok_or_else(|| self.unreachable("its answer has no verdict"))?;
+            wait -= this_wait;
+            // An answer that came early is final. One that took the whole wait had work left.
+            if wait == 0 || started.elapsed().as_secs() < this_wait {
+                return Ok((verdict, answer.body));
+            }
+        }
+    }
+
+    fn request(&self, method: Method, route: &[&str]) -> RequestBuilder {
+        let mut url = self.url.clone();
+        if let Ok(mut path) = url.path_segments_mut() {
+            path.pop_if_empty().extend(["v1", "projects", &self.project]).extend(route);
+        }
+        let request = self.client.request(method, url);
+        match &self.token {
+            Some(token) => request.bearer_auth(token),
+            None => request,
+        }
+    }
+
+    fn send(&self, request: impl Fn() -> RequestBuilder) -> Result<Answer> {
+        let mut pause = Duration::from_millis(250);
+        let mut retries = self.retries;
+        loop {
+            let (trouble, asked_pause) = match Answer::fetch(request()) {
+                Err(error) if error.is_builder() => return Err(Failure::bad_input(causes(&error))),
+                Err(error) => (causes(&error.without_url()), None),
+                Ok(answer) if answer.is_transient() => {
+                    let seconds = answer.header(RETRY_AFTER.as_str()).and_then(|s| s.parse().ok());
+                    (answer.problem(), seconds.map(Duration::from_secs))
+                }
+                Ok(answer) => return self.accept(answer),
+            };
+            if retries == 0 {
+                return Err(self.unreachable(&trouble));
+            }
+            std::thread::sleep(asked_pause.unwrap_or(pause).min(LONGEST_PAUSE));
+            (pause, retries) = (pause.saturating_mul(2), retries - 1);
+        }
+    }
+
+    fn accept(&self, answer: Answer) -> Result<Answer> {
+        if answer.status.is_client_error() {
+            let needs_token = answer.status == StatusCode::UNAUTHORIZED && self.token.is_none();
+            let hint = if needs_token { " (set WAVEGAUGE_TOKEN)" } else { "" };
+            Err(Failure::bad_input(format!("the service answered {}{hint}", answer.problem())))
+        } else if !answer.status.is_success() {
+            let place = answer.header(LOCATION.as_str()).unwrap_or("elsewhere");
+            Err(self.unreachable(&format!("it redirects to {place}")))
+        } else if answer.header(CONTENT_TYPE.as_str()).is_some_and(|t| t.starts_with("text/html")) {
+            Err(self.unreachable("a web page answered in its place, such as a proxy's login"))
+        } else {
+            Ok(answer)
+        }
+    }
+
+    fn unreachable(&self, why: &str) -> Failure {
+        let origin = self.url.origin().ascii_serialization();
+        Failure {
+            status: Status::Unreachable,
+            message: format!("cannot reach the service at {origin}: {why}"),
+        }
+    }
+}
+
+impl Answer {
+    fn fetch(request: RequestBuilder) -> reqwest::Result<Self> {
+        let response = request.send()?;
+        let (status, headers) = (response.status(), response.headers().clone());
+        Ok(Self { status, headers, body: response.text()? })
+    }
+
+    fn header(&self, name: &str) -> Option<&str> {
+        self.headers.get(name)?.to_str().ok()
+    }
+
+    fn is_transient(&self) -> bool {
+        self.status.is_server_error()
+            || [StatusCode::REQUEST_TIMEOUT, StatusCode::TOO_MANY_REQUESTS].contains(&self.status)
+    }
+
+    /// The status, and the `detail` of an RFC 9457 body.
+    fn problem(&self) -> String {
+        let body: serde_json::Value = serde_json::from_str(&self.body).unwrap_or_default();
+        match body["detail"].as_str() {
+            Some(detail) => format!("{}: {detail}", self.status),
+            None => self.status.to_string(),
+        }
+    }
+}
+
+/// reqwest's own message is "error sending request"; the cause is further down the chain.
+fn causes(error: &(dyn Error + 'static)) -> String {
+    let chain = std::iter::successors(Some(error), |&error| error.source());
+    chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
+}
