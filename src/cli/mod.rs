@@ -1,6 +1,7 @@
 //! The command line: one file a subcommand.
 
 mod compare;
+mod llc;
 mod occupancy;
 #[cfg(feature = "service")]
 mod submit;

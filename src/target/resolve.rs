@@ -30,7 +30,7 @@ const FEATURES: [&str; 7] = [
     "real-true16",
 ];
 
-impl TargetSources<'_> {
+impl<'a> TargetSources<'a> {
     pub fn resolve(&self) -> Result<Target> {
         let command = Command::find(self.comments);
         let triple = stated(self.triple).or(command.triple).map(Triple::parse).transpose()?;
@@ -59,11 +59,7 @@ impl TargetSources<'_> {
             ));
         };
 
-        // A command line for another processor says nothing of this one.
-        let command_applies = command
-            .cpu
-            .is_none_or(|id| from_id(id).is_ok_and(|other| other.processor == target.processor));
-        let in_file = [command.features.filter(|_| command_applies), self.features];
+        let in_file = [self.comment_features(target), self.features];
         for (name, on) in in_file.into_iter().flatten().flat_map(features).flatten() {
             target.set_feature(name, on);
         }
@@ -79,6 +75,16 @@ impl TargetSources<'_> {
             target.request_feature(name, on)?;
         }
         Ok(target)
+    }
+
+    /// The `-mattr` in the comments, unless its command line is for another processor.
+    pub fn comment_features(&self, target: Target) -> Option<&'a str> {
+        let command = Command::find(self.comments);
+        let is_ours = |id| {
+            Target::from_id(id, target.os, target.rules)
+                .is_ok_and(|t| t.processor == target.processor)
+        };
+        command.features.filter(|_| command.cpu.is_none_or(is_ours))
     }
 }
 

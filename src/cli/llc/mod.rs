@@ -1,0 +1,157 @@
+//! Turns LLVM IR into MIR and a code object with the user's own llc. Only the command line does
+//! this: the server never starts a compiler.
+
+mod handoff;
+mod retarget;
+#[cfg(test)]
+mod tests;
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use super::Failure;
+use crate::artifact::{FileKind, kind};
+use crate::error::{Error, Result};
+use crate::report::{self, Options};
+use retarget::Retargeted;
+
+const STOP_FOR_MIR: &str = "-stop-before=machine-scheduler";
+
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct Llc {
+    /// The llc that compiles LLVM IR. By default llc on the PATH, else the newest llc-N there.
+    #[arg(long = "llc", value_name = "PROGRAM", env = "WAVEGAUGE_LLC")]
+    program: Option<PathBuf>,
+}
+
+impl Llc {
+    /// A module's files with any LLVM IR replaced by its MIR and, unless the module has one
+    /// already, its code object. `path` names the module in messages.
+    pub fn lower(
+        &self,
+        path: &Path,
+        files: Vec<Vec<u8>>,
+        options: &Options,
+    ) -> Result<Vec<Vec<u8>>, Failure> {
+        let (sources, mut files): (Vec<_>, Vec<_>) =
+            files.into_iter().partition(|file| is_ir(file));
+        if sources.is_empty() {
+            return Ok(files);
+        }
+        let others: Vec<&[u8]> = files.iter().map(Vec::as_slice).collect();
+        let (fallback, wants_object) =
+            (report::module_target(&others, options), !others.iter().any(|f| kind(f).is_binary()));
+        for source in sources {
+            let compiled = self.compile(&source, options, fallback.as_deref(), wants_object);
+            let (mir, object) = compiled.map_err(|error| failure(path, &error))?;
+            files.insert(0, mir);
+            files.extend(object);
+        }
+        Ok(files)
+    }
+
+    /// The MIR of a file of LLVM IR; any other file as it is.
+    pub fn to_mir(
+        &self,
+        path: &Path,
+        file: Vec<u8>,
+        options: &Options,
+    ) -> Result<Vec<u8>, Failure> {
+        if !is_ir(&file) {
+            return Ok(file);
+        }
+        Ok(self.compile(&file, options, None, false).map_err(|error| failure(path, &error))?.0)
+    }
+
+    fn compile(
+        &self,
+        source: &[u8],
+        options: &Options,
+        fallback_target: Option<&str>,
+        wants_object: bool,
+    ) -> Result<(Vec<u8>, Option<Vec<u8>>)> {
+        let llc = self.program.clone().or_else(find_on_path).ok_or_else(|| {
+            Error::bad_option("LLVM IR needs llc, and none is on the PATH: name one with --llc")
+        })?;
+        let is_bitcode = kind(source) == FileKind::Bitcode;
+        let text = match is_bitcode {
+            true => disassemble(&llc, source)?,
+            false => encoding_rs::UTF_8.decode(source).0.into_owned(),
+        };
+        let module = Retargeted::new(&text, options, fallback_target)?;
+        let run = |input: &[u8], output: &str| {
+            run(&llc, module.flags.iter().map(String::as_str).chain([output]), input)
+        };
+
+        if let Some(marked) = handoff::mark(&module.text, module.target, true)? {
+            // Only recent releases have a constraint for "a VGPR or an AGPR".
+            let mir = run(marked.as_bytes(), STOP_FOR_MIR).or_else(|error| {
+                let marked = handoff::mark(&module.text, module.target, false)?.ok_or(error)?;
+                run(marked.as_bytes(), STOP_FOR_MIR)
+            })?;
+            // The markers copy nothing, so llc's own code for them would be wrong.
+            return Ok((handoff::to_pseudos(&String::from_utf8_lossy(&mir))?.into_bytes(), None));
+        }
+
+        // Text loses the order of uses, which can sway the code, so bitcode goes in as it came.
+        let input = if is_bitcode && module.text == text { source } else { module.text.as_bytes() };
+        let (mir, object) = rayon::join(
+            || run(input, STOP_FOR_MIR),
+            || (wants_object && module.is_hsa()).then(|| run(input, "-filetype=obj")).transpose(),
+        );
+        Ok((mir?, object?))
+    }
+}
+
+fn is_ir(file: &[u8]) -> bool {
+    matches!(kind(file), FileKind::LlvmIr | FileKind::Bitcode)
+}
+
+fn failure(path: &Path, error: &Error) -> Failure {
+    let path = path.display().to_string();
+    Failure::bad_input(format!("{path}: {}", error.to_string().replace("<stdin>", &path)))
+}
+
+fn find_on_path() -> Option<PathBuf> {
+    let path = std::env::var_os("PATH")?;
+    let names =
+        std::iter::once("llc".to_owned()).chain((19..=40).rev().map(|n| format!("llc-{n}")));
+    names.map(|name| name + std::env::consts::EXE_SUFFIX).find_map(|name| {
+        std::env::split_paths(&path).map(|dir| dir.join(&name)).find(|f| f.is_file())
+    })
+}
+
+/// With no pass to run, llc prints the module as the first document of a MIR file.
+fn disassemble(llc: &Path, bitcode: &[u8]) -> Result<String> {
+    let mir = run(llc, ["-start-before=finalize-isel", "-stop-before=finalize-isel"], bitcode)?;
+    let mir = String::from_utf8_lossy(&mir);
+    let lines = mir.lines().skip(1).map_while(|line| line.strip_prefix("  "));
+    Ok(lines.flat_map(|line| [line, "\n"]).collect())
+}
+
+fn run<'a>(llc: &Path, flags: impl IntoIterator<Item = &'a str>, input: &[u8]) -> Result<Vec<u8>> {
+    const SHOWN_LINES: usize = 12;
+    let cannot_run = |cause| Error::bad_option(format!("cannot run {}: {cause}", llc.display()));
+    let mut child = Command::new(llc)
+        .args(flags)
+        .args(["-o", "-"])
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .map_err(cannot_run)?;
+    let stdin = child.stdin.take();
+    let output = std::thread::scope(|scope| {
+        // If llc stops reading, its status and its message say why.
+        scope.spawn(|| stdin.map(|mut stdin| stdin.write_all(input)));
+        child.wait_with_output().map_err(cannot_run)
+    })?;
+    if output.status.success() && !output.stdout.is_empty() {
+        return Ok(output.stdout);
+    }
+    let said = String::from_utf8_lossy(&output.stderr);
+    let said: String =
+        said.lines().take(SHOWN_LINES).map(|line| format!("\n  {line:.400}")).collect();
+    Err(Error::bad_input(format!("{} did not compile it ({}){said}", llc.display(), output.status)))
+}
