@@ -3,6 +3,7 @@
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
+use super::llc::Llc;
 use super::{Failure, Outcome, Status};
 use crate::client;
 use crate::compare::{self, Filter, Format, Notes, Policy, Verdict};
@@ -29,6 +30,8 @@ pub struct Arguments {
     filter: Filter,
     #[command(flatten, next_help_heading = "Analysis of local files")]
     options: Options,
+    #[command(flatten)]
+    llc: Llc,
 }
 
 #[cfg(feature = "service")]
@@ -52,7 +55,8 @@ pub fn run(arguments: Arguments) -> Outcome {
     let (policy, policy_file) = read_policy(arguments.policy.as_deref())?;
     let (verdict, report) = match arguments.before.as_deref().zip(arguments.after.as_deref()) {
         Some((before, after)) => {
-            let [base, head] = client::analyze_sides([before, after], &arguments.options)?;
+            let [base, head] =
+                client::analyze_sides([before, after], &arguments.options, &arguments.llc)?;
             let result =
                 compare::compare(&base, &head, Notes::default(), &policy, &arguments.filter);
             (result.verdict, compare::render(&result, arguments.format))

@@ -1,7 +1,7 @@
 //! The command line: one file a subcommand.
 
 mod compare;
-mod llc;
+pub mod llc;
 mod occupancy;
 #[cfg(feature = "service")]
 mod submit;

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use indicatif::{HumanBytes, ProgressBar, ProgressStyle};
 use rayon::prelude::*;
 
+use super::llc::Llc;
 use super::{Failure, Outcome, Status};
 use crate::client::{self, Commit, CommitFlags, Module, Service, ServiceFlags};
 use crate::compare::count;
@@ -46,6 +47,8 @@ pub struct Arguments {
     commit: CommitFlags,
     #[command(flatten, next_help_heading = "Analysis")]
     options: Options,
+    #[command(flatten)]
+    llc: Llc,
 }
 
 pub fn run(arguments: Arguments) -> Outcome {
@@ -75,8 +78,12 @@ pub fn run(arguments: Arguments) -> Outcome {
     let progress =
         ProgressBar::new(modules.len() as u64).with_style(style.map_err(Failure::bad_input)?);
     let upload = |module: &Module| {
-        let sent =
-            service.upload(&commit.id, module, module.read()?, arguments.compiler.as_deref());
+        let sent = service.upload(
+            &commit.id,
+            module,
+            module.read(&arguments.llc)?,
+            arguments.compiler.as_deref(),
+        );
         progress.inc(1);
         sent
     };

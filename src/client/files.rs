@@ -7,7 +7,8 @@ use rayon::prelude::*;
 use walkdir::WalkDir;
 
 use super::{Result, fault, manifest, read};
-use crate::artifact::{self, FileKind};
+use crate::artifact::{self, FileKind, Launch};
+use crate::limits::Limits;
 use crate::report::{self, Options};
 
 /// A file that belongs to some module.
@@ -78,12 +79,23 @@ fn inspect(path: &Path, root: &Path) -> Result<Option<File>> {
         real_path: path.canonicalize().map_err(|error| fault(path, error))?,
         kind,
         linked: kind == FileKind::CodeObject && bytes.get(16) == Some(&SHARED_OBJECT),
-        targets: Vec::from_iter(report::module_target(&[&bytes], &Options::default())),
+        targets: targets(kind, &bytes).map_err(|error| fault(path, error))?,
         name: relative.iter().map(|part| part.to_string_lossy()).collect::<Vec<_>>().join("/"),
         variant: None,
         options: Options::default(),
         in_manifest: false,
     }))
+}
+
+fn targets(kind: FileKind, bytes: &[u8]) -> crate::error::Result<Vec<String>> {
+    Ok(match kind {
+        FileKind::LaunchFile => vec![Launch::read(bytes)?.target],
+        _ if kind.is_binary() => {
+            let binaries = artifact::read_binaries(bytes, &Limits::default())?;
+            binaries.into_iter().map(|binary| binary.target_id).collect()
+        }
+        _ => Vec::from_iter(report::module_target(&[bytes], &Options::default())),
+    })
 }
 
 impl File {

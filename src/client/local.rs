@@ -7,11 +7,12 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::{Module, Result, fault, find_modules};
+use crate::cli::llc::Llc;
 use crate::compare::{Outcome, Side, SideState, Slot};
 use crate::limits::Limits;
 use crate::report::{self, Options};
 
-pub fn analyze_sides(paths: [&Path; 2], options: &Options) -> Result<[Side; 2]> {
+pub fn analyze_sides(paths: [&Path; 2], options: &Options, llc: &Llc) -> Result<[Side; 2]> {
     let find = |path: &Path| match find_modules(&[path.to_owned()], options)? {
         modules if modules.is_empty() => {
             Err(fault(path, "no MIR, LLVM IR or AMDGPU binary was found"))
@@ -33,7 +34,7 @@ pub fn analyze_sides(paths: [&Path; 2], options: &Options) -> Result<[Side; 2]> 
         }
     }
     let slots: Vec<_> =
-        namesakes.par_iter().map(|(_, modules)| analyze_namesakes(modules)).collect();
+        namesakes.par_iter().map(|(_, modules)| analyze_namesakes(modules, llc)).collect();
     let mut sides = paths.map(|path| Side {
         commit: Some(path.display().to_string()),
         state: SideState::Complete,
@@ -48,11 +49,11 @@ pub fn analyze_sides(paths: [&Path; 2], options: &Options) -> Result<[Side; 2]> 
 }
 
 /// Equal files are analysed once and share their report, as stored results do.
-fn analyze_namesakes(modules: &[(usize, &Module)]) -> Result<Vec<(usize, Slot)>> {
+fn analyze_namesakes(modules: &[(usize, &Module)], llc: &Llc) -> Result<Vec<(usize, Slot)>> {
     let mut slots: Vec<(usize, Slot)> = Vec::new();
     let mut inputs = Vec::new();
     for &(side, module) in modules {
-        let input = (module.read()?, &module.options);
+        let input = (module.read(llc)?, &module.options);
         let files: Vec<&[u8]> = input.0.iter().map(Vec::as_slice).collect();
         let outcome = match inputs.iter().position(|earlier| *earlier == input) {
             Some(earlier) => slots[earlier].1.outcome.clone(),

@@ -7,6 +7,7 @@ use super::files::{self, File};
 use super::{Result, fault, manifest, read, triton};
 use crate::artifact::FileKind;
 use crate::cli::Failure;
+use crate::cli::llc::Llc;
 use crate::report::Options;
 
 /// What fills one slot.
@@ -154,9 +155,10 @@ impl Module {
         Ok(Some(Self { name: first.name.clone(), variant: first.variant.clone(), options, files }))
     }
 
-    /// The contents of the module's files.
-    pub fn read(&self) -> Result<Vec<Vec<u8>>> {
-        self.files.iter().map(|file| read(&file.path)).collect()
+    /// The contents of the module's files, with any LLVM IR compiled.
+    pub fn read(&self, llc: &Llc) -> Result<Vec<Vec<u8>>> {
+        let files = self.files.iter().map(|file| read(&file.path)).collect::<Result<_>>()?;
+        llc.lower(&self.files[0].path, files, &self.options)
     }
 
     pub fn fault(&self, what: impl std::fmt::Display) -> Failure {
