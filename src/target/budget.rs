@@ -1,6 +1,6 @@
 //! What the compiler allows one function, from that function's own attributes and LDS.
 
-use super::{Bounds, Generation, MAX_WORKGROUP_SIZE, Target};
+use super::{Bounds, Family, Generation, MAX_WORKGROUP_SIZE, Target};
 
 /// The scheduler stays this far below each limit, as its pressure estimates are inexact.
 const SCHEDULER_MARGIN: u32 = 3;
@@ -41,6 +41,7 @@ pub struct Budget {
     pub starting_occupancy: u32,
     /// The allocator may use `s0` up to this count, but for the function's fixed SGPRs.
     pub sgprs: u32,
+    /// On gfx908 the last of these is set aside for copies between AGPRs.
     pub vgprs: u32,
     pub agprs: u32,
     /// The bound on VGPRs and AGPRs combined.
@@ -79,6 +80,7 @@ impl Budget {
         let (vgprs, agprs) = split_vector_budget(target, total_vgprs, pair("amdgpu-agpr-alloc"));
 
         let free_sgprs = sgprs.saturating_sub(facts.fixed_sgprs);
+        let free_vgprs = vgprs.saturating_sub((target.family() == Family::Gfx908).into());
         let with_margin = |sgprs: u32, vgprs: u32| RegisterCounts {
             sgprs: sgprs.saturating_sub(SCHEDULER_MARGIN),
             vgprs: vgprs.saturating_sub(SCHEDULER_MARGIN),
@@ -97,10 +99,10 @@ impl Budget {
                 sgprs: target.max_addressable_sgprs(with_lds.min).min(sgprs),
                 vgprs: target.max_vgprs(with_lds.min).min(total_vgprs),
             },
-            excess_limit: with_margin(free_sgprs, vgprs),
+            excess_limit: with_margin(free_sgprs, free_vgprs),
             critical_limit: with_margin(
                 target.max_addressable_sgprs(starting_occupancy).min(free_sgprs),
-                target.max_vgprs(starting_occupancy).min(vgprs),
+                target.max_vgprs(starting_occupancy).min(free_vgprs),
             ),
             padding: RegisterCounts {
                 sgprs: target.min_sgprs(waves_per_eu.max),

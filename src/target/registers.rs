@@ -128,14 +128,19 @@ impl Target {
         self.vgpr_share(waves).min(self.addressable_total_vgprs())
     }
 
+    /// After LLVM 22, a number of waves puts no bounds on VGPRs that are allocated at run time.
+    fn vgprs_ignore_waves(self) -> bool {
+        self.dynamic_vgpr_block.is_some() && self.rules == Rules::Current
+    }
+
     /// The most VGPRs in total that the compiler allows itself for `waves` waves.
     pub fn max_vgprs(self, waves: u32) -> u32 {
-        self.vgprs_that_fit(if self.dynamic_vgpr_block.is_some() { 1 } else { waves })
+        self.vgprs_that_fit(if self.vgprs_ignore_waves() { 1 } else { waves })
     }
 
     /// The fewest VGPRs that keep a kernel from running more waves than the level of `waves`.
     pub fn min_vgprs(self, waves: u32) -> u32 {
-        if self.dynamic_vgpr_block.is_some()
+        if self.vgprs_ignore_waves()
             || waves >= self.max_waves()
             || self.vgpr_share(waves) == self.vgpr_share(self.max_waves())
         {
