@@ -2,6 +2,7 @@
 
 mod budget;
 mod calculator;
+pub mod isa;
 mod occupancy;
 mod processor;
 mod registers;

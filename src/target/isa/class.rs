@@ -1,0 +1,209 @@
+//! Register classes.
+
+use std::sync::{LazyLock, OnceLock};
+
+use rustc_hash::FxHashMap;
+
+use super::{Bank, PhysReg, SubReg, columns, number, runs};
+
+/// Rows of `name bits banks allocatable priority weight pressure-set first-units-of-members subclasses`,
+/// in LLVM's order: a class comes before its subclasses.
+const TABLE: &str = include_str!("tables/classes.txt");
+
+/// One of the three sets that LLVM's generic pressure tracker keeps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum PressureSet {
+    Sgpr,
+    Agpr,
+    Vgpr,
+}
+
+struct ClassInfo {
+    name: &'static str,
+    bits: u16,
+    bank: Bank,
+    allocatable: bool,
+    priority: u8,
+    weight: u8,
+    pressure_set: Option<PressureSet>,
+    members: Vec<u16>,
+    subclasses: Vec<u16>,
+}
+
+struct Classes {
+    rows: Vec<(&'static str, OnceLock<Box<ClassInfo>>)>,
+    by_name: FxHashMap<&'static str, u16>,
+}
+
+static CLASSES: LazyLock<Classes> = LazyLock::new(|| Classes {
+    rows: TABLE.lines().map(|row| (row, OnceLock::new())).collect(),
+    by_name: TABLE.lines().map(|row| columns::<1>(row, ' ')[0]).zip(0..).collect(),
+});
+
+impl ClassInfo {
+    fn decode(row: &'static str) -> Self {
+        let [name, bits, banks, allocatable, priority, weight, pressure_set, members, subclasses] =
+            columns(row, ' ');
+        Self {
+            name,
+            bits: number(bits),
+            bank: match banks {
+                "v" | "sv" => Bank::Vgpr,
+                "a" => Bank::Agpr,
+                "va" => Bank::Av,
+                _ => Bank::Sgpr,
+            },
+            allocatable: allocatable == "1",
+            priority: number(priority),
+            weight: number(weight),
+            pressure_set: match pressure_set {
+                "SReg_32" => Some(PressureSet::Sgpr),
+                "VGPR_32" => Some(PressureSet::Vgpr),
+                "AGPR_32" => Some(PressureSet::Agpr),
+                _ => None,
+            },
+            members: runs(members).map(|unit| unit as u16).collect(),
+            subclasses: runs(subclasses).map(|class| class as u16).collect(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct RegClass(pub(super) u16);
+
+impl RegClass {
+    /// Looks a class up by its name in MIR, such as `vreg_64_align2`.
+    pub fn named(name: &str) -> Option<Self> {
+        CLASSES.by_name.get(name).copied().map(Self)
+    }
+
+    /// The class itself, or else the one whose name it extends: other releases have subclasses that ours lacks.
+    pub fn nearest(name: &str) -> Option<Self> {
+        let prefixes = name.rmatch_indices('_').map(|(end, _)| &name[..end]);
+        std::iter::once(name).chain(prefixes).find_map(Self::named)
+    }
+
+    /// The widest allocatable class of a bank for values of this many lanes.
+    pub fn widest(bank: Bank, lanes: u32, aligned: bool) -> Option<Self> {
+        let bits = 16 * lanes;
+        let align = if aligned && bits > 32 { "_align2" } else { "" };
+        Self::named(&match (bank, bits) {
+            (Bank::Sgpr, ..=64) => format!("sreg_{bits}"),
+            (Bank::Sgpr, _) => format!("sgpr_{bits}"),
+            (Bank::Vgpr, ..=32) => format!("vgpr_{bits}"),
+            (Bank::Vgpr, _) => format!("vreg_{bits}{align}"),
+            (Bank::Agpr, ..=32) => format!("agpr_{bits}"),
+            (Bank::Agpr, _) => format!("areg_{bits}{align}"),
+            (Bank::Av, _) => format!("av_{bits}{align}"),
+        })
+    }
+
+    fn info(self) -> &'static ClassInfo {
+        let (row, info) = &CLASSES.rows[usize::from(self.0)];
+        info.get_or_init(|| Box::new(ClassInfo::decode(row)))
+    }
+
+    pub fn name(self) -> &'static str {
+        self.info().name
+    }
+
+    /// The width in 16-bit lanes. A lane mask's class, whose width follows the wave size, counts as 32 bits.
+    pub fn lanes(self) -> u32 {
+        if self.info().bits == 1 { 2 } else { u32::from(self.info().bits / 16) }
+    }
+
+    pub fn bank(self) -> Bank {
+        self.info().bank
+    }
+
+    pub fn is_allocatable(self) -> bool {
+        self.info().allocatable
+    }
+
+    /// LLVM's `AllocationPriority`: higher goes first.
+    pub fn priority(self) -> u32 {
+        self.info().priority.into()
+    }
+
+    /// The set that LLVM's generic tracker charges for a live register of this class, and by how much.
+    pub fn pressure(self) -> Option<(PressureSet, u32)> {
+        self.info().pressure_set.map(|set| (set, self.info().weight.into()))
+    }
+
+    /// The members in ascending order: SGPRs, special registers, VGPRs, AGPRs.
+    pub fn members(self) -> impl Iterator<Item = PhysReg> {
+        let count = self.lanes() as u8;
+        self.info().members.iter().map(move |&first| PhysReg { first, count })
+    }
+
+    pub fn contains(self, reg: PhysReg) -> bool {
+        u32::from(reg.count) == self.lanes()
+            && self.info().members.binary_search(&reg.first).is_ok()
+    }
+
+    pub fn has_subclass(self, other: Self) -> bool {
+        self.info().subclasses.binary_search(&other.0).is_ok()
+    }
+
+    /// The class itself and its subclasses, largest first.
+    pub fn subclasses(self) -> impl Iterator<Item = Self> {
+        self.info().subclasses.iter().copied().map(Self)
+    }
+
+    /// The largest class within both.
+    pub fn common_subclass(self, other: Self) -> Option<Self> {
+        if self == other {
+            Some(self)
+        } else {
+            self.subclasses().find(|&class| other.has_subclass(class))
+        }
+    }
+
+    /// The largest subclass in each of whose members the part at `index` belongs to `part`.
+    pub fn matching_superclass(self, part: Self, index: SubReg) -> Option<Self> {
+        if index.is_whole() {
+            return self.common_subclass(part);
+        }
+        if u32::from(index.offset + index.count) > self.lanes() {
+            return None;
+        }
+        self.subclasses().find(|class| class.members().all(|reg| part.contains(reg.sub(index))))
+    }
+}
+
+impl std::fmt::Debug for RegClass {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn class(name: &str) -> RegClass {
+        RegClass::named(name).unwrap()
+    }
+
+    #[test]
+    fn every_row_decodes() {
+        assert!((0..CLASSES.rows.len()).all(|id| RegClass(id as u16).lanes() <= 64));
+    }
+
+    #[test]
+    fn classes_meet_as_in_llvm() {
+        assert_eq!(
+            class("av_64_align2").common_subclass(class("vreg_64")),
+            Some(class("vreg_64_align2"))
+        );
+        assert_eq!(class("sreg_32").common_subclass(class("vgpr_32")), None);
+        let low_half = class("av_64").matching_superclass(class("vgpr_32"), SubReg::dwords(0, 1));
+        assert_eq!(low_half, Some(class("vreg_64")));
+    }
+
+    #[test]
+    fn a_later_releases_subclass_counts_as_its_parent() {
+        assert_eq!(RegClass::nearest("vreg_128_align2_future"), Some(class("vreg_128_align2")));
+        assert_eq!(RegClass::nearest("gr32"), None);
+    }
+}

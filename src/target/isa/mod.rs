@@ -1,0 +1,55 @@
+//! The instruction set: opcodes, registers, register classes, call masks and timings.
+//!
+//! The data in `tables/` is written by `tools/isa-tables` from LLVM. Rows are decoded on first use, so a
+//! short run pays for the few dozen opcodes that it meets and not for all 47,000.
+
+mod class;
+mod opcode;
+mod reg;
+mod reg_set;
+mod timing;
+
+pub use class::{PressureSet, RegClass};
+pub use opcode::{Op, Opcode, Role};
+pub use reg::{Bank, LaneMask, PhysReg, SubReg};
+pub use reg_set::RegSet;
+pub use timing::{SchedModel, Timing};
+
+/// The items of a comma-separated column, where `-` stands for none.
+fn list(column: &'static str) -> impl Iterator<Item = &'static str> {
+    column.split(',').filter(|item| *item != "-")
+}
+
+fn number<T: std::str::FromStr>(text: &str) -> T {
+    text.parse().unwrap_or_else(|_| panic!("a generated table has '{text}' for a number"))
+}
+
+/// The numbers of a column of `first:last:step` runs.
+fn runs(column: &'static str) -> impl Iterator<Item = usize> {
+    list(column).flat_map(|run| {
+        let [first, last, step] = columns(run, ':').map(number::<usize>);
+        (first..=last).step_by(step)
+    })
+}
+
+/// The first `N` columns of a row; those that it lacks are empty.
+fn columns<const N: usize>(row: &'static str, separator: char) -> [&'static str; N] {
+    let mut columns = row.split(separator);
+    std::array::from_fn(|_| columns.next().unwrap_or_default())
+}
+
+/// The row whose first column is `name`, in a table that is sorted by it.
+fn find_row(table: &'static str, name: &str) -> Option<&'static str> {
+    let (mut low, mut high) = (0, table.len());
+    while low < high {
+        let start = table[..(low + high) / 2].rfind('\n').map_or(0, |newline| newline + 1);
+        let end = start + table[start..].find('\n')?;
+        let [key] = columns(&table[start..end], ' ');
+        match key.cmp(name) {
+            std::cmp::Ordering::Less => low = end + 1,
+            std::cmp::Ordering::Greater => high = start,
+            std::cmp::Ordering::Equal => return Some(&table[start..end]),
+        }
+    }
+    None
+}

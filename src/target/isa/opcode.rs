@@ -1,0 +1,405 @@
+//! Opcodes and what LLVM's instruction descriptions say of them.
+
+use std::sync::{LazyLock, OnceLock, PoisonError, RwLock};
+
+use rustc_hash::FxHashMap;
+
+use super::{PhysReg, RegClass, columns, find_row, list, number};
+use crate::target::Rules;
+
+/// Sorted rows of `name shape [commuted-opcode]`.
+const OPCODES: &str = include_str!("tables/opcodes.txt");
+/// Rows of `MCID-flags TSFlags defs timing operands implicit-defs implicit-uses role:index,...`. An operand is
+/// its class (`_` for none; four with `/` where processors differ), `=def` if tied and `!` if early-clobber.
+const SHAPES: &str = include_str!("tables/shapes.txt");
+
+macro_rules! well_known {
+    ($($variant:ident = $name:literal,)*) => {
+        /// The opcodes that code matches on. Every other one is `Other`.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Op { $($variant,)* Other }
+
+        const WELL_KNOWN: &[(Op, &str)] = &[$((Op::$variant, $name),)*];
+    };
+}
+
+well_known! {
+    Bundle = "BUNDLE",
+    Copy = "COPY",
+    ImplicitDef = "IMPLICIT_DEF",
+    InlineAsm = "INLINEASM",
+    InlineAsmBr = "INLINEASM_BR",
+    InsertSubreg = "INSERT_SUBREG",
+    Kill = "KILL",
+    Phi = "PHI",
+    GenericPhi = "G_PHI",
+    RegSequence = "REG_SEQUENCE",
+    HandoffAv = "REGALLOC_HANDOFF_AV",
+    HandoffVgpr = "REGALLOC_HANDOFF_VGPR",
+    HandoffAgpr = "REGALLOC_HANDOFF_AGPR",
+    Branch = "S_BRANCH",
+    SchedBarrier = "SCHED_BARRIER",
+    SchedGroupBarrier = "SCHED_GROUP_BARRIER",
+    IglpOpt = "IGLP_OPT",
+    WriteLane = "V_WRITELANE_B32",
+    SpillToLane = "SI_SPILL_S32_TO_VGPR",
+}
+
+impl Op {
+    /// `Other` stands for the opcode of instructions that the tables lack.
+    pub fn opcode(self) -> Opcode {
+        static CACHE: [OnceLock<Opcode>; WELL_KNOWN.len() + 1] = [const { OnceLock::new() }; _];
+        *CACHE[self as usize].get_or_init(|| match WELL_KNOWN.get(self as usize) {
+            Some((_, name)) => Opcode::known(name),
+            None => Opcode(Box::leak(Box::new(OpcodeInfo::unknown()))),
+        })
+    }
+}
+
+/// An operand's name in LLVM's descriptions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[rustfmt::skip]
+pub enum Role {
+    Vdst, Src0, Src1, Src2, Src0Modifiers, Src1Modifiers, Addr, Data0, Data1, Offset0, Offset1, Vdata, Vaddr, Srsrc,
+    Soffset, Offset, Saddr, Sdst, Sbase, Vaddr0, Rsrc,
+}
+
+#[rustfmt::skip]
+const ROLES: [(Role, &str); 21] = [
+    (Role::Vdst, "vdst"), (Role::Src0, "src0"), (Role::Src1, "src1"), (Role::Src2, "src2"),
+    (Role::Src0Modifiers, "src0_modifiers"), (Role::Src1Modifiers, "src1_modifiers"), (Role::Addr, "addr"),
+    (Role::Data0, "data0"), (Role::Data1, "data1"), (Role::Offset0, "offset0"), (Role::Offset1, "offset1"),
+    (Role::Vdata, "vdata"), (Role::Vaddr, "vaddr"), (Role::Srsrc, "srsrc"), (Role::Soffset, "soffset"),
+    (Role::Offset, "offset"), (Role::Saddr, "saddr"), (Role::Sdst, "sdst"), (Role::Sbase, "sbase"),
+    (Role::Vaddr0, "vaddr0"), (Role::Rsrc, "rsrc"),
+];
+
+/// What the description asks of one explicit operand.
+#[derive(Clone, Copy, Debug)]
+pub struct OperandInfo {
+    /// For processors like gfx900, gfx942, gfx1100 and gfx1250.
+    classes: [Option<RegClass>; 4],
+    /// The definition that this use shares a register with.
+    pub tied_to: Option<u16>,
+    pub early_clobber: bool,
+}
+
+impl OperandInfo {
+    fn decode(text: &'static str) -> Self {
+        let [classes, tied_to] = columns(text.trim_end_matches('!'), '=');
+        let mut classes = classes.split('/').cycle().map(|id| id.parse().ok().map(RegClass));
+        Self {
+            classes: std::array::from_fn(|_| classes.next().flatten()),
+            tied_to: tied_to.parse().ok(),
+            early_clobber: text.ends_with('!'),
+        }
+    }
+
+    /// The class that a register here must be in, on a processor with or without aligned VGPR tuples.
+    pub fn class(&self, aligned: bool, wave32: bool) -> Option<RegClass> {
+        self.classes[usize::from(aligned) + 2 * usize::from(wave32)]
+    }
+}
+
+#[derive(Debug)]
+struct OpcodeInfo {
+    name: &'static str,
+    op: Op,
+    /// `MCID::Flag` bits.
+    flags: u64,
+    /// `SIInstrFlags` bits.
+    target_flags: u64,
+    debug: bool,
+    cheap_since_llvm_22: bool,
+    defs: usize,
+    timing: usize,
+    operands: Vec<OperandInfo>,
+    implicit_defs: Vec<PhysReg>,
+    implicit_uses: Vec<PhysReg>,
+    roles: [Option<u8>; ROLES.len()],
+    commuted: &'static str,
+}
+
+const NOT_DUPLICABLE: u32 = 23;
+const SIDE_EFFECTS: u32 = 24;
+
+impl OpcodeInfo {
+    fn find(name: &str) -> Option<Self> {
+        if let Some(&(op @ (Op::HandoffAv | Op::HandoffVgpr | Op::HandoffAgpr), name)) =
+            WELL_KNOWN.iter().find(|(_, known)| *known == name)
+        {
+            return Some(Self::handoff(op, name));
+        }
+        static SHAPE_ROWS: LazyLock<Vec<&str>> = LazyLock::new(|| SHAPES.lines().collect());
+        let [name, shape, commuted] = columns(find_row(OPCODES, name)?, ' ');
+        let [flags, target_flags, defs, timing, operands, implicit_defs, implicit_uses, named] =
+            columns(SHAPE_ROWS[number::<usize>(shape)], ' ');
+        let mut roles = [None; ROLES.len()];
+        for [role, index] in list(named).map(|pair| columns(pair, ':')) {
+            roles[ROLES.iter().find(|(_, name)| *name == role)?.0 as usize] = Some(number(index));
+        }
+        Some(Self {
+            name,
+            op: WELL_KNOWN
+                .iter()
+                .find(|(_, known)| *known == name)
+                .map_or(Op::Other, |&(op, _)| op),
+            flags: u64::from_str_radix(flags, 16).ok()?,
+            target_flags: u64::from_str_radix(target_flags, 16).ok()?,
+            debug: name.starts_with("DBG_"),
+            cheap_since_llvm_22: name == "S_GETREG_B32_const" || name.starts_with("V_MBCNT_"),
+            defs: number(defs),
+            timing: number(timing),
+            operands: list(operands).map(OperandInfo::decode).collect(),
+            implicit_defs: list(implicit_defs).filter_map(PhysReg::parse).collect(),
+            implicit_uses: list(implicit_uses).filter_map(PhysReg::parse).collect(),
+            roles,
+            commuted,
+        })
+    }
+
+    fn unknown() -> Self {
+        Self {
+            name: "",
+            op: Op::Other,
+            flags: 1 << SIDE_EFFECTS,
+            target_flags: 0,
+            debug: false,
+            cheap_since_llvm_22: false,
+            defs: 0,
+            timing: usize::MAX,
+            operands: Vec::new(),
+            implicit_defs: Vec::new(),
+            implicit_uses: Vec::new(),
+            roles: [None; _],
+            commuted: "",
+        }
+    }
+
+    /// No released LLVM has the handoff pseudos. They are pure, read no EXEC and are timed as vector copies.
+    fn handoff(op: Op, name: &'static str) -> Self {
+        let result = match op {
+            Op::HandoffVgpr => "vgpr_32",
+            Op::HandoffAgpr => "agpr_32",
+            _ => "av_32",
+        };
+        let operand = |class| OperandInfo {
+            classes: [RegClass::named(class); 4],
+            tied_to: None,
+            early_clobber: false,
+        };
+        let operands = vec![operand(result), operand("av_32")];
+        Self {
+            name,
+            op,
+            flags: 1 << NOT_DUPLICABLE,
+            defs: 1,
+            timing: 1,
+            operands,
+            ..Self::unknown()
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Opcode(&'static OpcodeInfo);
+
+macro_rules! flag_tests {
+    ($field:ident: $($method:ident = $bits:expr,)*) => {
+        $(pub fn $method(self) -> bool { self.0.$field & ($bits) != 0 })*
+    };
+}
+
+impl Opcode {
+    pub fn named(name: &str) -> Option<Self> {
+        // At most one entry for each row of the table is ever leaked.
+        static DECODED: LazyLock<RwLock<FxHashMap<&str, Opcode>>> = LazyLock::new(RwLock::default);
+        if let Some(&opcode) = DECODED.read().unwrap_or_else(PoisonError::into_inner).get(name) {
+            return Some(opcode);
+        }
+        let info = OpcodeInfo::find(name)?;
+        let mut decoded = DECODED.write().unwrap_or_else(PoisonError::into_inner);
+        Some(*decoded.entry(info.name).or_insert_with(|| Self(Box::leak(Box::new(info)))))
+    }
+
+    /// For names written in our own code.
+    pub fn known(name: &str) -> Self {
+        Self::named(name).unwrap_or_else(|| panic!("the opcode table has no {name}"))
+    }
+
+    /// Empty for an unknown opcode, whose instruction keeps the name.
+    pub fn name(self) -> &'static str {
+        self.0.name
+    }
+
+    pub fn op(self) -> Op {
+        self.0.op
+    }
+
+    flag_tests! { flags:
+        is_generic = 1 << 0,
+        is_variadic = 1 << 1,
+        is_meta = 1 << 4,
+        is_return = 1 << 5,
+        is_call = 1 << 7,
+        is_barrier = 1 << 8,
+        is_terminator = 1 << 9,
+        is_branch = 1 << 10,
+        is_indirect_branch = 1 << 11,
+        is_compare = 1 << 12,
+        is_move_immediate = 1 << 13,
+        may_load = 1 << 19,
+        may_store = 1 << 20,
+        may_raise_fp_exception = 1 << 21,
+        is_not_duplicable = 1 << NOT_DUPLICABLE,
+        has_side_effects = 1 << SIDE_EFFECTS,
+        is_commutable = 1 << 25,
+        is_convertible_to_three_address = 1 << 26,
+        is_convergent = 1 << 36,
+    }
+
+    flag_tests! { target_flags:
+        is_salu = 1 << 0,
+        is_valu = 1 << 1,
+        is_vop1 = 1 << 7,
+        is_vop2 = 1 << 8,
+        is_vop3 = 1 << 10,
+        is_sdwa = 1 << 14,
+        is_transcendental = 1 << 16,
+        is_buffer = 1 << 17 | 1 << 18,
+        is_scalar_memory = 1 << 19,
+        is_image = 1 << 20 | 1 << 21 | 1 << 22,
+        is_export = 1 << 23,
+        is_flat = 1 << 24,
+        is_ds = 1 << 25,
+        is_spill = 1 << 26,
+        is_flat_global = 1 << 51,
+        is_mai = 1 << 54,
+        is_flat_scratch = 1 << 56,
+        is_wmma = 1 << 59 | 1 << 63,
+    }
+
+    pub fn is_debug(self) -> bool {
+        self.0.debug
+    }
+
+    pub fn is_phi(self) -> bool {
+        matches!(self.op(), Op::Phi | Op::GenericPhi)
+    }
+
+    pub fn is_inline_asm(self) -> bool {
+        matches!(self.op(), Op::InlineAsm | Op::InlineAsmBr)
+    }
+
+    pub fn is_handoff(self) -> bool {
+        matches!(self.op(), Op::HandoffAv | Op::HandoffVgpr | Op::HandoffAgpr)
+    }
+
+    /// PR 228500 adds constant hardware-register reads and MBCNT.
+    pub fn is_cheap_as_move(self, rules: Rules) -> bool {
+        self.0.flags & 1 << 30 != 0 || (rules == Rules::Current && self.0.cheap_since_llvm_22)
+    }
+
+    pub fn is_rematerializable(self, rules: Rules) -> bool {
+        self.0.flags & 1 << 29 != 0 || (rules == Rules::Current && self.0.cheap_since_llvm_22)
+    }
+
+    pub fn explicit_defs(self) -> usize {
+        self.0.defs
+    }
+
+    /// The explicit operands, definitions first. MIR from another release may have more or fewer.
+    pub fn operands(self) -> &'static [OperandInfo] {
+        &self.0.operands
+    }
+
+    pub fn implicit_defs(self) -> &'static [PhysReg] {
+        &self.0.implicit_defs
+    }
+
+    pub fn implicit_uses(self) -> &'static [PhysReg] {
+        &self.0.implicit_uses
+    }
+
+    pub fn operand_index(self, role: Role) -> Option<usize> {
+        self.0.roles[role as usize].map(usize::from)
+    }
+
+    /// The opcode that gives the same result with the first two sources swapped: often this one.
+    pub fn commuted(self) -> Option<Self> {
+        self.is_commutable()
+            .then(|| if self.0.commuted.is_empty() { self } else { Self::known(self.0.commuted) })
+    }
+
+    pub(super) fn timing_row(self) -> usize {
+        self.0.timing
+    }
+}
+
+impl PartialEq for Opcode {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self.0, other.0)
+    }
+}
+
+impl Eq for Opcode {}
+
+/// Hashes the address, so never iterate over a map of opcodes.
+impl std::hash::Hash for Opcode {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        std::ptr::hash(self.0, state);
+    }
+}
+
+impl std::fmt::Debug for Opcode {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rows_are_found_from_first_to_last() {
+        for row in OPCODES.lines().step_by(97).chain(OPCODES.lines().next_back()) {
+            let [name] = columns(row, ' ');
+            assert_eq!(Opcode::known(name).name(), name);
+        }
+        assert!(WELL_KNOWN.iter().all(|&(op, _)| op.opcode().op() == op));
+        assert_eq!(Opcode::named("V_NOT_AN_OPCODE"), None);
+    }
+
+    #[test]
+    fn flag_bits_mean_what_their_names_say() {
+        let cases: [(fn(Opcode) -> bool, &str); 16] = [
+            (Opcode::is_generic, "G_ADD"),
+            (Opcode::is_call, "SI_CALL"),
+            (Opcode::is_barrier, "S_ENDPGM"),
+            (Opcode::may_store, "DS_WRITE_B32"),
+            (Opcode::has_side_effects, "S_BARRIER"),
+            (Opcode::is_convergent, "V_READFIRSTLANE_B32"),
+            (Opcode::is_buffer, "BUFFER_LOAD_DWORD_OFFEN"),
+            (Opcode::is_scalar_memory, "S_LOAD_DWORD_IMM"),
+            (Opcode::is_image, "IMAGE_LOAD_V4_V2_gfx12"),
+            (Opcode::is_export, "EXP"),
+            (Opcode::is_ds, "DS_READ_B32"),
+            (Opcode::is_spill, "SI_SPILL_V32_SAVE"),
+            (Opcode::is_flat_global, "GLOBAL_LOAD_DWORD"),
+            (Opcode::is_flat_scratch, "SCRATCH_LOAD_DWORD"),
+            (Opcode::is_mai, "V_MFMA_F32_4X4X1F32_e64"),
+            (Opcode::is_wmma, "V_WMMA_F32_16X16X16_F16_twoaddr_w32"),
+        ];
+        for (test, name) in cases {
+            assert!(test(Opcode::known(name)) && !test(Opcode::known("V_XOR_B32_e32")), "{name}");
+        }
+    }
+
+    #[test]
+    fn descriptions_have_ties_roles_and_reversed_forms() {
+        let fmac = Opcode::known("V_FMAC_F32_e32");
+        assert_eq!(fmac.operands()[fmac.operand_index(Role::Src2).unwrap()].tied_to, Some(0));
+        assert_eq!(Opcode::known("V_SUB_F32_e64").commuted(), Opcode::named("V_SUBREV_F32_e64"));
+    }
+}

@@ -1,0 +1,113 @@
+//! Sets of physical register units, and the named masks of what a call preserves.
+
+use super::{LaneMask, PhysReg, columns, runs};
+
+/// Rows of `name preserved-units`.
+const MASKS: &str = include_str!("tables/masks.txt");
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RegSet([u64; PhysReg::UNITS / 64]);
+
+impl Default for RegSet {
+    fn default() -> Self {
+        Self([0; _])
+    }
+}
+
+impl RegSet {
+    /// The registers that a mask such as `csr_amdgpu` preserves.
+    pub fn named_mask(name: &str) -> Option<Self> {
+        let [_, preserved] =
+            MASKS.lines().map(|row| columns(row, ' ')).find(|[key, _]| *key == name)?;
+        let mut set = Self::default();
+        runs(preserved).for_each(|unit| set.insert(PhysReg { first: unit as u16, count: 1 }));
+        Some(set)
+    }
+
+    /// The word of a register's first unit, and its bits in that word and the next.
+    fn bits(reg: PhysReg) -> (usize, [u64; 2]) {
+        let bits = ((1u128 << reg.count) - 1) << (reg.first % 64);
+        (usize::from(reg.first / 64), [bits as u64, (bits >> 64) as u64])
+    }
+
+    pub fn insert(&mut self, reg: PhysReg) {
+        let (word, bits) = Self::bits(reg);
+        self.0[word..].iter_mut().zip(bits).for_each(|(word, bits)| *word |= bits);
+    }
+
+    pub fn remove(&mut self, reg: PhysReg) {
+        let (word, bits) = Self::bits(reg);
+        self.0[word..].iter_mut().zip(bits).for_each(|(word, bits)| *word &= !bits);
+    }
+
+    /// Whether every unit of the register is in the set.
+    pub fn contains(&self, reg: PhysReg) -> bool {
+        let (word, bits) = Self::bits(reg);
+        self.0[word..].iter().zip(bits).all(|(word, bits)| word & bits == bits)
+    }
+
+    pub fn overlaps(&self, reg: PhysReg) -> bool {
+        let (word, bits) = Self::bits(reg);
+        self.0[word..].iter().zip(bits).any(|(word, bits)| word & bits != 0)
+    }
+
+    /// The lanes of the register whose units are in the set.
+    pub fn lanes(&self, reg: PhysReg) -> LaneMask {
+        let word = usize::from(reg.first / 64);
+        let both =
+            u128::from(self.0[word]) | u128::from(self.0.get(word + 1).copied().unwrap_or(0)) << 64;
+        LaneMask((both >> (reg.first % 64)) as u64) & LaneMask::first(reg.count.into())
+    }
+
+    /// Returns whether the set grew.
+    pub fn union_with(&mut self, other: &Self) -> bool {
+        let mut added = 0;
+        for (word, other) in self.0.iter_mut().zip(other.0) {
+            added |= other & !*word;
+            *word |= other;
+        }
+        added != 0
+    }
+
+    pub fn intersect_with(&mut self, other: &Self) {
+        self.0.iter_mut().zip(other.0).for_each(|(word, other)| *word &= other);
+    }
+
+    pub fn subtract(&mut self, other: &Self) {
+        self.0.iter_mut().zip(other.0).for_each(|(word, other)| *word &= !other);
+    }
+
+    /// The 32-bit registers that have a unit in the set, in order.
+    pub fn dwords(&self) -> impl Iterator<Item = PhysReg> + '_ {
+        self.0.iter().enumerate().flat_map(|(word, &bits)| {
+            let dwords = LaneMask(bits).dword_indices();
+            dwords.map(move |dword| PhysReg {
+                first: (64 * word as u32 + 2 * dword) as u16,
+                count: 2,
+            })
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_default_convention_preserves_striped_vgprs_and_not_m0() {
+        let mask = RegSet::named_mask("csr_amdgpu").unwrap();
+        let preserved = ["vgpr40", "vgpr48", "sgpr33", "m0"]
+            .map(|name| mask.contains(PhysReg::parse(name).unwrap()));
+        assert_eq!(preserved, [true, false, true, false]);
+    }
+
+    #[test]
+    fn a_tuple_may_straddle_two_words() {
+        let mut set = RegSet::default();
+        set.insert(PhysReg::parse("vgpr31_vgpr32").unwrap());
+        assert_eq!(
+            set.dwords().map(|reg| reg.to_string()).collect::<Vec<_>>(),
+            ["vgpr31", "vgpr32"]
+        );
+    }
+}
