@@ -1,0 +1,300 @@
+//! Instructions: how they are made and changed, and what passes ask of them.
+
+use cranelift_entity::entity_impl;
+
+use super::{Function, MemOperand, Operand, RegOperand, Span, VReg, flag_set};
+use crate::target::isa::{LaneMask, Op, Opcode, PhysReg, RegSet, Role};
+
+/// An instruction. It stays valid when it moves, and after it leaves its block.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Inst(u32);
+entity_impl!(Inst);
+
+flag_set! {
+    InstFlags(u32) {
+        FRAME_SETUP = 0 "frame-setup",
+        FRAME_DESTROY = 1 "frame-destroy",
+        NNAN = 2 "nnan",
+        NINF = 3 "ninf",
+        NSZ = 4 "nsz",
+        ARCP = 5 "arcp",
+        CONTRACT = 6 "contract",
+        AFN = 7 "afn",
+        REASSOC = 8 "reassoc",
+        NUW = 9 "nuw",
+        NSW = 10 "nsw",
+        EXACT = 11 "exact",
+        NO_FP_EXCEPT = 12 "nofpexcept",
+        NO_MERGE = 13 "nomerge",
+        UNPREDICTABLE = 14 "unpredictable",
+        NO_CONVERGENT = 15 "noconvergent",
+        NNEG = 16 "nneg",
+        DISJOINT = 17 "disjoint",
+        NUSW = 18 "nusw",
+        SAMESIGN = 19 "samesign",
+        INBOUNDS = 20 "inbounds",
+        NONNULL = 21 "nonnull",
+        LR_SPLIT = 22 "lr-split",
+        BB_PROLOG = 23 "bb-prolog",
+        /// The first of a bundle: a `BUNDLE` header, as a rule.
+        BUNDLE_HEAD = 24,
+        IN_BUNDLE = 25,
+        /// It has an opcode, a flag or an implicit register that we do not know.
+        UNKNOWN = 26,
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct InstData {
+    pub opcode: Opcode,
+    pub flags: InstFlags,
+    pub(super) operands: OperandRange,
+    /// Where the instruction, or the one that it came from, starts in the source. 0 if there is none.
+    pub offset: u32,
+    /// The flags and opcode as written, if we do not know them all.
+    pub(super) spelling: Span,
+    /// What follows the operands, such as `debug-location !7`.
+    pub trailer: Span,
+    /// What follows `::`.
+    pub memory: Span,
+}
+
+/// Inline assembly's `extra-info` bits.
+mod asm {
+    pub const SIDE_EFFECTS: (i64, &str) = (1, "sideeffect");
+    pub const MAY_LOAD: (i64, &str) = (8, "mayload");
+    pub const MAY_STORE: (i64, &str) = (16, "maystore");
+    pub const CONVERGENT: (i64, &str) = (32, "isconvergent");
+}
+
+impl Function<'_> {
+    /// Makes an instruction that is in no block yet. `operands` includes the implicit ones.
+    pub fn create_inst(&mut self, opcode: Opcode, operands: &[Operand]) -> Inst {
+        let inst = self.insts.push(InstData {
+            opcode,
+            flags: InstFlags::NONE,
+            operands: OperandRange::default(),
+            offset: 0,
+            spelling: Span::EMPTY,
+            trailer: Span::EMPTY,
+            memory: Span::EMPTY,
+        });
+        self.set_operands(inst, operands);
+        inst
+    }
+
+    /// Makes an instruction from its explicit operands, adding the opcode's implicit ones and ties.
+    pub fn build_inst(&mut self, opcode: Opcode, explicit: &[Operand]) -> Inst {
+        let inst = self.create_inst(opcode, explicit);
+        self.operand_pool
+            .extend(opcode.implicit_defs().iter().map(|&reg| Operand::implicit_def(reg)));
+        self.operand_pool
+            .extend(opcode.implicit_uses().iter().map(|&reg| Operand::implicit_use(reg)));
+        self.insts[inst].operands.end = self.operand_pool.len() as u32;
+        for (operand, info) in self.operands_mut(inst).iter_mut().zip(opcode.operands()) {
+            if let Operand::Reg(reg) = operand {
+                reg.tie_to(info.tied_to);
+            }
+        }
+        inst
+    }
+
+    /// Makes a copy of an instruction that is in no block yet.
+    pub fn clone_inst(&mut self, inst: Inst) -> Inst {
+        let mut data = self.insts[inst];
+        let start = self.operand_pool.len() as u32;
+        self.operand_pool.extend_from_within(data.operands.indices());
+        data.operands = OperandRange { start, end: self.operand_pool.len() as u32 };
+        self.insts.push(data)
+    }
+
+    pub fn set_operands(&mut self, inst: Inst, operands: &[Operand]) {
+        let start = self.operand_pool.len() as u32;
+        self.operand_pool.extend_from_slice(operands);
+        self.insts[inst].operands = OperandRange { start, end: self.operand_pool.len() as u32 };
+    }
+
+    pub fn opcode(&self, inst: Inst) -> Opcode {
+        self.insts[inst].opcode
+    }
+
+    pub fn op(&self, inst: Inst) -> Op {
+        self.opcode(inst).op()
+    }
+
+    /// The opcode's name, for an unknown opcode too.
+    pub fn opcode_name(&self, inst: Inst) -> &str {
+        match self.opcode(inst).name() {
+            "" => self.spelling(inst).rsplit(' ').next().unwrap_or_default(),
+            name => name,
+        }
+    }
+
+    /// The flags and opcode of an `UNKNOWN` instruction, as written.
+    pub fn spelling(&self, inst: Inst) -> &str {
+        self.text(self.insts[inst].spelling)
+    }
+
+    pub fn has_flag(&self, inst: Inst, flags: InstFlags) -> bool {
+        self.insts[inst].flags.has(flags)
+    }
+
+    pub fn operands(&self, inst: Inst) -> &[Operand] {
+        &self.operand_pool[self.insts[inst].operands.indices()]
+    }
+
+    pub fn operands_mut(&mut self, inst: Inst) -> &mut [Operand] {
+        &mut self.operand_pool[self.insts[inst].operands.indices()]
+    }
+
+    pub fn named_operand(&self, inst: Inst, role: Role) -> Option<Operand> {
+        self.operands(inst).get(self.opcode(inst).operand_index(role)?).copied()
+    }
+
+    pub fn regs(&self, inst: Inst) -> impl DoubleEndedIterator<Item = RegOperand> + Clone + '_ {
+        self.operands(inst).iter().filter_map(Operand::reg)
+    }
+
+    pub fn regs_mut(&mut self, inst: Inst) -> impl Iterator<Item = &mut RegOperand> {
+        self.operands_mut(inst).iter_mut().filter_map(Operand::reg_mut)
+    }
+
+    /// Each virtual register operand, with the lanes that it names.
+    pub fn vreg_operands(
+        &self,
+        inst: Inst,
+    ) -> impl Iterator<Item = (VReg, LaneMask, RegOperand)> + Clone + '_ {
+        self.regs(inst).filter_map(|reg| {
+            reg.vreg().map(|vreg| (vreg, reg.sub.lanes(self.vregs[vreg].lanes), reg))
+        })
+    }
+
+    /// The destination and source of a `COPY`.
+    pub fn as_copy(&self, inst: Inst) -> Option<(RegOperand, RegOperand)> {
+        match self.operands(inst) {
+            [Operand::Reg(to), Operand::Reg(from), ..] if self.op(inst) == Op::Copy => {
+                Some((*to, *from))
+            }
+            _ => None,
+        }
+    }
+
+    /// Each value that a PHI takes, and the predecessor that it comes from.
+    pub fn phi_inputs(&self, inst: Inst) -> impl Iterator<Item = (RegOperand, super::Block)> + '_ {
+        let inputs = self.operands(inst).get(1..).unwrap_or_default();
+        inputs.chunks_exact(2).filter_map(|pair| pair[0].reg().zip(pair[1].block()))
+    }
+
+    /// The registers that a call leaves as they were.
+    pub fn preserved(&self, inst: Inst) -> Option<&RegSet> {
+        if self.masks.is_empty() {
+            return None;
+        }
+        self.operands(inst).iter().find_map(|operand| match operand {
+            Operand::RegMask(index) => Some(&self.masks[*index as usize].1),
+            _ => None,
+        })
+    }
+
+    pub fn reads_phys(&self, inst: Inst, reg: PhysReg) -> bool {
+        self.regs(inst)
+            .any(|operand| operand.reads() && operand.phys().is_some_and(|read| read.overlaps(reg)))
+    }
+
+    /// By a definition or by a call's mask.
+    pub fn modifies_phys(&self, inst: Inst, reg: PhysReg) -> bool {
+        self.regs(inst).any(|operand| {
+            operand.is_def() && operand.phys().is_some_and(|written| written.overlaps(reg))
+        }) || self.preserved(inst).is_some_and(|preserved| !preserved.contains(reg))
+    }
+
+    /// False for debug instructions and for `BUNDLE` headers, which only repeat their members' operands.
+    pub fn affects_liveness(&self, inst: Inst) -> bool {
+        !self.opcode(inst).is_debug() && self.op(inst) != Op::Bundle
+    }
+
+    pub fn is_bundled(&self, inst: Inst) -> bool {
+        self.has_flag(inst, InstFlags::BUNDLE_HEAD | InstFlags::IN_BUNDLE)
+    }
+
+    fn asm_has(&self, inst: Inst, (bit, word): (i64, &str)) -> bool {
+        self.opcode(inst).is_inline_asm()
+            && match self.operands(inst).get(1) {
+                Some(Operand::Imm(bits)) => bits & bit != 0,
+                Some(Operand::Other(words)) => {
+                    self.symbol(*words).split(' ').any(|each| each == word)
+                }
+                _ => true,
+            }
+    }
+
+    /// Also true of what we cannot reason about: unknown instructions and parts of bundles.
+    pub fn has_side_effects(&self, inst: Inst) -> bool {
+        self.opcode(inst).has_side_effects()
+            || self
+                .has_flag(inst, InstFlags::UNKNOWN | InstFlags::BUNDLE_HEAD | InstFlags::IN_BUNDLE)
+            || self.asm_has(inst, asm::SIDE_EFFECTS)
+    }
+
+    pub fn may_load(&self, inst: Inst) -> bool {
+        self.opcode(inst).may_load() || self.asm_has(inst, asm::MAY_LOAD)
+    }
+
+    pub fn may_store(&self, inst: Inst) -> bool {
+        self.opcode(inst).may_store() || self.asm_has(inst, asm::MAY_STORE)
+    }
+
+    pub fn is_convergent(&self, inst: Inst) -> bool {
+        (self.opcode(inst).is_convergent() && !self.has_flag(inst, InstFlags::NO_CONVERGENT))
+            || self.asm_has(inst, asm::CONVERGENT)
+    }
+
+    pub fn may_raise_fp_exception(&self, inst: Inst) -> bool {
+        self.opcode(inst).may_raise_fp_exception() && !self.has_flag(inst, InstFlags::NO_FP_EXCEPT)
+    }
+
+    /// Decoded on each call, so keep the result if it is needed often.
+    pub fn mem_operands(&self, inst: Inst) -> impl Iterator<Item = MemOperand<'_>> {
+        MemOperand::parse_list(self.text(self.insts[inst].memory))
+    }
+
+    /// A volatile or atomic access, or one of which nothing is known.
+    pub fn has_ordered_memory_ref(&self, inst: Inst) -> bool {
+        (self.may_load(inst)
+            || self.may_store(inst)
+            || self.opcode(inst).is_call()
+            || self.has_side_effects(inst))
+            && (self.insts[inst].memory.is_empty()
+                || self.mem_operands(inst).any(|access| access.ordered))
+    }
+
+    /// A load that cannot trap and gives the same value wherever it runs.
+    pub fn is_invariant_load(&self, inst: Inst) -> bool {
+        self.may_load(inst)
+            && !self.insts[inst].memory.is_empty()
+            && self.mem_operands(inst).all(|access| access.is_constant_load())
+    }
+
+    /// The function that a direct call names.
+    pub fn callee(&self, inst: Inst) -> Option<std::borrow::Cow<'_, str>> {
+        self.operands(inst).iter().find_map(|operand| match operand {
+            Operand::Global(symbol) => {
+                Some(super::ir_module::global_name(self.symbol(*symbol).split_once('@')?.1).0)
+            }
+            _ => None,
+        })
+    }
+}
+
+/// An instruction's part of its function's operand pool.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct OperandRange {
+    pub start: u32,
+    pub end: u32,
+}
+
+impl OperandRange {
+    fn indices(self) -> std::ops::Range<usize> {
+        self.start as usize..self.end as usize
+    }
+}

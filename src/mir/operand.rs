@@ -1,0 +1,169 @@
+//! Operands: small `Copy` values that compare and hash without their function.
+
+use cranelift_entity::entity_impl;
+
+use super::{Block, VReg, flag_set};
+use crate::target::isa::{PhysReg, SubReg};
+
+/// Interned operand text: equal symbols of one function have equal text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Symbol(u32);
+entity_impl!(Symbol);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Reg {
+    /// `$noreg`.
+    None,
+    Phys(PhysReg),
+    Virt(VReg),
+}
+
+impl From<VReg> for Reg {
+    fn from(vreg: VReg) -> Self {
+        Self::Virt(vreg)
+    }
+}
+
+impl From<PhysReg> for Reg {
+    fn from(reg: PhysReg) -> Self {
+        Self::Phys(reg)
+    }
+}
+
+flag_set! {
+    RegFlags(u16) {
+        DEF = 0,
+        IMPLICIT = 1,
+        INTERNAL = 2 "internal",
+        DEAD = 3 "dead",
+        KILLED = 4 "killed",
+        /// On a use, nothing is read. On a sub-register definition, the other lanes become undefined.
+        UNDEF = 5 "undef",
+        EARLY_CLOBBER = 6 "early-clobber",
+        RENAMABLE = 7 "renamable",
+        DEBUG_USE = 8 "debug-use",
+        /// The tie is not the opcode's own, so it is printed.
+        EXPLICIT_TIE = 9,
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct RegOperand {
+    pub reg: Reg,
+    pub sub: SubReg,
+    pub flags: RegFlags,
+    /// On a use, one more than the index of the definition that it is tied to; else 0.
+    tie: u16,
+}
+
+impl RegOperand {
+    pub fn new(reg: impl Into<Reg>, flags: RegFlags) -> Self {
+        Self { reg: reg.into(), sub: SubReg::WHOLE, flags, tie: 0 }
+    }
+
+    pub fn with_sub(self, sub: SubReg) -> Self {
+        Self { sub, ..self }
+    }
+
+    pub fn vreg(self) -> Option<VReg> {
+        if let Reg::Virt(vreg) = self.reg { Some(vreg) } else { None }
+    }
+
+    pub fn phys(self) -> Option<PhysReg> {
+        if let Reg::Phys(reg) = self.reg { Some(reg) } else { None }
+    }
+
+    pub fn is_def(self) -> bool {
+        self.flags.has(RegFlags::DEF)
+    }
+
+    pub fn is_use(self) -> bool {
+        !self.is_def()
+    }
+
+    /// A use that needs its register's value: not `undef`, and not of a debug instruction.
+    pub fn reads(self) -> bool {
+        !self.flags.has(RegFlags::DEF | RegFlags::UNDEF | RegFlags::DEBUG_USE)
+    }
+
+    pub fn is_implicit(self) -> bool {
+        self.flags.has(RegFlags::IMPLICIT)
+    }
+
+    pub fn is_dead(self) -> bool {
+        self.flags.has(RegFlags::DEAD)
+    }
+
+    pub fn is_undef(self) -> bool {
+        self.flags.has(RegFlags::UNDEF)
+    }
+
+    pub fn is_early_clobber(self) -> bool {
+        self.flags.has(RegFlags::EARLY_CLOBBER)
+    }
+
+    /// The index of the definition whose register this use must share.
+    pub fn tied_to(self) -> Option<usize> {
+        usize::from(self.tie).checked_sub(1)
+    }
+
+    pub fn tie_to(&mut self, def: Option<u16>) {
+        self.tie = def.map_or(0, |index| index + 1);
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Operand {
+    Reg(RegOperand),
+    Imm(i64),
+    Block(Block),
+    /// An index into the function's `stack`.
+    FrameIndex(u32),
+    SubRegIndex(SubReg),
+    /// What a call preserves: an index into the function's `masks`.
+    RegMask(u32),
+    /// `@name`, with any target flags before it and any offset after it.
+    Global(Symbol),
+    /// Anything else, as written.
+    Other(Symbol),
+}
+
+impl Operand {
+    pub fn def(reg: impl Into<Reg>) -> Self {
+        Self::Reg(RegOperand::new(reg, RegFlags::DEF))
+    }
+
+    pub fn use_of(reg: impl Into<Reg>) -> Self {
+        Self::Reg(RegOperand::new(reg, RegFlags::NONE))
+    }
+
+    pub fn implicit_def(reg: impl Into<Reg>) -> Self {
+        Self::Reg(RegOperand::new(reg, RegFlags::DEF | RegFlags::IMPLICIT))
+    }
+
+    pub fn implicit_use(reg: impl Into<Reg>) -> Self {
+        Self::Reg(RegOperand::new(reg, RegFlags::IMPLICIT))
+    }
+
+    pub fn reg(&self) -> Option<RegOperand> {
+        if let Self::Reg(reg) = self { Some(*reg) } else { None }
+    }
+
+    pub fn reg_mut(&mut self) -> Option<&mut RegOperand> {
+        if let Self::Reg(reg) = self { Some(reg) } else { None }
+    }
+
+    pub fn imm(&self) -> Option<i64> {
+        if let Self::Imm(value) = self { Some(*value) } else { None }
+    }
+
+    pub fn block(&self) -> Option<Block> {
+        if let Self::Block(block) = self { Some(*block) } else { None }
+    }
+}
+
+impl From<RegOperand> for Operand {
+    fn from(reg: RegOperand) -> Self {
+        Self::Reg(reg)
+    }
+}
