@@ -2,6 +2,7 @@
 //!
 //! The stable interfaces are the command line and the HTTP API; `docs/architecture.md` maps the code.
 
+mod analysis;
 mod artifact;
 mod cli;
 mod client;
@@ -9,6 +10,8 @@ mod compare;
 mod deadline;
 mod error;
 mod limits;
+mod mir;
+mod passes;
 mod report;
 mod target;
 

@@ -1,8 +1,11 @@
 //! The command line: one file a subcommand.
 
+mod analyze;
 mod compare;
+mod files;
 pub mod llc;
 mod occupancy;
+mod opt;
 #[cfg(feature = "service")]
 mod submit;
 
@@ -44,6 +47,10 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Report the occupancy, registers and spills of each function in a file.
+    Analyze(analyze::Arguments),
+    /// Print the MIR after the passes.
+    Opt(opt::Arguments),
     /// Work out occupancy from register counts, LDS and workgroup size.
     Occupancy(occupancy::Arguments),
     /// Post a build's kernels to the service, for the commit that is checked out.
@@ -56,6 +63,8 @@ enum Command {
 /// Runs the `wavegauge` command on the process's arguments.
 pub fn run_command_line() -> ExitCode {
     let outcome: Outcome = match Arguments::parse().command {
+        Command::Analyze(arguments) => analyze::run(arguments),
+        Command::Opt(arguments) => opt::run(arguments),
         Command::Occupancy(arguments) => occupancy::run(arguments),
         #[cfg(feature = "service")]
         Command::Submit(arguments) => submit::run(arguments),

@@ -1,30 +1,59 @@
 //! Bytes and options in, report out: the one entry point that the command line and the workers share.
 
 mod model;
+mod module;
 mod options;
+mod table;
 
 pub use model::*;
+pub use module::Analysis;
 pub use options::Options;
+pub use table::table;
 
 use crate::error::{Error, Result};
 use crate::limits::Limits;
+use crate::{mir, passes};
 
 /// Rises whenever the same input would give another report. Stored results are keyed by it.
 pub const REVISION: i32 = 1;
 
 /// Analyses the files of one module. Functions run in parallel on the current rayon pool.
-pub fn analyze(_files: &[&[u8]], _options: &Options, _limits: &Limits) -> Result<Report> {
-    Err(Error::internal("the MIR reader is not built yet"))
+pub fn analyze(files: &[&[u8]], options: &Options, limits: &Limits) -> Result<Report> {
+    let [file] = files else { return Err(Error::bad_input("a module has one MIR file")) };
+    let source = mir::decode(file);
+    let analysis = Analysis::new(&source, options, limits)?;
+    Ok(Report {
+        analyzer: env!("CARGO_PKG_VERSION").to_owned(),
+        rules: options.rules.unwrap_or_default(),
+        compiler: analysis.module.ir.compiler().map(str::to_owned),
+        functions: analysis.run()?.into_iter().map(|analyzed| analyzed.report).collect(),
+    })
 }
 
 /// The MIR after the passes.
-pub fn optimize(_file: &[u8], _options: &Options, _limits: &Limits) -> Result<String> {
-    Err(Error::internal("the MIR reader is not built yet"))
+pub fn optimize(file: &[u8], options: &Options, limits: &Limits) -> Result<String> {
+    let source = mir::decode(file);
+    let analysis = Analysis::new(&source, options, limits)?;
+    let functions = analysis.each_function(|compiled| compiled.func)?;
+    Ok(mir::print_module(analysis.module.preamble, &analysis.module.ir, &functions))
 }
 
 /// The processor that a module is for, found without analysing it. It names the module's slot.
-pub fn module_target(_files: &[&[u8]], options: &Options) -> Option<String> {
-    options.target.clone()
+pub fn module_target(files: &[&[u8]], options: &Options) -> Option<String> {
+    files
+        .iter()
+        .find_map(|file| Analysis::first_target(&mir::decode(file), options))
+        .map(|target| target.name().to_owned())
+}
+
+/// A C++ symbol demangled, without its parameters or return type. Any other is left as it is.
+pub fn display_name(symbol: &str) -> String {
+    let style = cpp_demangle::DemangleOptions::new().no_params().no_return_type();
+    let mangled =
+        symbol.starts_with("_Z").then(|| cpp_demangle::Symbol::new(symbol).ok()).flatten();
+    mangled
+        .and_then(|mangled| mangled.demangle_with_options(&style).ok())
+        .unwrap_or_else(|| symbol.to_owned())
 }
 
 /// A pass as `GET /v1/passes` lists it.
@@ -40,5 +69,11 @@ pub struct PassDescription {
 }
 
 pub fn passes() -> Vec<PassDescription> {
-    Vec::new()
+    let describe = |pass: &&passes::Pass| PassDescription {
+        name: pass.name,
+        summary: pass.summary,
+        stages: pass.stages.to_vec(),
+        default: passes::is_default(pass),
+    };
+    passes::PASSES.iter().map(describe).collect()
 }

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+pub use crate::analysis::{Finding, FunctionKind as Kind, Pressure, Severity};
+pub use crate::mir::Stage;
 use crate::target::{Occupancy, Rules};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -44,15 +46,6 @@ pub struct FunctionReport {
     pub findings: Vec<Finding>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[cfg_attr(feature = "service", derive(utoipa::ToSchema))]
-#[serde(rename_all = "kebab-case")]
-pub enum Kind {
-    Kernel,
-    Shader,
-    Function,
-}
-
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "service", derive(utoipa::ToSchema))]
 pub struct TargetReport {
@@ -60,16 +53,6 @@ pub struct TargetReport {
     pub wave_size: u32,
     /// Workgroups are confined to one CU rather than a WGP. Always so before RDNA.
     pub cu_mode: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[cfg_attr(feature = "service", derive(utoipa::ToSchema))]
-#[serde(rename_all = "kebab-case")]
-pub enum Stage {
-    Generic,
-    Ssa,
-    PreRa,
-    PostRa,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -80,15 +63,6 @@ pub enum Basis {
     Measured,
     /// Forecast from earlier MIR.
     Predicted,
-}
-
-/// Live 32-bit registers. AV classes count as `vgpr`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "service", derive(utoipa::ToSchema))]
-pub struct Pressure {
-    pub sgpr: u32,
-    pub vgpr: u32,
-    pub agpr: u32,
 }
 
 /// What the compiler's scheduler works to. It sees static LDS only.
@@ -137,53 +111,6 @@ pub struct PassReport {
     pub changes: u32,
     /// The peak after the pass.
     pub pressure: Pressure,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "service", derive(utoipa::ToSchema))]
-pub struct Finding {
-    pub code: String,
-    pub severity: Severity,
-    pub message: String,
-    /// A line of the MIR file.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub line: Option<u32>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[cfg_attr(feature = "service", derive(utoipa::ToSchema))]
-#[serde(rename_all = "kebab-case")]
-pub enum Severity {
-    Info,
-    Warning,
-    Error,
-}
-
-impl Finding {
-    pub fn new(code: &str, severity: Severity, message: impl Into<String>) -> Self {
-        Self { code: code.to_owned(), severity, message: message.into(), line: None }
-    }
-}
-
-impl Kind {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Kernel => "kernel",
-            Self::Shader => "shader",
-            Self::Function => "function",
-        }
-    }
-}
-
-impl Stage {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Generic => "generic",
-            Self::Ssa => "ssa",
-            Self::PreRa => "pre-ra",
-            Self::PostRa => "post-ra",
-        }
-    }
 }
 
 impl Basis {

@@ -1,0 +1,27 @@
+//! `unknown-instruction`: MIR from a release that has opcodes, flags or registers that our tables lack.
+
+use std::collections::BTreeSet;
+
+use super::{Finding, Severity};
+use crate::mir::{Function, InstFlags};
+
+const NAMES_SHOWN: usize = 8;
+
+pub fn instructions(func: &Function<'_>) -> Option<Finding> {
+    let mut unknown =
+        func.all_insts().filter(|&inst| func.has_flag(inst, InstFlags::UNKNOWN)).peekable();
+    let line = func.line(*unknown.peek()?);
+    let names: BTreeSet<&str> = unknown.map(|inst| func.spelling(inst)).collect();
+    let shown: Vec<String> =
+        names.iter().take(NAMES_SHOWN).map(|name| format!("{name:.80}")).collect();
+    let more = if names.len() > NAMES_SHOWN {
+        format!(" and {} more", names.len() - NAMES_SHOWN)
+    } else {
+        String::new()
+    };
+    let message = format!(
+        "unknown opcode, flag or implicit register in {}{more}: the operands count as written, and no pass moves or removes the instruction",
+        shown.join(", ")
+    );
+    Some(Finding::new("unknown-instruction", Severity::Info, message).at(line))
+}

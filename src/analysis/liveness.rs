@@ -1,0 +1,315 @@
+//! Which lanes of which virtual registers are live between blocks.
+//!
+//! A lane is live if it is read later and defined on some earlier path. Each register is followed on its own, back
+//! from its uses, so the cost is the size of the answer and not blocks times registers. A PHI reads at the end of
+//! its predecessors.
+
+use cranelift_entity::{EntityRef, EntitySet};
+use rustc_hash::FxHashMap;
+
+use super::Cfg;
+use crate::deadline::Deadline;
+use crate::error::{Error, Result};
+use crate::mir::{Block, Function, Inst, VReg};
+use crate::target::isa::LaneMask;
+
+/// The live sets of one function may have this many entries, about 2 GiB, which is far past any that could compile.
+const MOST_ENTRIES: usize = 1 << 26;
+
+pub struct Liveness {
+    live_in: Grouped<(VReg, LaneMask)>,
+    live_out: Grouped<(VReg, LaneMask)>,
+    /// The registers that are read somewhere with lanes undefined, and the lanes that are defined at such a read.
+    partly_defined: EntitySet<VReg>,
+    defined_at_use: FxHashMap<(Inst, VReg), LaneMask>,
+}
+
+/// What one block does to one register.
+#[derive(Clone, Copy, Default)]
+struct Effect {
+    /// Read before any write.
+    exposed: LaneMask,
+    /// Written, or made undefined.
+    killed: LaneMask,
+    /// Written, and still defined at the end.
+    defined: LaneMask,
+    /// Read by a successor's PHI.
+    passed_on: LaneMask,
+}
+
+/// The register that is being followed, in one block.
+#[derive(Clone, Copy, Default)]
+struct BlockState {
+    touched: bool,
+    effect: Effect,
+    live_in: LaneMask,
+    live_out: LaneMask,
+    defined_in: LaneMask,
+}
+
+impl BlockState {
+    fn defined_out(&self) -> LaneMask {
+        ((self.defined_in & !self.effect.killed) | self.effect.defined) & self.live_out
+    }
+}
+
+impl Liveness {
+    pub fn new(func: &Function<'_>, cfg: &Cfg, deadline: Deadline) -> Result<Self> {
+        let mut partly_defined = EntitySet::new();
+        let effects = block_effects(func, &mut partly_defined);
+        let mut walk = Walk {
+            func,
+            cfg,
+            states: vec![BlockState::default(); func.blocks.len()],
+            touched: Vec::new(),
+            pending: Vec::new(),
+        };
+        let (mut live_in, mut live_out) = (Vec::new(), Vec::new());
+        let mut next_check = 0;
+        for vreg in func.vregs.keys().filter(|vreg| !effects.get(vreg.index()).is_empty()) {
+            let may_be_undefined = walk.follow_uses(effects.get(vreg.index()));
+            if may_be_undefined {
+                walk.follow_definitions();
+            }
+            for block in walk.touched.drain(..) {
+                let mut state = std::mem::take(&mut walk.states[block.index()]);
+                if may_be_undefined
+                    && (state.defined_in, state.defined_out()) != (state.live_in, state.live_out)
+                {
+                    partly_defined.insert(vreg);
+                    (state.live_in, state.live_out) = (state.defined_in, state.defined_out());
+                }
+                for (lanes, list) in
+                    [(state.live_in, &mut live_in), (state.live_out, &mut live_out)]
+                {
+                    if !lanes.is_empty() {
+                        list.push((block.as_u32(), (vreg, lanes)));
+                    }
+                }
+            }
+            if live_in.len() > next_check {
+                next_check = live_in.len() + (1 << 16);
+                deadline.check()?;
+                if live_in.len() > MOST_ENTRIES {
+                    return Err(Error::too_large(
+                        "too many values are live across too many blocks",
+                    ));
+                }
+            }
+        }
+        let filler = (VReg::new(0), LaneMask::NONE);
+        let (live_in, live_out) = (
+            Grouped::new(func.blocks.len(), live_in, filler),
+            Grouped::new(func.blocks.len(), live_out, filler),
+        );
+        let mut liveness =
+            Self { live_in, live_out, partly_defined, defined_at_use: FxHashMap::default() };
+        if !liveness.partly_defined.is_empty() {
+            liveness.find_undefined_reads(func);
+        }
+        Ok(liveness)
+    }
+
+    /// In register order. A PHI's result is not live into its block.
+    pub fn live_in(&self, block: Block) -> &[(VReg, LaneMask)] {
+        self.live_in.get(block.index())
+    }
+
+    /// In register order, with what the successors' PHIs read.
+    pub fn live_out(&self, block: Block) -> &[(VReg, LaneMask)] {
+        self.live_out.get(block.index())
+    }
+
+    /// Those of `lanes`, which `inst` names in a use, that hold a value there.
+    pub fn lanes_read(&self, inst: Inst, vreg: VReg, lanes: LaneMask) -> LaneMask {
+        if !self.partly_defined.contains(vreg) {
+            return lanes;
+        }
+        self.defined_at_use.get(&(inst, vreg)).map_or(lanes, |&defined| lanes & defined)
+    }
+
+    fn find_undefined_reads(&mut self, func: &Function<'_>) {
+        let mut defined = vec![(None, LaneMask::NONE); func.vregs.len()];
+        for &block in &func.layout {
+            self.live_in
+                .get(block.index())
+                .iter()
+                .for_each(|&(vreg, lanes)| defined[vreg.index()] = (Some(block), lanes));
+            for &inst in
+                func.blocks[block].insts.iter().filter(|&&inst| func.affects_liveness(inst))
+            {
+                let operands = func
+                    .vreg_operands(inst)
+                    .filter(|&(vreg, ..)| self.partly_defined.contains(vreg));
+                for (vreg, lanes, reg) in operands
+                    .clone()
+                    .filter(|(.., reg)| reg.reads())
+                    .chain(operands.filter(|(.., reg)| reg.is_def()))
+                {
+                    let (home, known) = defined[vreg.index()];
+                    let known =
+                        if home == Some(block) && !reg.is_undef() { known } else { LaneMask::NONE };
+                    if reg.is_def() {
+                        defined[vreg.index()] = (Some(block), known | lanes);
+                    } else if !known.covers(lanes) {
+                        self.defined_at_use.insert((inst, vreg), known);
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// By register, for those that are read outside the block that writes them.
+fn block_effects(
+    func: &Function<'_>,
+    partly_defined: &mut EntitySet<VReg>,
+) -> Grouped<(Block, Effect)> {
+    let mut effects: Vec<(u32, (Block, Effect))> = Vec::new();
+    // Each register's entry in `effects`, which is for the current block if it is at or after `first`.
+    let mut latest = vec![usize::MAX; func.vregs.len()];
+    let mut is_global = vec![false; func.vregs.len()];
+    let mut phi_effects = Vec::new();
+    for &block in &func.layout {
+        let first = effects.len();
+        for &inst in func.blocks[block].insts.iter().filter(|&&inst| func.affects_liveness(inst)) {
+            let is_phi = func.opcode(inst).is_phi();
+            if is_phi {
+                for (vreg, reg, from) in
+                    func.phi_inputs(inst).filter_map(|(reg, from)| Some((reg.vreg()?, reg, from)))
+                {
+                    let passed_on = if reg.reads() {
+                        reg.sub.lanes(func.vregs[vreg].lanes)
+                    } else {
+                        LaneMask::NONE
+                    };
+                    is_global[vreg.index()] = true;
+                    phi_effects
+                        .push((vreg.as_u32(), (from, Effect { passed_on, ..Effect::default() })));
+                }
+            }
+            for defs in [false, true] {
+                for (vreg, lanes, reg) in func.vreg_operands(inst) {
+                    if if defs { reg.is_use() } else { is_phi || !reg.reads() } {
+                        continue;
+                    }
+                    if !(first..effects.len()).contains(&latest[vreg.index()]) {
+                        latest[vreg.index()] = effects.len();
+                        effects.push((vreg.as_u32(), (block, Effect::default())));
+                    }
+                    let effect = &mut effects[latest[vreg.index()]].1.1;
+                    if defs && reg.is_undef() {
+                        (effect.killed, effect.defined) = (func.vregs[vreg].lanes, lanes);
+                    } else if defs {
+                        effect.killed |= lanes;
+                        effect.defined |= lanes;
+                    } else if !effect.defined.covers(lanes) {
+                        effect.exposed |= lanes & !effect.killed;
+                        is_global[vreg.index()] |= !effect.exposed.is_empty();
+                        if (effect.killed & !effect.defined).overlaps(lanes) {
+                            partly_defined.insert(vreg);
+                        }
+                    }
+                }
+            }
+        }
+    }
+    effects.retain(|&(vreg, _)| is_global[vreg as usize]);
+    effects.append(&mut phi_effects);
+    Grouped::new(func.vregs.len(), effects, (func.entry(), Effect::default()))
+}
+
+struct Walk<'a> {
+    func: &'a Function<'a>,
+    cfg: &'a Cfg,
+    states: Vec<BlockState>,
+    touched: Vec<Block>,
+    pending: Vec<Block>,
+}
+
+impl Walk<'_> {
+    fn state(&mut self, block: Block) -> &mut BlockState {
+        let state = &mut self.states[block.index()];
+        if !std::mem::replace(&mut state.touched, true) {
+            self.touched.push(block);
+        }
+        state
+    }
+
+    /// Marks what is read later. Returns whether some of it may have no definition before it.
+    fn follow_uses(&mut self, effects: &[(Block, Effect)]) -> bool {
+        for &(block, effect) in effects {
+            let merged = &mut self.state(block).effect;
+            merged.exposed |= effect.exposed;
+            merged.killed |= effect.killed;
+            merged.defined |= effect.defined;
+        }
+        effects.iter().for_each(|&(block, effect)| self.add_live_out(block, effect.passed_on));
+        let mut may_be_undefined =
+            effects.iter().any(|(_, effect)| effect.killed != effect.defined);
+        while let Some(block) = self.pending.pop() {
+            may_be_undefined |= block == self.func.entry() || !self.cfg.is_reachable(block);
+            let lanes = self.states[block.index()].live_in;
+            self.cfg
+                .predecessors(block)
+                .iter()
+                .for_each(|&predecessor| self.add_live_out(predecessor, lanes));
+        }
+        may_be_undefined
+    }
+
+    fn add_live_out(&mut self, block: Block, lanes: LaneMask) {
+        let state = self.state(block);
+        state.live_out |= lanes;
+        let live_in = state.effect.exposed | (state.live_out & !state.effect.killed);
+        if std::mem::replace(&mut state.live_in, live_in) != live_in {
+            self.pending.push(block);
+        }
+    }
+
+    /// Marks which of the lanes that are read later are also defined earlier.
+    fn follow_definitions(&mut self) {
+        self.pending.extend(
+            self.touched
+                .iter()
+                .filter(|block| !self.states[block.index()].effect.defined.is_empty()),
+        );
+        while let Some(block) = self.pending.pop() {
+            let lanes = self.states[block.index()].defined_out();
+            for successor in self.func.successors(block) {
+                let state = &mut self.states[successor.index()];
+                if !state.defined_in.covers(lanes & state.live_in) {
+                    state.defined_in |= lanes & state.live_in;
+                    self.pending.push(successor);
+                }
+            }
+        }
+    }
+}
+
+/// Lists by key, in one allocation.
+struct Grouped<T> {
+    starts: Vec<u32>,
+    items: Vec<T>,
+}
+
+impl<T: Copy> Grouped<T> {
+    /// A counting sort, which keeps each key's items in order.
+    fn new(keys: usize, pairs: Vec<(u32, T)>, filler: T) -> Self {
+        let mut starts = vec![0u32; keys + 2];
+        pairs.iter().for_each(|&(key, _)| starts[key as usize + 2] += 1);
+        (2..starts.len()).for_each(|key| starts[key] += starts[key - 1]);
+        let mut items = vec![filler; pairs.len()];
+        for (key, item) in pairs {
+            items[starts[key as usize + 1] as usize] = item;
+            starts[key as usize + 1] += 1;
+        }
+        Self { starts, items }
+    }
+
+    fn get(&self, key: usize) -> &[T] {
+        self.starts
+            .get(key..key + 2)
+            .map_or(&[], |ends| &self.items[ends[0] as usize..ends[1] as usize])
+    }
+}

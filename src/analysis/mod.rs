@@ -1,0 +1,29 @@
+//! Facts computed from a function. An analysis is a value: a pass that changes what it describes computes it again.
+
+mod abi;
+mod call_graph;
+mod cfg;
+mod dominators;
+pub mod findings;
+mod fingerprint;
+mod frequency;
+mod liveness;
+mod loops;
+mod phys_liveness;
+mod pressure;
+mod resources;
+#[cfg(test)]
+mod tests;
+
+pub use abi::{Abi, FunctionKind};
+pub use call_graph::add_callees;
+pub use cfg::Cfg;
+pub use dominators::DomTree;
+pub use findings::{Finding, Severity};
+pub use fingerprint::fingerprint;
+pub use frequency::block_frequencies;
+pub use liveness::Liveness;
+pub use loops::{Loop, Loops};
+pub use phys_liveness::PhysLiveness;
+pub use pressure::{LiveLanes, Pressure, PressureCurve};
+pub use resources::{Floor, ResourceUse};

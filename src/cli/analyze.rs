@@ -1,0 +1,57 @@
+//! `wavegauge analyze`: a report on each file, with no server.
+
+use std::path::{Path, PathBuf};
+
+use super::{Failure, Outcome, Status, files};
+use crate::limits::Limits;
+use crate::report::{self, Options, Report};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Each is a module of its own. - is standard input.
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// Another file of the same module: its assembly, code object or Triton launch file.
+    #[arg(long, value_name = "FILE")]
+    attach: Vec<PathBuf>,
+    /// JSON is one line for each FILE.
+    #[arg(long, value_enum, default_value_t = Format::Text)]
+    format: Format,
+    #[command(flatten)]
+    options: Options,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+}
+
+pub fn run(arguments: Arguments) -> Outcome {
+    let is_several = arguments.files.len() > 1;
+    if is_several && !arguments.attach.is_empty() {
+        return Err(Failure::bad_input("--attach adds to one module: give one FILE with it"));
+    }
+    for (index, path) in arguments.files.iter().enumerate() {
+        let report = analyze(path, &arguments)?;
+        files::print(&match arguments.format {
+            Format::Json => serde_json::to_string(&report).map_err(Failure::bad_input)? + "\n",
+            Format::Text if is_several => format!(
+                "{}{}:\n{}",
+                if index > 0 { "\n" } else { "" },
+                path.display(),
+                report::table(&report)
+            ),
+            Format::Text => report::table(&report),
+        })?;
+    }
+    Ok(Status::Success)
+}
+
+fn analyze(path: &Path, arguments: &Arguments) -> Result<Report, Failure> {
+    let paths = std::iter::once(path).chain(arguments.attach.iter().map(PathBuf::as_path));
+    let contents = paths.map(files::read).collect::<Result<Vec<_>, _>>()?;
+    let contents: Vec<&[u8]> = contents.iter().map(Vec::as_slice).collect();
+    report::analyze(&contents, &arguments.options, &Limits::default())
+        .map_err(|error| files::in_file(path, error))
+}

@@ -1,0 +1,154 @@
+//! The passes, the default pipelines, and the manager that runs them.
+
+#[cfg(test)]
+mod testing;
+
+use crate::analysis::{Abi, Cfg, DomTree, Finding, Pressure, PressureCurve, Severity};
+use crate::deadline::Deadline;
+use crate::error::{Error, Result};
+use crate::mir::{self, Function, IrModule, Stage};
+use crate::target::Target;
+
+/// What a pass may know besides its function.
+pub struct Context<'a> {
+    pub ir: &'a IrModule<'a>,
+    pub abi: &'a Abi,
+    pub target: Target,
+    pub deadline: Deadline,
+    pub findings: Vec<Finding>,
+}
+
+pub struct Pass {
+    /// LLVM's name, where LLVM has the pass.
+    pub name: &'static str,
+    pub summary: &'static str,
+    /// The stages on which it is sound.
+    pub stages: &'static [Stage],
+    /// Returns how many changes it made: 0 only if the function is as it was.
+    pub run: fn(&mut Function<'_>, &mut Context<'_>) -> Result<u32>,
+}
+
+/// In the order of a compiler's pipeline.
+pub static PASSES: &[&Pass] = &[
+    // Before instruction selection ends.
+
+    // In SSA.
+
+    // Out of SSA.
+
+    // Scheduling.
+
+    // Allocation, and after it.
+];
+
+const GENERIC_PIPELINE: [&str; 1] = ["select-handoff"];
+const SSA_PIPELINE: [&str; 5] =
+    ["merge-m0", "dead-mi-elimination", "early-machinelicm", "machine-cse", "dead-mi-elimination"];
+const OUT_OF_SSA: [&str; 3] =
+    ["phi-node-elimination", "twoaddressinstruction", "register-coalescer"];
+const BACK_END: [&str; 3] = ["machine-scheduler", "regalloc", "postrapseudos"];
+
+pub fn is_default(pass: &Pass) -> bool {
+    [&GENERIC_PIPELINE[..], &SSA_PIPELINE, &OUT_OF_SSA, &BACK_END]
+        .iter()
+        .any(|names| names.contains(&pass.name))
+}
+
+fn named(name: &str) -> Option<&'static Pass> {
+    PASSES.iter().copied().find(|pass| pass.name == name)
+}
+
+/// One run of a pass.
+pub struct PassRun {
+    pub name: &'static str,
+    pub changes: u32,
+    pub pressure: Pressure,
+}
+
+pub enum Pipeline {
+    Default,
+    List(Vec<&'static Pass>),
+}
+
+impl Pipeline {
+    const MOST_PASSES: usize = 64;
+
+    /// Reads `default`, `none` or names with commas between.
+    pub fn parse(text: &str) -> Result<Self> {
+        let find = |name: &str| {
+            named(name.trim()).ok_or_else(|| {
+                let known: Vec<&str> = PASSES.iter().map(|pass| pass.name).collect();
+                Error::bad_option(format!(
+                    "there is no pass '{name:.80}': use default, none, or any of {}",
+                    known.join(", ")
+                ))
+            })
+        };
+        match text.trim() {
+            "default" => Ok(Self::Default),
+            "none" => Ok(Self::List(Vec::new())),
+            list if list.split(',').count() > Self::MOST_PASSES => Err(Error::bad_option(format!(
+                "a list may have {} passes at most",
+                Self::MOST_PASSES
+            ))),
+            list => list.split(',').map(find).collect::<Result<_>>().map(Self::List),
+        }
+    }
+
+    fn passes(&self, func: &Function<'_>, stage: Stage) -> Vec<&'static Pass> {
+        let names: Vec<&str> = match (self, stage) {
+            (Self::List(passes), _) => return passes.clone(),
+            (_, Stage::Generic) => GENERIC_PIPELINE.to_vec(),
+            (_, Stage::Ssa) => [&SSA_PIPELINE[..], &OUT_OF_SSA, &BACK_END].concat(),
+            (_, Stage::PreRa) if func.has_ssa_forms() => [OUT_OF_SSA, BACK_END].concat(),
+            (_, Stage::PreRa) => BACK_END.to_vec(),
+            (_, Stage::PostRa) => Vec::new(),
+        };
+        names.into_iter().filter_map(named).collect()
+    }
+
+    /// `stage` and `pressure` are the function's as it comes in.
+    pub fn run(
+        &self,
+        func: &mut Function<'_>,
+        context: &mut Context<'_>,
+        mut stage: Stage,
+        mut pressure: Pressure,
+    ) -> Result<Vec<PassRun>> {
+        // Tests hold every pass to the verifier, unless the input was already broken.
+        let verifies = cfg!(test) && verify(func).is_ok();
+        let mut runs = Vec::new();
+        for pass in self.passes(func, stage) {
+            if !pass.stages.contains(&stage) {
+                if matches!(self, Self::List(_)) {
+                    let message = format!(
+                        "{} was skipped: it does not run on {} MIR",
+                        pass.name,
+                        stage.name()
+                    );
+                    context.findings.push(Finding::new("pass-skipped", Severity::Info, message));
+                }
+                continue;
+            }
+            context.deadline.check()?;
+            let changes = (pass.run)(func, context)?;
+            if changes > 0 {
+                pressure = PressureCurve::new(func, &Cfg::new(func), context.deadline)?.peak;
+                stage = func.stage();
+            }
+            if verifies {
+                verify(func).map_err(|error| Error {
+                    message: format!("after {}: {}", pass.name, error.message),
+                    ..error
+                })?;
+            }
+            runs.push(PassRun { name: pass.name, changes, pressure });
+        }
+        Ok(runs)
+    }
+}
+
+fn verify(func: &Function<'_>) -> Result<()> {
+    let dominators = DomTree::new(&Cfg::new(func));
+    mir::verify(func, |above, below| dominators.dominates(above, below))
+}

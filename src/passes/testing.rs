@@ -1,0 +1,23 @@
+//! What the tests of passes share.
+
+use crate::limits::Limits;
+use crate::report::{self, Options};
+
+/// The MIR after `passes`, each of which is held to the verifier.
+pub fn optimize(mir: &str, target: &str, passes: &str) -> String {
+    let options =
+        Options { target: Some(target.into()), passes: Some(passes.into()), ..Options::default() };
+    report::optimize(mir.as_bytes(), &options, &Limits::default())
+        .unwrap_or_else(|error| panic!("{error}\n{mir}"))
+}
+
+/// The block labels and instructions that `passes` make of a body, a line each.
+pub fn optimize_body(body: &str, target: &str, passes: &str) -> Vec<String> {
+    let mir = optimize(&crate::mir::with_body(body), target, passes);
+    let lines = mir.lines().skip_while(|line| !line.starts_with("body:")).skip(1).map(str::trim);
+    let is_code = |line: &&str| {
+        !(line.is_empty()
+            || ["...", "successors:", "liveins:"].iter().any(|start| line.starts_with(start)))
+    };
+    lines.filter(is_code).map(str::to_owned).collect()
+}

@@ -1,0 +1,216 @@
+//! The analysis of one MIR file: each function on its own and in parallel, then the call graph.
+
+use rayon::prelude::*;
+
+use super::{
+    Basis, Finding, FunctionReport, Options, PassReport, PressureLimits, Resources, Severity,
+    Stage, TargetReport,
+};
+use crate::analysis::{self, Abi, Cfg, Floor, PressureCurve, ResourceUse};
+use crate::error::{Error, Result};
+use crate::limits::Limits;
+use crate::mir::{Document, Function, Module};
+use crate::passes::{Context, Pipeline};
+use crate::target::{Budget, Target, TargetSources, Usage};
+
+/// A function's report, with what is needed to work out its occupancy again from other figures.
+pub struct Analyzed {
+    pub budget: Budget,
+    pub report: FunctionReport,
+}
+
+/// A MIR file, split into documents, with the request that it came in.
+pub struct Analysis<'s> {
+    pub module: Module<'s>,
+    options: &'s Options,
+    limits: &'s Limits,
+    pipeline: Pipeline,
+}
+
+/// A function after its passes.
+pub struct Compiled<'s> {
+    pub func: Function<'s>,
+    abi: Abi,
+    used: ResourceUse,
+    report: FunctionReport,
+}
+
+impl<'s> Analysis<'s> {
+    pub fn new(source: &'s str, options: &'s Options, limits: &'s Limits) -> Result<Self> {
+        let pipeline = Pipeline::parse(options.passes.as_deref().unwrap_or("default"))?;
+        Ok(Self { module: Module::split(source, limits)?, options, limits, pipeline })
+    }
+
+    /// The target of a file's first function, without parsing its body.
+    pub fn first_target(source: &str, options: &Options) -> Option<Target> {
+        let limits = Limits::default();
+        let analysis = Analysis::new(source, options, &limits).ok()?;
+        let ir = &analysis.module.ir;
+        let attributes =
+            ir.function(&analysis.module.documents[0].name()?).map(|first| ir.attributes(first));
+        let cpu = attributes.and_then(|attributes| attributes.get("target-cpu").copied());
+        TargetSources { cpu, ..analysis.target_sources() }.resolve().ok()
+    }
+
+    /// What the request and the file as a whole say of the target.
+    pub fn target_sources(&self) -> TargetSources<'s> {
+        TargetSources {
+            requested: self.options.target.as_deref(),
+            requested_features: self.options.features.as_deref(),
+            triple: self.module.ir.triple,
+            comments: self.module.preamble,
+            rules: self.options.rules.unwrap_or_default(),
+            ..TargetSources::default()
+        }
+    }
+
+    /// Compiles every function and keeps what `keep` makes of it. The error is that of the first one to fail.
+    pub fn each_function<T: Send>(
+        &self,
+        keep: impl Fn(Compiled<'s>) -> T + Sync,
+    ) -> Result<Vec<T>> {
+        let compile = |document: &Document<'s>| {
+            self.limits.deadline.check()?;
+            let func = document.parse(self.limits)?;
+            let name = func.name.clone();
+            self.compile(func).map(&keep).map_err(|error| error.in_function(&name))
+        };
+        match &self.module.documents[..] {
+            [only] => Ok(vec![compile(only)?]),
+            documents => {
+                documents.par_iter().map(compile).collect::<Vec<_>>().into_iter().collect()
+            }
+        }
+    }
+
+    fn compile(&self, mut func: Function<'s>) -> Result<Compiled<'s>> {
+        let (ir, deadline) = (&self.module.ir, self.limits.deadline);
+        let abi = Abi::new(&func, ir, self.target_sources())?;
+        let (budget, target, stage) = (&abi.budget, abi.budget.target, func.stage());
+        let (pressure, findings) = {
+            let cfg = Cfg::new(&func);
+            let curve = PressureCurve::new(&func, &cfg, deadline)?;
+            (curve.peak, analysis::findings::in_function(&func, &abi, &cfg, &curve))
+        };
+        let fingerprint = analysis::fingerprint(&func);
+
+        let mut context = Context { ir, abi: &abi, target, deadline, findings };
+        let runs = self.pipeline.run(&mut func, &mut context, stage, pressure)?;
+        let mut used =
+            ResourceUse::new(&func, ir, &abi, runs.last().map_or(pressure, |run| run.pressure));
+        // Once a pass has changed the code, the figures are no longer those of any compiled kernel.
+        used.is_final &= stage == Stage::PostRa && runs.iter().all(|run| run.changes == 0);
+
+        let report = FunctionReport {
+            name: func.name.to_string(),
+            display_name: super::display_name(&func.name),
+            kind: abi.kind,
+            target: TargetReport {
+                cpu: target.name().to_owned(),
+                wave_size: target.wave_size,
+                cu_mode: target.cu_mode,
+            },
+            stage: Some(stage),
+            basis: Basis::Predicted,
+            lower_bound: false,
+            fingerprint: Some(format!("{fingerprint:016x}")),
+            pressure: Some(pressure),
+            limits: Some(PressureLimits {
+                starting_occupancy: budget.starting_occupancy,
+                sgpr: budget.pressure_limit.sgprs,
+                vgpr: budget.pressure_limit.vgprs,
+                sgpr_critical: budget.critical_limit.sgprs,
+                vgpr_critical: budget.critical_limit.vgprs,
+            }),
+            resources: Resources::default(),
+            occupancy: None,
+            within_reach: None,
+            passes: runs
+                .iter()
+                .map(|run| PassReport {
+                    name: run.name.to_owned(),
+                    changes: run.changes,
+                    pressure: run.pressure,
+                })
+                .collect(),
+            findings: context.findings,
+        };
+        Ok(Compiled { func, abi, used, report })
+    }
+
+    pub fn run(&self) -> Result<Vec<Analyzed>> {
+        let compiled = self.each_function(|each| ((each.abi, each.report), each.used))?;
+        let (functions, mut uses): (Vec<_>, Vec<_>) = compiled.into_iter().unzip();
+        let names: Vec<&str> = functions.iter().map(|(_, report)| report.name.as_str()).collect();
+        let mut seen = rustc_hash::FxHashSet::default();
+        if let Some(name) = names.iter().find(|&name| !seen.insert(name)) {
+            return Err(Error::bad_input("the file defines this function twice").in_function(name));
+        }
+        analysis::add_callees(&names, &mut uses);
+        Ok(functions
+            .into_iter()
+            .zip(uses)
+            .map(|((abi, report), used)| self.finish(&abi, report, &used))
+            .collect())
+    }
+
+    /// Fills in the figures, which take in the function's callees.
+    fn finish(&self, abi: &Abi, mut report: FunctionReport, used: &ResourceUse) -> Analyzed {
+        let (budget, target) = (abi.budget, abi.budget.target);
+        let dynamic_lds_bytes = self.options.dynamic_lds.or((!used.uses_dynamic_lds).then_some(0));
+        report.resources =
+            Resources { lds_bytes: Some(abi.lds_bytes), dynamic_lds_bytes, ..Resources::default() };
+        if report.stage == Some(Stage::Generic) {
+            let message = "this MIR is from before instruction selection, so only its pressure is known: \
+                           dump it with -stop-before=machine-scheduler";
+            report.findings.push(Finding::new("generic-stage", Severity::Warning, message));
+            return Analyzed { budget, report };
+        }
+        let usage = Usage {
+            sgprs: target.total_sgprs(used.sgprs, used.uses_vcc, used.uses_flat_scratch),
+            total_vgprs: target.total_vgprs(used.vgprs, used.agprs),
+            lds_bytes: abi.lds_bytes,
+            dynamic_lds_bytes: dynamic_lds_bytes.unwrap_or(0),
+            workgroup_size: self.options.workgroup_size,
+        };
+        report.resources = Resources {
+            sgprs: Some(usage.sgprs),
+            vgprs: Some(used.vgprs),
+            agprs: Some(used.agprs),
+            total_vgprs: Some(usage.total_vgprs),
+            scratch_bytes: Some(used.scratch_bytes),
+            sgpr_spills: Some(used.sgpr_spills),
+            vgpr_spills: Some(used.vgpr_spills),
+            instructions: Some(used.instructions),
+            ..report.resources
+        };
+        report.occupancy = Some(budget.occupancy(&usage));
+        report.basis = if used.is_final { Basis::Measured } else { Basis::Predicted };
+        report.lower_bound = used.floor.is_some();
+        report.findings.extend(used.floor.as_ref().map(floor_finding));
+        if dynamic_lds_bytes.is_none() {
+            let message = "LDS is sized at launch and no size was given, so the real occupancy may be lower: \
+                           pass --dynamic-lds (dynamic_lds= over HTTP), or attach Triton's launch file";
+            report.findings.push(Finding::new("dynamic-lds-unknown", Severity::Warning, message));
+        }
+        Analyzed { budget, report }
+    }
+}
+
+fn floor_finding(floor: &Floor) -> Finding {
+    let (code, cause) = match floor {
+        Floor::ExternalCall(name) => {
+            ("external-call", format!("a call to '{name:.200}', which is not in this module"))
+        }
+        Floor::IndirectCall => ("indirect-call", "a call through a pointer".to_owned()),
+        Floor::Recursion => ("recursion", "a recursive call".to_owned()),
+        Floor::DynamicStack => {
+            ("dynamic-stack", "a stack object whose size is only known at run time".to_owned())
+        }
+    };
+    Finding::new(
+        code,
+        Severity::Warning,
+        format!("the figures are a floor: the function reaches {cause}"),
+    )
+}
