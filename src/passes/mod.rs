@@ -15,6 +15,8 @@ pub struct Context<'a> {
     pub abi: &'a Abi,
     pub target: Target,
     pub deadline: Deadline,
+    /// Check each pass's work. Tests always do, and so does any build when `WAVEGAUGE_VERIFY` is set.
+    pub verify: bool,
     pub findings: Vec<Finding>,
 }
 
@@ -115,8 +117,8 @@ impl Pipeline {
         mut stage: Stage,
         mut pressure: Pressure,
     ) -> Result<Vec<PassRun>> {
-        // Tests hold every pass to the verifier, unless the input was already broken.
-        let verifies = cfg!(test) && verify(func).is_ok();
+        // A pass is not to blame for input that was already broken.
+        let verifies = context.verify && verify(func).is_ok();
         let mut runs = Vec::new();
         for pass in self.passes(func, stage) {
             if !pass.stages.contains(&stage) {

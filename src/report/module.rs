@@ -94,7 +94,8 @@ impl<'s> Analysis<'s> {
         };
         let fingerprint = analysis::fingerprint(&func);
 
-        let mut context = Context { ir, abi: &abi, target, deadline, findings };
+        let verify = cfg!(test) || std::env::var_os("WAVEGAUGE_VERIFY").is_some();
+        let mut context = Context { ir, abi: &abi, target, deadline, verify, findings };
         let runs = self.pipeline.run(&mut func, &mut context, stage, pressure)?;
         let mut used =
             ResourceUse::new(&func, ir, &abi, runs.last().map_or(pressure, |run| run.pressure));
