@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::llc::Llc;
 use super::{Failure, Outcome, Status, files};
 use crate::limits::Limits;
 use crate::report::{self, Options, Report};
@@ -19,6 +20,8 @@ pub struct Arguments {
     format: Format,
     #[command(flatten)]
     options: Options,
+    #[command(flatten)]
+    llc: Llc,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -51,6 +54,7 @@ pub fn run(arguments: Arguments) -> Outcome {
 fn analyze(path: &Path, arguments: &Arguments) -> Result<Report, Failure> {
     let paths = std::iter::once(path).chain(arguments.attach.iter().map(PathBuf::as_path));
     let contents = paths.map(files::read).collect::<Result<Vec<_>, _>>()?;
+    let contents = arguments.llc.lower(path, contents, &arguments.options)?;
     let contents: Vec<&[u8]> = contents.iter().map(Vec::as_slice).collect();
     report::analyze(&contents, &arguments.options, &Limits::default())
         .map_err(|error| files::in_file(path, error))

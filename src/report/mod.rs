@@ -1,5 +1,6 @@
 //! Bytes and options in, report out: the one entry point that the command line and the workers share.
 
+mod merge;
 mod model;
 mod module;
 mod options;
@@ -10,7 +11,12 @@ pub use module::Analysis;
 pub use options::Options;
 pub use table::table;
 
-use crate::error::{Error, Result};
+use std::time::Duration;
+
+use merge::ModuleFiles;
+
+use crate::deadline::Deadline;
+use crate::error::Result;
 use crate::limits::Limits;
 use crate::{mir, passes};
 
@@ -19,15 +25,7 @@ pub const REVISION: i32 = 1;
 
 /// Analyses the files of one module. Functions run in parallel on the current rayon pool.
 pub fn analyze(files: &[&[u8]], options: &Options, limits: &Limits) -> Result<Report> {
-    let [file] = files else { return Err(Error::bad_input("a module has one MIR file")) };
-    let source = mir::decode(file);
-    let analysis = Analysis::new(&source, options, limits)?;
-    Ok(Report {
-        analyzer: env!("CARGO_PKG_VERSION").to_owned(),
-        rules: options.rules.unwrap_or_default(),
-        compiler: analysis.module.ir.compiler().map(str::to_owned),
-        functions: analysis.run()?.into_iter().map(|analyzed| analyzed.report).collect(),
-    })
+    ModuleFiles::read(files, options, limits)?.analyze(limits)
 }
 
 /// The MIR after the passes.
@@ -38,12 +36,12 @@ pub fn optimize(file: &[u8], options: &Options, limits: &Limits) -> Result<Strin
     Ok(mir::print_module(analysis.module.preamble, &analysis.module.ir, &functions))
 }
 
-/// The processor that a module is for, found without analysing it. It names the module's slot.
+/// The processor or target id that a module is for, found without analysing it. It names the module's slot.
 pub fn module_target(files: &[&[u8]], options: &Options) -> Option<String> {
-    files
-        .iter()
-        .find_map(|file| Analysis::first_target(&mir::decode(file), options))
-        .map(|target| target.name().to_owned())
+    let limits = Limits { deadline: Deadline::after(Duration::from_secs(10)), ..Limits::default() };
+    let of = |files: &[&[u8]]| ModuleFiles::read(files, options, &limits).ok()?.target_id();
+    // A module that will fail still gets the slot that its corrected upload will replace.
+    of(files).or_else(|| files.iter().find_map(|&file| of(&[file])))
 }
 
 /// A C++ symbol demangled, without its parameters or return type. Any other is left as it is.

@@ -167,34 +167,44 @@ impl<'s> Analysis<'s> {
             report.findings.push(Finding::new("generic-stage", Severity::Warning, message));
             return Analyzed { budget, report };
         }
-        let usage = Usage {
-            sgprs: target.total_sgprs(used.sgprs, used.uses_vcc, used.uses_flat_scratch),
-            total_vgprs: target.total_vgprs(used.vgprs, used.agprs),
-            lds_bytes: abi.lds_bytes,
-            dynamic_lds_bytes: dynamic_lds_bytes.unwrap_or(0),
-            workgroup_size: self.options.workgroup_size,
-        };
         report.resources = Resources {
-            sgprs: Some(usage.sgprs),
+            sgprs: Some(target.total_sgprs(used.sgprs, used.uses_vcc, used.uses_flat_scratch)),
             vgprs: Some(used.vgprs),
             agprs: Some(used.agprs),
-            total_vgprs: Some(usage.total_vgprs),
+            total_vgprs: Some(target.total_vgprs(used.vgprs, used.agprs)),
             scratch_bytes: Some(used.scratch_bytes),
             sgpr_spills: Some(used.sgpr_spills),
             vgpr_spills: Some(used.vgpr_spills),
             instructions: Some(used.instructions),
             ..report.resources
         };
-        report.occupancy = Some(budget.occupancy(&usage));
         report.basis = if used.is_final { Basis::Measured } else { Basis::Predicted };
         report.lower_bound = used.floor.is_some();
         report.findings.extend(used.floor.as_ref().map(floor_finding));
-        if dynamic_lds_bytes.is_none() {
-            let message = "LDS is sized at launch and no size was given, so the real occupancy may be lower: \
-                           pass --dynamic-lds (dynamic_lds= over HTTP), or attach Triton's launch file";
-            report.findings.push(Finding::new("dynamic-lds-unknown", Severity::Warning, message));
-        }
+        settle(&mut report, &budget, self.options.workgroup_size);
         Analyzed { budget, report }
+    }
+}
+
+/// Works out the occupancy from a report's resources, with the findings that rest on it. It runs
+/// again when a binary or a launch file changes those resources.
+pub fn settle(report: &mut FunctionReport, budget: &Budget, workgroup_size: Option<u32>) {
+    const LDS_UNKNOWN: &str = "dynamic-lds-unknown";
+    let resources = report.resources;
+    let (Some(sgprs), Some(total_vgprs)) = (resources.sgprs, resources.total_vgprs) else { return };
+    let usage = Usage {
+        sgprs,
+        total_vgprs,
+        lds_bytes: resources.lds_bytes.unwrap_or(0),
+        dynamic_lds_bytes: resources.dynamic_lds_bytes.unwrap_or(0),
+        workgroup_size,
+    };
+    report.occupancy = Some(budget.occupancy(&usage));
+    report.findings.retain(|finding| finding.code != LDS_UNKNOWN);
+    if resources.dynamic_lds_bytes.is_none() {
+        let message = "LDS is sized at launch and no size was given, so the real occupancy may be lower: \
+                       pass --dynamic-lds (dynamic_lds= over HTTP), or attach Triton's launch file";
+        report.findings.push(Finding::new(LDS_UNKNOWN, Severity::Warning, message));
     }
 }
 
