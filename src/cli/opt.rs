@@ -20,8 +20,7 @@ pub struct Arguments {
 pub fn run(arguments: Arguments) -> Outcome {
     let file = files::read(&arguments.file)?;
     let file = arguments.llc.to_mir(&arguments.file, file, &arguments.options)?;
-    let mir =
-        report::optimize(&file, &arguments.options, &Limits::default());
+    let mir = report::optimize(&file, &arguments.options, &Limits::default());
     files::print(&mir.map_err(|error| files::in_file(&arguments.file, error))?)?;
     Ok(Status::Success)
 }

@@ -34,7 +34,9 @@ impl<'a> ModuleFiles<'a> {
                 kind if kind.is_binary() => {
                     ("binary", binaries.replace(artifact::read_binaries(file, limits)?).is_some())
                 }
-                FileKind::LaunchFile => ("launch file", launch.replace(Launch::read(file)?).is_some()),
+                FileKind::LaunchFile => {
+                    ("launch file", launch.replace(Launch::read(file)?).is_some())
+                }
                 FileKind::Unknown if files.len() > 1 || file.starts_with(b"\x7fELF") => {
                     return Err(Error::unsupported(
                         "a file is not AMDGPU MIR, assembly, a code object, an offload bundle or \
@@ -57,7 +59,8 @@ impl<'a> ModuleFiles<'a> {
 
     fn agree_on_target(&mut self, binaries: Option<Vec<Binary>>) -> Result<()> {
         Pipeline::parse(self.options.passes.as_deref().unwrap_or("default"))?;
-        let in_mir = self.mir.as_ref().and_then(|mir| Analysis::first_target(mir, &Options::default()));
+        let in_mir =
+            self.mir.as_ref().and_then(|mir| Analysis::first_target(mir, &Options::default()));
         let requested = self.options.target.as_deref().filter(|id| !id.trim().is_empty());
         if requested.is_some() {
             TargetSources { requested, ..TargetSources::default() }.resolve()?;
@@ -66,12 +69,15 @@ impl<'a> ModuleFiles<'a> {
         claims.extend(in_mir.map(|target| ("the MIR", target.name())));
         claims.extend(self.launch.as_ref().map(|launch| ("the launch file", &*launch.target)));
 
-        self.binary = binaries.map(|all| choose(all, claims.first().map(|claim| claim.1))).transpose()?;
+        self.binary =
+            binaries.map(|all| choose(all, claims.first().map(|claim| claim.1))).transpose()?;
         claims.extend(self.binary.as_ref().map(|binary| ("the binary", &*binary.target_id)));
         for pair in claims.windows(2) {
             let [(one, first), (other, second)] = [pair[0], pair[1]];
             if processor(first)? != processor(second)? {
-                return Err(disagreement(format!("{one} is for {first:.80}, but {other} for {second:.80}")));
+                return Err(disagreement(format!(
+                    "{one} is for {first:.80}, but {other} for {second:.80}"
+                )));
             }
         }
         if in_mir.is_none() {
@@ -133,21 +139,27 @@ impl<'a> ModuleFiles<'a> {
             ..requested
         };
         if self.mir.is_none() {
-            functions.extend(binary.kernels.iter().map(|kernel| without_mir(kernel, target_of(kernel))));
+            functions
+                .extend(binary.kernels.iter().map(|kernel| without_mir(kernel, target_of(kernel))));
         }
 
         let mut kernels: FxHashMap<&str, &Kernel> =
             binary.kernels.iter().map(|kernel| (&*kernel.name, kernel)).collect();
-        for function in functions.iter_mut().filter(|function| function.report.kind == Kind::Kernel) {
+        for function in functions.iter_mut().filter(|function| function.report.kind == Kind::Kernel)
+        {
             let name = &*function.report.name;
             let kernel = kernels.remove(name).ok_or_else(|| {
-                disagreement(format!("the MIR has the kernel '{name:.200}', but the binary does not"))
+                disagreement(format!(
+                    "the MIR has the kernel '{name:.200}', but the binary does not"
+                ))
             })?;
             check_wave_size(function, "the binary", kernel.target.wave_size)?;
             self.measure(function, kernel, target_of(kernel));
         }
         kernels.into_keys().min().map_or(Ok(()), |name| {
-            Err(disagreement(format!("the binary has the kernel '{name:.200}', but the MIR does not")))
+            Err(disagreement(format!(
+                "the binary has the kernel '{name:.200}', but the MIR does not"
+            )))
         })
     }
 
@@ -160,9 +172,11 @@ impl<'a> ModuleFiles<'a> {
             sgprs: beyond(kernel.reserved.sgprs, kernel.sgprs),
             vgprs: beyond(kernel.reserved.vgprs, kernel.total_vgprs),
         };
-        budget.required_workgroup_size = kernel.required_workgroup_size.or(budget.required_workgroup_size);
+        budget.required_workgroup_size =
+            kernel.required_workgroup_size.or(budget.required_workgroup_size);
 
-        let dynamic_lds_bytes = report.resources.dynamic_lds_bytes.filter(|_| !kernel.uses_dynamic_lds);
+        let dynamic_lds_bytes =
+            report.resources.dynamic_lds_bytes.filter(|_| !kernel.uses_dynamic_lds);
         report.target.cu_mode = target.cu_mode;
         report.basis = Basis::Measured;
         report.fingerprint = kernel.fingerprint.map(|hash| format!("{hash:016x}"));
@@ -196,7 +210,8 @@ impl<'a> ModuleFiles<'a> {
         })?;
         check_wave_size(function, "the launch file", launch.wave_size)?;
         let Analyzed { budget, report } = function;
-        report.resources.dynamic_lds_bytes = self.options.dynamic_lds.or(Some(launch.dynamic_lds_bytes));
+        report.resources.dynamic_lds_bytes =
+            self.options.dynamic_lds.or(Some(launch.dynamic_lds_bytes));
         settle(report, budget, self.options.workgroup_size.or(Some(launch.workgroup_size)));
         Ok(())
     }
@@ -207,7 +222,8 @@ fn without_mir(kernel: &Kernel, target: Target) -> Analyzed {
     let mut budget = Budget::new(target, &Default::default(), |_| None);
     let widest = budget.workgroup_sizes;
     let max = kernel.max_workgroup_size.filter(|&size| widest.contains(size)).unwrap_or(widest.max);
-    budget.workgroup_sizes = kernel.required_workgroup_size.map_or(Bounds { min: 1, max }, Bounds::exactly);
+    budget.workgroup_sizes =
+        kernel.required_workgroup_size.map_or(Bounds { min: 1, max }, Bounds::exactly);
     let report = FunctionReport {
         name: kernel.name.clone(),
         display_name: super::display_name(&kernel.name),
@@ -239,10 +255,12 @@ fn choose(mut binaries: Vec<Binary>, wanted: Option<&str>) -> Result<Binary> {
     if let Some(wanted) = wanted.filter(|_| ids.len() > 1) {
         let (wanted_processor, wanted_settings) = (processor(wanted)?, settings(wanted));
         fitting.retain(|&index| processor(ids[index]) == Ok(wanted_processor));
-        if let Some(&exact) = fitting.iter().find(|&&index| settings(ids[index]) == wanted_settings) {
+        if let Some(&exact) = fitting.iter().find(|&&index| settings(ids[index]) == wanted_settings)
+        {
             fitting = vec![exact];
         } else if fitting.len() > 1 {
-            fitting.retain(|&index| wanted_settings.iter().all(|s| settings(ids[index]).contains(s)));
+            fitting
+                .retain(|&index| wanted_settings.iter().all(|s| settings(ids[index]).contains(s)));
         }
     }
     let [index] = fitting[..] else {
@@ -277,7 +295,8 @@ fn check_wave_size(function: &Analyzed, file: &str, wave_size: u32) -> Result<()
     if own == wave_size {
         return Ok(());
     }
-    let error = disagreement(format!("its code has a wave size of {own}, but {file} has {wave_size}"));
+    let error =
+        disagreement(format!("its code has a wave size of {own}, but {file} has {wave_size}"));
     Err(error.in_function(&function.report.name))
 }
 

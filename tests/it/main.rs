@@ -1,0 +1,3 @@
+//! Black-box tests of the `wavegauge` binary, a module a topic.
+
+mod binaries;
