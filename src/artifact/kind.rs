@@ -56,7 +56,7 @@ pub fn kind(bytes: &[u8]) -> FileKind {
 /// language confirms it. `None` if more text could still decide.
 fn text_kind(bytes: &[u8]) -> Option<FileKind> {
     let text = encoding_rs::UTF_8.decode(bytes).0;
-    if text.contains('\0') {
+    if text.chars().take(16).any(|c| c == '\0') {
         return Some(FileKind::Unknown);
     }
     let is_comment = |line: &str| [";", "#", "//", "/*", "*"].iter().any(|c| line.starts_with(c));

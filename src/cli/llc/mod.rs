@@ -9,6 +9,7 @@ mod tests;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::OnceLock;
 
 use super::Failure;
 use crate::artifact::{FileKind, kind};
@@ -16,11 +17,13 @@ use crate::error::{Error, Result};
 use crate::report::{self, Options};
 use retarget::Retargeted;
 
+/// The first LLVM whose MIR we read.
+const OLDEST_RELEASE: u32 = 19;
 const STOP_FOR_MIR: &str = "-stop-before=machine-scheduler";
 
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct Llc {
-    /// The llc that compiles LLVM IR. By default llc on the PATH, else the newest llc-N there.
+    /// The llc that compiles LLVM IR. By default, one of LLVM 19 or later on the PATH.
     #[arg(long = "llc", value_name = "PROGRAM", env = "WAVEGAUGE_LLC")]
     program: Option<PathBuf>,
 }
@@ -113,13 +116,28 @@ fn failure(path: &Path, error: &Error) -> Failure {
     Failure::bad_input(format!("{path}: {}", error.to_string().replace("<stdin>", &path)))
 }
 
+/// Distributions keep an old release as `llc` beside newer ones with their number in the name.
 fn find_on_path() -> Option<PathBuf> {
-    let path = std::env::var_os("PATH")?;
-    let names =
-        std::iter::once("llc".to_owned()).chain((19..=40).rev().map(|n| format!("llc-{n}")));
-    names.map(|name| name + std::env::consts::EXE_SUFFIX).find_map(|name| {
-        std::env::split_paths(&path).map(|dir| dir.join(&name)).find(|f| f.is_file())
-    })
+    static FOUND: OnceLock<Option<PathBuf>> = OnceLock::new();
+    let search = || {
+        let path = std::env::var_os("PATH")?;
+        let find = |name: String| {
+            let name = name + std::env::consts::EXE_SUFFIX;
+            std::env::split_paths(&path)
+                .map(|folder| folder.join(&name))
+                .find(|file| file.is_file())
+        };
+        let plain = find("llc".to_owned());
+        let numbered = || (OLDEST_RELEASE..=40).rev().find_map(|n| find(format!("llc-{n}")));
+        let is_recent = |llc: &PathBuf| release(llc).is_some_and(|n| n >= OLDEST_RELEASE);
+        plain.clone().filter(is_recent).or_else(numbered).or(plain)
+    };
+    FOUND.get_or_init(search).clone()
+}
+
+fn release(llc: &Path) -> Option<u32> {
+    let said = Command::new(llc).arg("--version").output().ok()?.stdout;
+    String::from_utf8_lossy(&said).split_once("LLVM version ")?.1.split('.').next()?.parse().ok()
 }
 
 /// With no pass to run, llc prints the module as the first document of a MIR file.
@@ -147,10 +165,18 @@ fn run<'a>(llc: &Path, flags: impl IntoIterator<Item = &'a str>, input: &[u8]) -
         scope.spawn(|| stdin.map(|mut stdin| stdin.write_all(input)));
         child.wait_with_output().map_err(cannot_run)
     })?;
+    let said = String::from_utf8_lossy(&output.stderr);
+    // llc only warns of this, and goes on to compile for some other processor.
+    if let Some((cpu, _)) = said.split_once(" is not a recognized processor") {
+        return Err(Error::unsupported(format!(
+            "{} does not know {}: name a newer llc with --llc",
+            llc.display(),
+            cpu.lines().last().unwrap_or(cpu)
+        )));
+    }
     if output.status.success() && !output.stdout.is_empty() {
         return Ok(output.stdout);
     }
-    let said = String::from_utf8_lossy(&output.stderr);
     let said: String =
         said.lines().take(SHOWN_LINES).map(|line| format!("\n  {line:.400}")).collect();
     Err(Error::bad_input(format!("{} did not compile it ({}){said}", llc.display(), output.status)))

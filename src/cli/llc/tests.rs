@@ -197,5 +197,7 @@ fn failures_name_their_cause() {
     if has_llvm() {
         let failure = lower(PLAIN.replace("store", "stow").as_bytes(), None).unwrap_err();
         assert!(failure.message.contains("k.ll:3:3"), "{failure:?}");
+        let failure = lower(PLAIN.as_bytes(), Some("gfx1310")).unwrap_err();
+        assert!(failure.message.contains("does not know 'gfx1310'"), "{failure:?}");
     }
 }
