@@ -3,16 +3,24 @@
 //! The stable interfaces are the command line and the HTTP API; `docs/architecture.md` maps the code.
 
 mod analysis;
+#[cfg(feature = "service")]
+mod api;
 mod artifact;
 mod cli;
 mod client;
 mod compare;
 mod deadline;
 mod error;
+#[cfg(feature = "service")]
+mod jobs;
 mod limits;
+#[cfg(feature = "service")]
+mod metrics;
 mod mir;
 mod passes;
 mod report;
+#[cfg(feature = "service")]
+mod store;
 mod target;
 
 pub use cli::run_command_line;

@@ -1,5 +1,7 @@
 //! The command line: one file a subcommand.
 
+#[cfg(feature = "service")]
+mod admin;
 mod analyze;
 mod compare;
 mod files;
@@ -7,7 +9,15 @@ pub mod llc;
 mod occupancy;
 mod opt;
 #[cfg(feature = "service")]
+mod runtime;
+#[cfg(feature = "service")]
+mod serve;
+#[cfg(feature = "service")]
 mod submit;
+#[cfg(feature = "service")]
+mod token;
+#[cfg(feature = "service")]
+mod worker;
 
 use std::process::ExitCode;
 
@@ -58,6 +68,18 @@ enum Command {
     Submit(submit::Arguments),
     /// Compare a commit with its baseline, or two local files or folders.
     Compare(compare::Arguments),
+    /// Run the service: the API, the dashboard and workers.
+    #[cfg(feature = "service")]
+    Serve(serve::Arguments),
+    /// Run more workers on the service's database.
+    #[cfg(feature = "service")]
+    Worker(worker::Arguments),
+    /// Make, list and revoke access tokens.
+    #[cfg(feature = "service")]
+    Token(token::Arguments),
+    /// Delete a project, prune old branches, or analyse stored modules again.
+    #[cfg(feature = "service")]
+    Admin(admin::Arguments),
 }
 
 /// Runs the `wavegauge` command on the process's arguments.
@@ -69,6 +91,14 @@ pub fn run_command_line() -> ExitCode {
         #[cfg(feature = "service")]
         Command::Submit(arguments) => submit::run(arguments),
         Command::Compare(arguments) => compare::run(arguments),
+        #[cfg(feature = "service")]
+        Command::Serve(arguments) => serve::run(arguments),
+        #[cfg(feature = "service")]
+        Command::Worker(arguments) => worker::run(arguments),
+        #[cfg(feature = "service")]
+        Command::Token(arguments) => token::run(arguments),
+        #[cfg(feature = "service")]
+        Command::Admin(arguments) => admin::run(arguments),
     };
     let status = outcome.unwrap_or_else(|failure| {
         eprintln!("error: {}", failure.message);

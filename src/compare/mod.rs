@@ -22,6 +22,8 @@ pub use filter::Filter;
 pub use input::{Notes, Outcome, Side, SideState, Slot};
 pub use model::*;
 pub use policy::Policy;
+#[cfg(feature = "service")]
+pub use render::inert;
 pub use render::{Format, count, render};
 
 use gate::Gate;

@@ -36,7 +36,7 @@ pub fn render(comparison: &Comparison) -> csv::Result<String> {
 }
 
 /// Keeps a spreadsheet from running a name as a formula.
-fn inert(text: &str) -> String {
+pub fn inert(text: &str) -> String {
     let text = words::printable(text);
     if text.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{text}") } else { text }
 }

@@ -9,6 +9,8 @@ mod words;
 use serde::{Deserialize, Serialize};
 
 use super::Comparison;
+#[cfg(feature = "service")]
+pub use csv::inert;
 pub use words::count;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]

@@ -1,0 +1,2883 @@
+openapi: 3.1.0
+info:
+  title: wavegauge
+  description: Occupancy, register pressure and spills of AMD GPU kernels, commit by commit. Fields are only ever added, and every enumeration may gain values.
+  version: 0.1.0
+paths:
+  /healthz:
+    get:
+      tags:
+      - operations
+      summary: Check that the process is alive.
+      operationId: healthz
+      responses:
+        '200':
+          description: It is.
+          content:
+            text/plain:
+              schema:
+                type: string
+        4XX:
+          description: The request is refused. After a 429, Retry-After says when to try again.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '503':
+          description: The database cannot be reached. Retry-After says when to try again.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+      security:
+      - {}
+  /metrics:
+    get:
+      tags:
+      - operations
+      summary: Get the service's own metrics.
+      operationId: metrics
+      responses:
+        '200':
+          description: Prometheus's text format.
+          content:
+            text/plain:
+              schema:
+                type: string
+        4XX:
+          description: The request is refused. After a 429, Retry-After says when to try again.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '503':
+          description: The database cannot be reached. Retry-After says when to try again.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+      security:
+      - {}
+  /readyz:
+    get:
+      tags:
+      - operations
+      summary: Check that the service can take requests.
+      operationId: readyz
+      responses:
+        '200':
+          description: The database answers.
+          content:
+            text/plain:
+              schema:
+                type: string
+        4XX:
+          description: The request is refused. After a 429, Retry-After says when to try again.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '503':
+          description: The database cannot be reached. Retry-After says when to try again.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+      security:
+      - {}
+  /v1/analyze:
+    post:
+      tags:
+      - analysis
+      summary: Analyse a module, and store nothing.
+      description: 'The body may be compressed, with `Content-Encoding` gzip or zstd. `Accept: text/plain` gives a table.'
+      operationId: analyze
+      parameters:
+      - name: target
+        in: query
+        description: The processor, such as gfx942, fiji or gfx90a:xnack-. By default, the file's own.
+        required: false
+        schema:
+          type: string
+      - name: features
+        in: query
+        description: Target features, such as +wavefrontsize64,+cumode.
+        required: false
+        schema:
+          type: string
+      - name: rules
+        in: query
+        description: Which LLVM's rules to follow. By default, current.
+        required: false
+        schema:
+          $ref: '#/components/schemas/Rules'
+      - name: passes
+        in: query
+        description: default, none, or pass names with commas between.
+        required: false
+        schema:
+          type: string
+      - name: dynamic_lds
+        in: query
+        description: LDS that the launch adds to each workgroup.
+        required: false
+        schema:
+          type: integer
+          format: int32
+          minimum: 0
+      - name: workgroup_size
+        in: query
+        description: Work-items in a workgroup at launch.
+        required: false
+        schema:
+          type: integer
+          format: int32
+          minimum: 0
+      - name: reach
+        in: query
+        description: Also report the occupancy that the lowest-pressure schedule would give.
+        required: false
+        schema:
+          type: boolean
+      requestBody:
+        content:
+          application/octet-stream:
+            schema:
+              $ref: '#/components/schemas/File'
+          multipart/form-data:
+            schema:
+              $ref: '#/components/schemas/FileParts'
+        required: true
+      responses:
+        '200':
+          description: The report.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Report'
+            text/plain:
+              schema:
+                type: string
+        4XX:
+          description: The request is refused. After a 429, Retry-After says when to try again.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '503':
+          description: The database cannot be reached. Retry-After says when to try again.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+  /v1/jobs/{id}:
+    get:
+      tags:
+      - commits
+      summary: Get a job's state.
+      operationId: get_job
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: integer
+          format: int64
+      - name: wait
+        in: query
+        description: Seconds to wait for jobs to finish.
+        required: false
+        schema:
+          type: number
+          format: double
+          maximum: 300
+          minimum: 0
+      responses:
+        '200':
+          description: The job.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Job'
+        4XX:
+          description: The request is refused. After a 429, Retry-After says when to try again.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '503':
+          description: The database cannot be reached. Retry-After says when to try again.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+  /v1/occupancy:
+    get:
+      tags:
+      - analysis
+      summary: Work out occupancy from register counts, LDS and workgroup size.
+      operationId: calculate_occupancy
+      parameters:
+      - name: target
+        in: query
+        description: The processor, such as gfx942, fiji or gfx90a:xnack-.
+        required: true
+        schema:
+          type: string
+      - name: features
+        in: query
+        description: Target features, such as +wavefrontsize64 or -trap-handler.
+        required: false
+        schema:
+          type: string
+      - name: wave_size
+        in: query
+        description: 32 or 64. By default, the compiler's choice for the processor.
+        required: false
+        schema:
+          type: integer
+          format: int32
+          minimum: 0
+      - name: cu_mode
+        in: query
+        description: On RDNA, confine workgroups to one CU rather than a WGP.
+        required: false
+        schema:
+          type: boolean
+      - name: trap_handler
+        in: query
+        description: Whether a trap handler takes its 16 SGPRs. By default it does, as under amdhsa.
+        required: false
+        schema:
+          type: boolean
+      - name: vgprs
+        in: query
+        description: VGPRs, without the AGPRs.
+        required: false
+        schema:
+          type: integer
+          format: int32
+          minimum: 0
+      - name: agprs
+        in: query
+        description: AGPRs, on processors with matrix instructions.
+        required: false
+        schema:
+          type: integer
+          format: int32
+          minimum: 0
+      - name: sgprs
+        in: query
+        description: SGPRs, with VCC and the other extras.
+        required: false
+        schema:
+          type: integer
+          format: int32
+          minimum: 0
+      - name: lds_bytes
+        in: query
+        description: A workgroup's LDS, static and dynamic together.
+        required: false
+        schema:
+          type: integer
+          format: int32
+          minimum: 0
+      - name: workgroup_size
+        in: query
+        description: Work-items in a workgroup. By default, any number from 1 to 1024.
+        required: false
+        schema:
+          type: integer
+          format: int32
+          minimum: 0
+      - name: rules
+        in: query
+        description: Which LLVM's rules to follow. By default, current.
+        required: false
+        schema:
+          $ref: '#/components/schemas/Rules'
+      responses:
+        '200':
+          description: The occupancy.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Occupancy'
+        4XX:
+          description: The request is refused. After a 429, Retry-After says when to try again.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '503':
+          description: The database cannot be reached. Retry-After says when to try again.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+      security:
+      - {}
+  /v1/opt:
+    post:
+      tags:
+      - analysis
+      summary: Run passes over MIR.
+      operationId: optimize
+      parameters:
+      - name: target
+        in: query
+        description: The processor, such as gfx942, fiji or gfx90a:xnack-. By default, the file's own.
+        required: false
+        schema:
+          type: string
+      - name: features
+        in: query
+        description: Target features, such as +wavefrontsize64,+cumode.
+        required: false
+        schema:
+          type: string
+      - name: rules
+        in: query
+        description: Which LLVM's rules to follow. By default, current.
+        required: false
+        schema:
+          $ref: '#/components/schemas/Rules'
+      - name: passes
+        in: query
+        description: default, none, or pass names with commas between.
+        required: false
+        schema:
+          type: string
+      - name: dynamic_lds
+        in: query
+        description: LDS that the launch adds to each workgroup.
+        required: false
+        schema:
+          type: integer
+          format: int32
+          minimum: 0
+      - name: workgroup_size
+        in: query
+        description: Work-items in a workgroup at launch.
+        required: false
+        schema:
+          type: integer
+          format: int32
+          minimum: 0
+      - name: reach
+        in: query
+        description: Also report the occupancy that the lowest-pressure schedule would give.
+        required: false
+        schema:
+          type: boolean
+      requestBody:
+        content:
+          application/octet-stream:
+            schema:
+              $ref: '#/components/schemas/File'
+          multipart/form-data:
+            schema:
+              $ref: '#/components/schemas/FileParts'
+        required: true
+      responses:
+        '200':
+          description: The MIR after the passes.
+          content:
+            text/plain:
+              schema:
+                type: string
+        4XX:
+          description: The request is refused. After a 429, Retry-After says when to try again.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '503':
+          description: The database cannot be reached. Retry-After says when to try again.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+  /v1/passes:
+    get:
+      tags:
+      - analysis
+      summary: List the passes.
+      operationId: list_passes
+      responses:
+        '200':
+          description: Every pass.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PassList'
+        4XX:
+          description: The request is refused. After a 429, Retry-After says when to try again.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '503':
+          description: The database cannot be reached. Retry-After says when to try again.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+      security:
+      - {}
+  /v1/projects:
+    get:
+      tags:
+      - projects
+      summary: List the projects that the caller may read, by name.
+      operationId: list_projects
+      parameters:
+      - name: cursor
+        in: query
+        description: The `next_cursor` of the page before.
+        required: false
+        schema:
+          type: string
+      - name: limit
+        in: query
+        description: The page's size. Each list has its own default and maximum.
+        required: false
+        schema:
+          type: integer
+          format: int32
+          minimum: 1
+      responses:
+        '200':
+          description: A page of 100, or up to 1,000.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ProjectList'
+        4XX:
+          description: The request is refused. After a 429, Retry-After says when to try again.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '503':
+          description: The database cannot be reached. Retry-After says when to try again.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+  /v1/projects/{project}:
+    get:
+      tags:
+      - projects
+      summary: Get a project's settings.
+      operationId: get_project
+      parameters:
+      - name: project
+        in: path
+        required: true
+        schema:
+          type: string
+      responses:
+        '200':
+          description: The project.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Project'
+        4XX:
+          description: The request is refused. After a 429, Retry-After says when to try again.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '503':
+          description: The database cannot be reached. Retry-After says when to try again.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+    patch:
+      tags:
+      - projects
+      summary: Set a project's default branch, or whether it is public.
+      description: The project comes into being if need be.
+      operationId: patch_project
+      parameters:
+      - name: project
+        in: path
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ProjectPatch'
+        required: true
+      responses:
+        '200':
+          description: The project as it now is.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Project'
+        4XX:
+          description: The request is refused. After a 429, Retry-After says when to try again.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '503':
+          description: The database cannot be reached. Retry-After says when to try again.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+  /v1/projects/{project}/branches:
+    get:
+      tags:
+      - projects
+      summary: List a project's branches, by name.
+      operationId: list_branches
+      parameters:
+      - name: project
+        in: path
+        required: true
+        schema:
+          type: string
+      - name: cursor
+        in: query
+        description: The `next_cursor` of the page before.
+        required: false
+        schema:
+          type: string
+      - name: limit
+        in: query
+        description: The page's size. Each list has its own default and maximum.
+        required: false
+        schema:
+          type: integer
+          format: int32
+          minimum: 1
+      responses:
+        '200':
+          description: A page of 100, or up to 1,000.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/BranchList'
+        4XX:
+          description: The request is refused. After a 429, Retry-After says when to try again.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '503':
+          description: The database cannot be reached. Retry-After says when to try again.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+  /v1/projects/{project}/changes:
+    get:
+      tags:
+      - history
+      summary: Find the commits at which a kernel's figures changed.
+      operationId: list_changes
+      parameters:
+      - name: project
+        in: path
+        required: true
+        schema:
+          type: string
+      - name: kernel
+        in: query
+        description: The kernel's symbol or demangled name.
+        required: true
+        schema:
+          type: string
+      - name: module
+        in: query
+        description: Only this module.
+        required: false
+        schema:
+          type: string
+      - name: target
+        in: query
+        description: Only this target.
+        required: false
+        schema:
+          type: string
+      - name: variant
+        in: query
+        description: Only this variant.
+        required: false
+        schema:
+          type: string
+      - name: from
+        in: query
+        description: Look at the commits after this one. By default, all.
+        required: false
+        schema:
+          type: string
+      - name: to
+        in: query
+        description: Look up to this commit or branch. By default, the default branch.
+        required: false
+        schema:
+          type: string
+      - name: wait
+        in: query
+        description: Seconds to wait for jobs to finish.
+        required: false
+        schema:
+          type: number
+          format: double
+          maximum: 300
+          minimum: 0
+      responses:
+        '200':
+          description: The changes.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Changes'
+        4XX:
+          description: The request is refused. After a 429, Retry-After says when to try again.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '503':
+          description: The database cannot be reached. Retry-After says when to try again.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+  /v1/projects/{project}/commits:
+    get:
+      tags:
+      - commits
+      summary: List the commits that were posted, newest first.
+      operationId: list_commits
+      parameters:
+      - name: project
+        in: path
+        required: true
+        schema:
+          type: string
+      - name: branch
+        in: query
+        description: Only this branch's commits, in the order of their ancestry. By default, all, by time.
+        required: false
+        schema:
+          type: string
+      - name: cursor
+        in: query
+        description: The `next_cursor` of the page before.
+        required: false
+        schema:
+          type: string
+      - name: limit
+        in: query
+        description: The page's size. Each list has its own default and maximum.
+        required: false
+        schema:
+          type: integer
+          format: int32
+          minimum: 1
+      responses:
+        '200':
+          description: A page of 50, or up to 1,000.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/CommitList'
+        4XX:
+          description: The request is refused. After a 429, Retry-After says when to try again.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '503':
+          description: The database cannot be reached. Retry-After says when to try again.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+  /v1/projects/{project}/commits/{commit}:
+    get:
+      tags:
+      - commits
+      summary: Get a commit's status and its slots.
+      operationId: get_commit
+      parameters:
+      - name: project
+        in: path
+        required: true
+        schema:
+          type: string
+      - name: commit
+        in: path
+        description: An id, a unique prefix of one, or a branch.
+        required: true
+        schema:
+          type: string
+      responses:
+        '200':
+          description: The commit.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/CommitDetail'
+        4XX:
+          description: The request is refused. After a 429, Retry-After says when to try again.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '503':
+          description: The database cannot be reached. Retry-After says when to try again.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+    put:
+      tags:
+      - commits
+      summary: Record a commit's branch, time, ancestry and shards.
+      description: The project and the commit come into being if need be. It is safe to repeat, and in any order with uploads.
+      operationId: put_commit
+      parameters:
+      - name: project
+        in: path
+        required: true
+        schema:
+          type: string
+      - name: commit
+        in: path
+        description: The whole id.
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/CommitFacts'
+        required: true
+      responses:
+        '200':
+          description: The commit as it now is.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/CommitSummary'
+        4XX:
+          description: The request is refused. After a 429, Retry-After says when to try again.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '503':
+          description: The database cannot be reached. Retry-After says when to try again.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+  /v1/projects/{project}/commits/{commit}/complete:
+    post:
+      tags:
+      - commits
+      summary: Say that a shard has posted everything.
+      description: A shard counts once, however often it says so.
+      operationId: complete_shard
+      parameters:
+      - name: project
+        in: path
+        required: true
+        schema:
+          type: string
+      - name: commit
+        in: path
+        description: The whole id.
+        required: true
+        schema:
+          type: string
+      - name: shard
+        in: query
+        description: Tells this shard from the commit's others. By default, `1`.
+        required: false
+        schema:
+          type: string
+          maxLength: 512
+          minLength: 1
+      responses:
+        '200':
+          description: The commit as it now is.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/CommitSummary'
+        4XX:
+          description: The request is refused. After a 429, Retry-After says when to try again.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '503':
+          description: The database cannot be reached. Retry-After says when to try again.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+  /v1/projects/{project}/commits/{commit}/kernels:
+    get:
+      tags:
+      - commits
+      summary: List a commit's kernels, with their reports.
+      operationId: list_kernels
+      parameters:
+      - name: project
+        in: path
+        required: true
+        schema:
+          type: string
+      - name: commit
+        in: path
+        description: An id, a unique prefix of one, or a branch.
+        required: true
+        schema:
+          type: string
+      - name: module
+        in: query
+        description: Only this module.
+        required: false
+        schema:
+          type: string
+      - name: target
+        in: query
+        description: Only this target.
+        required: false
+        schema:
+          type: string
+      - name: variant
+        in: query
+        description: Only this variant.
+        required: false
+        schema:
+          type: string
+      - name: kernel
+        in: query
+        description: Only the kernel with this symbol or demangled name.
+        required: false
+        schema:
+          type: string
+      - name: search
+        in: query
+        description: Only kernels with this text in their own or their module's name, in either case.
+        required: false
+        schema:
+          type: string
+      - name: functions
+        in: query
+        description: List device functions as well as kernels and shaders.
+        required: false
+        schema:
+          type: boolean
+      - name: cursor
+        in: query
+        description: The `next_cursor` of the page before.
+        required: false
+        schema:
+          type: string
+      - name: limit
+        in: query
+        description: The page's size. Each list has its own default and maximum.
+        required: false
+        schema:
+          type: integer
+          format: int32
+          minimum: 1
+      responses:
+        '200':
+          description: A page of 500, or up to 5,000.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/KernelList'
+        4XX:
+          description: The request is refused. After a 429, Retry-After says when to try again.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '503':
+          description: The database cannot be reached. Retry-After says when to try again.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+  /v1/projects/{project}/commits/{commit}/modules:
+    post:
+      tags:
+      - commits
+      summary: Store a module for a commit, and queue its analysis.
+      description: |-
+        The project and the commit come into being if need be. Posting again replaces that slot alone.
+        The body may be compressed, with `Content-Encoding` gzip or zstd.
+      operationId: upload_module
+      parameters:
+      - name: project
+        in: path
+        required: true
+        schema:
+          type: string
+      - name: commit
+        in: path
+        description: The whole id.
+        required: true
+        schema:
+          type: string
+      - name: name
+        in: query
+        description: 'The module''s name, the same in every build: a path, or such as `gemm/128x128x64`.'
+        required: true
+        schema:
+          type: string
+          maxLength: 512
+          minLength: 1
+      - name: variant
+        in: query
+        description: Tells this build from others of the same module and target, such as by its flags.
+        required: false
+        schema:
+          type: string
+      - name: compiler
+        in: query
+        description: The compiler and its version. It overrides what the files say.
+        required: false
+        schema:
+          type: string
+      - name: branch
+        in: query
+        description: A branch that the commit was pushed to.
+        required: false
+        schema:
+          type: string
+      - name: parent
+        in: query
+        description: The commit's parents, with commas between, the first parent first.
+        required: false
+        schema:
+          type: string
+      - name: committed_at
+        in: query
+        description: The commit time, as RFC 3339.
+        required: false
+        schema:
+          type: string
+          format: date-time
+      - name: wait
+        in: query
+        description: Seconds to wait for jobs to finish.
+        required: false
+        schema:
+          type: number
+          format: double
+          maximum: 300
+          minimum: 0
+      - name: target
+        in: query
+        description: The processor, such as gfx942, fiji or gfx90a:xnack-. By default, the file's own.
+        required: false
+        schema:
+          type: string
+      - name: features
+        in: query
+        description: Target features, such as +wavefrontsize64,+cumode.
+        required: false
+        schema:
+          type: string
+      - name: rules
+        in: query
+        description: Which LLVM's rules to follow. By default, current.
+        required: false
+        schema:
+          $ref: '#/components/schemas/Rules'
+      - name: passes
+        in: query
+        description: default, none, or pass names with commas between.
+        required: false
+        schema:
+          type: string
+      - name: dynamic_lds
+        in: query
+        description: LDS that the launch adds to each workgroup.
+        required: false
+        schema:
+          type: integer
+          format: int32
+          minimum: 0
+      - name: workgroup_size
+        in: query
+        description: Work-items in a workgroup at launch.
+        required: false
+        schema:
+          type: integer
+          format: int32
+          minimum: 0
+      - name: reach
+        in: query
+        description: Also report the occupancy that the lowest-pressure schedule would give.
+        required: false
+        schema:
+          type: boolean
+      requestBody:
+        content:
+          application/octet-stream:
+            schema:
+              $ref: '#/components/schemas/File'
+          multipart/form-data:
+            schema:
+              $ref: '#/components/schemas/FileParts'
+        required: true
+      responses:
+        '200':
+          description: 'With `wait`: the report.'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Report'
+            text/plain:
+              schema:
+                type: string
+        '202':
+          description: The module is stored.
+          headers:
+            Location:
+              schema:
+                type: string
+              description: The job.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Job'
+        4XX:
+          description: The request is refused. After a 429, Retry-After says when to try again.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '503':
+          description: The database cannot be reached. Retry-After says when to try again.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+  /v1/projects/{project}/compare:
+    get:
+      tags:
+      - history
+      summary: Compare two commits.
+      description: Every verdict is a 200. A project or a commit with nothing stored is inconclusive.
+      operationId: compare_commits
+      parameters:
+      - name: project
+        in: path
+        required: true
+        schema:
+          type: string
+      - name: head
+        in: query
+        description: A commit's id, a unique prefix of one, or a branch.
+        required: true
+        schema:
+          type: string
+      - name: base
+        in: query
+        description: The same. By default, the head's nearest ancestor on the default branch that is complete.
+        required: false
+        schema:
+          type: string
+      - name: format
+        in: query
+        description: By default, json.
+        required: false
+        schema:
+          $ref: '#/components/schemas/ComparisonFormat'
+      - name: wait
+        in: query
+        description: Seconds to wait for jobs to finish.
+        required: false
+        schema:
+          type: number
+          format: double
+          maximum: 300
+          minimum: 0
+      - name: status
+        in: query
+        description: List only kernels with these statuses, with commas between, such as regressed,improved.
+        required: false
+        schema:
+          type: string
+      - name: module
+        in: query
+        description: List only modules that match. * stands for any text and ? for one character.
+        required: false
+        schema:
+          type: string
+      - name: kernel
+        in: query
+        description: List only kernels whose symbol or demangled name matches.
+        required: false
+        schema:
+          type: string
+      - name: target
+        in: query
+        description: List only targets that match.
+        required: false
+        schema:
+          type: string
+      - name: variant
+        in: query
+        description: List only variants that match.
+        required: false
+        schema:
+          type: string
+      - name: limit
+        in: query
+        description: List at most this many kernels, worst first.
+        required: false
+        schema:
+          type: integer
+          minimum: 0
+      - name: functions
+        in: query
+        description: Compare and gate device functions as well as kernels and shaders.
+        required: false
+        schema:
+          type: boolean
+      responses:
+        '200':
+          description: The comparison.
+          headers:
+            wavegauge-verdict:
+              schema:
+                type: string
+              description: The verdict, in any format.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Comparison'
+            text/plain:
+              schema:
+                type: string
+            text/markdown:
+              schema:
+                type: string
+            application/xml:
+              schema:
+                type: string
+            text/csv:
+              schema:
+                type: string
+        4XX:
+          description: The request is refused. After a 429, Retry-After says when to try again.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '503':
+          description: The database cannot be reached. Retry-After says when to try again.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+    post:
+      tags:
+      - history
+      summary: Compare two commits under a policy.
+      description: It changes nothing, so a read token will do.
+      operationId: compare_under_policy
+      parameters:
+      - name: project
+        in: path
+        required: true
+        schema:
+          type: string
+      - name: head
+        in: query
+        description: A commit's id, a unique prefix of one, or a branch.
+        required: true
+        schema:
+          type: string
+      - name: base
+        in: query
+        description: The same. By default, the head's nearest ancestor on the default branch that is complete.
+        required: false
+        schema:
+          type: string
+      - name: format
+        in: query
+        description: By default, json.
+        required: false
+        schema:
+          $ref: '#/components/schemas/ComparisonFormat'
+      - name: wait
+        in: query
+        description: Seconds to wait for jobs to finish.
+        required: false
+        schema:
+          type: number
+          format: double
+          maximum: 300
+          minimum: 0
+      - name: status
+        in: query
+        description: List only kernels with these statuses, with commas between, such as regressed,improved.
+        required: false
+        schema:
+          type: string
+      - name: module
+        in: query
+        description: List only modules that match. * stands for any text and ? for one character.
+        required: false
+        schema:
+          type: string
+      - name: kernel
+        in: query
+        description: List only kernels whose symbol or demangled name matches.
+        required: false
+        schema:
+          type: string
+      - name: target
+        in: query
+        description: List only targets that match.
+        required: false
+        schema:
+          type: string
+      - name: variant
+        in: query
+        description: List only variants that match.
+        required: false
+        schema:
+          type: string
+      - name: limit
+        in: query
+        description: List at most this many kernels, worst first.
+        required: false
+        schema:
+          type: integer
+          minimum: 0
+      - name: functions
+        in: query
+        description: Compare and gate device functions as well as kernels and shaders.
+        required: false
+        schema:
+          type: boolean
+      requestBody:
+        description: A `wavegauge.toml`.
+        content:
+          application/toml:
+            schema:
+              type:
+              - string
+              - 'null'
+      responses:
+        '200':
+          description: The comparison.
+          headers:
+            wavegauge-verdict:
+              schema:
+                type: string
+              description: The verdict, in any format.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Comparison'
+            text/plain:
+              schema:
+                type: string
+            text/markdown:
+              schema:
+                type: string
+            application/xml:
+              schema:
+                type: string
+            text/csv:
+              schema:
+                type: string
+        4XX:
+          description: The request is refused. After a 429, Retry-After says when to try again.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '503':
+          description: The database cannot be reached. Retry-After says when to try again.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+  /v1/projects/{project}/trends:
+    get:
+      tags:
+      - history
+      summary: Get kernels' figures along a branch.
+      description: |-
+        Points come oldest first: by ancestry, then commit time, then first upload. A page has the newest
+        commits, whole, until there are `limit` points: 10,000 by default, and 100,000 at most.
+      operationId: get_trend
+      parameters:
+      - name: project
+        in: path
+        required: true
+        schema:
+          type: string
+      - name: branch
+        in: query
+        description: By default, the project's default branch.
+        required: false
+        schema:
+          type: string
+      - name: since
+        in: query
+        description: Only commits from this time (RFC 3339) or date on.
+        required: false
+        schema:
+          type: string
+      - name: format
+        in: query
+        description: 'By default json, or csv for `Accept: text/csv`.'
+        required: false
+        schema:
+          type: string
+          enum:
+          - json
+          - csv
+      - name: module
+        in: query
+        description: Only this module.
+        required: false
+        schema:
+          type: string
+      - name: kernel
+        in: query
+        description: Only the kernel with this symbol or demangled name.
+        required: false
+        schema:
+          type: string
+      - name: target
+        in: query
+        description: Only this target.
+        required: false
+        schema:
+          type: string
+      - name: variant
+        in: query
+        description: Only this variant.
+        required: false
+        schema:
+          type: string
+      - name: functions
+        in: query
+        description: Include device functions. One that `kernel` names is always included.
+        required: false
+        schema:
+          type: boolean
+      - name: cursor
+        in: query
+        description: The `next_cursor` of the page before.
+        required: false
+        schema:
+          type: string
+      - name: limit
+        in: query
+        description: The page's size. Each list has its own default and maximum.
+        required: false
+        schema:
+          type: integer
+          format: int32
+          minimum: 1
+      - name: wait
+        in: query
+        description: Seconds to wait for jobs to finish.
+        required: false
+        schema:
+          type: number
+          format: double
+          maximum: 300
+          minimum: 0
+      responses:
+        '200':
+          description: The points.
+          headers:
+            wavegauge-next-cursor:
+              schema:
+                type:
+                - string
+                - 'null'
+              description: '`next_cursor`, for CSV.'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Trend'
+            text/csv:
+              schema:
+                type: string
+        4XX:
+          description: The request is refused. After a 429, Retry-After says when to try again.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '503':
+          description: The database cannot be reached. Retry-After says when to try again.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+  /v1/targets:
+    get:
+      tags:
+      - analysis
+      summary: List the processors.
+      operationId: list_targets
+      responses:
+        '200':
+          description: Every processor.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/TargetList'
+        4XX:
+          description: The request is refused. After a 429, Retry-After says when to try again.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '503':
+          description: The database cannot be reached. Retry-After says when to try again.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+      security:
+      - {}
+components:
+  schemas:
+    Baseline:
+      type: object
+      description: The ancestor that stands in for a base that the request did not name.
+      required:
+      - commit
+      - branch
+      - skipped
+      properties:
+        branch:
+          type: string
+          description: The project's default branch.
+        commit:
+          type: string
+        skipped:
+          type: integer
+          format: int32
+          description: Nearer ancestors on that branch that had no complete results.
+          minimum: 0
+    Basis:
+      type: string
+      enum:
+      - measured
+      - predicted
+    Branch:
+      type: object
+      required:
+      - name
+      - head
+      - updated_at
+      properties:
+        head:
+          type: string
+          description: The commit that the branch points at.
+        name:
+          type: string
+        updated_at:
+          type: string
+          format: date-time
+          description: When a commit was last added.
+    BranchList:
+      type: object
+      required:
+      - branches
+      properties:
+        branches:
+          type: array
+          items:
+            $ref: '#/components/schemas/Branch'
+        next_cursor:
+          type:
+          - string
+          - 'null'
+    Cause:
+      type: string
+      description: Gravest first.
+      enum:
+      - cannot-launch
+      - spills
+      - occupancy
+      - budget
+    Change:
+      type: object
+      required:
+      - commit
+      - time
+      - previous
+      - skipped
+      - module
+      - target
+      - kernel
+      - basis
+      - previous_basis
+      - figures
+      properties:
+        basis:
+          type: string
+        commit:
+          type: string
+          description: The first commit with the new figures.
+        compiler:
+          type:
+          - string
+          - 'null'
+        figures:
+          type: array
+          items:
+            $ref: '#/components/schemas/FigureChange'
+        kernel:
+          type: string
+        module:
+          type: string
+        previous:
+          type: string
+          description: The last commit with the old ones.
+        previous_basis:
+          type: string
+        previous_compiler:
+          type:
+          - string
+          - 'null'
+        skipped:
+          type: integer
+          description: Commits between the two that have no figures for the kernel. Any of them may be the cause.
+          minimum: 0
+        target:
+          type: string
+        time:
+          type: string
+          format: date-time
+        variant:
+          type:
+          - string
+          - 'null'
+    Changes:
+      type: object
+      required:
+      - changes
+      - pending
+      properties:
+        changes:
+          type: array
+          items:
+            $ref: '#/components/schemas/Change'
+          description: Oldest first.
+        pending:
+          type: integer
+          description: Results that were left out, because they are being analysed.
+          minimum: 0
+    CommitDetail:
+      allOf:
+      - $ref: '#/components/schemas/CommitSummary'
+      - type: object
+        required:
+        - modules
+        properties:
+          modules:
+            type: array
+            items:
+              $ref: '#/components/schemas/Slot'
+            description: Every slot, with those that a partial commit inherits.
+    CommitFacts:
+      type: object
+      description: What is left out stays as it is.
+      properties:
+        ancestry:
+          type:
+          - array
+          - 'null'
+          items:
+            type: string
+          description: The first parent, its first parent, and so on.
+          maxItems: 10000
+        branch:
+          type:
+          - string
+          - 'null'
+          description: A branch that the commit was pushed to.
+          maxLength: 512
+          minLength: 1
+        committed_at:
+          type:
+          - string
+          - 'null'
+          format: date-time
+        parents:
+          type:
+          - array
+          - 'null'
+          items:
+            type: string
+          description: The first parent first.
+          maxItems: 100
+        partial:
+          type:
+          - boolean
+          - 'null'
+          description: The slots that the commit omits are its baseline's.
+        shards:
+          type:
+          - integer
+          - 'null'
+          format: int32
+          description: How many shards must say that they are complete before the commit is.
+          maximum: 10000
+          minimum: 0
+      additionalProperties: false
+    CommitList:
+      type: object
+      required:
+      - commits
+      properties:
+        commits:
+          type: array
+          items:
+            $ref: '#/components/schemas/CommitSummary'
+        next_cursor:
+          type:
+          - string
+          - 'null'
+    CommitStatus:
+      type: string
+      enum:
+      - empty
+      - uploading
+      - analyzing
+      - failed
+      - complete
+    CommitSummary:
+      type: object
+      required:
+      - commit
+      - status
+      - parents
+      - branches
+      - partial
+      - completed_shards
+      - slots
+      - pending
+      - failed
+      properties:
+        branches:
+          type: array
+          items:
+            type: string
+          description: The branches that it was posted to.
+        commit:
+          type: string
+        committed_at:
+          type:
+          - string
+          - 'null'
+          format: date-time
+        completed_shards:
+          type: array
+          items:
+            type: string
+        failed:
+          type: integer
+          format: int64
+        parents:
+          type: array
+          items:
+            type: string
+        partial:
+          type: boolean
+        pending:
+          type: integer
+          format: int64
+          description: Those of them that have yet to be analysed.
+        shards:
+          type:
+          - integer
+          - 'null'
+          format: int32
+          description: How many shards it expects.
+        slots:
+          type: integer
+          format: int64
+          description: Slots that were posted to this commit itself.
+        status:
+          $ref: '#/components/schemas/CommitStatus'
+        time:
+          type:
+          - string
+          - 'null'
+          format: date-time
+          description: The commit time, else the time of the first upload.
+        uploaded_at:
+          type:
+          - string
+          - 'null'
+          format: date-time
+          description: Null for a commit that is only known as another's ancestor.
+    Comparison:
+      type: object
+      required:
+      - verdict
+      - compiler_changes
+      - reasons
+      - warnings
+      - summary
+      - totals
+      - kernels
+      properties:
+        base:
+          type:
+          - string
+          - 'null'
+          description: Null if no baseline was found.
+        baseline:
+          oneOf:
+          - $ref: '#/components/schemas/Baseline'
+            description: How the base was found. Null if the request named it.
+          - type: 'null'
+        basis:
+          oneOf:
+          - $ref: '#/components/schemas/ComparisonBasis'
+            description: Null if there are no kernels.
+          - type: 'null'
+        compiler_changes:
+          type: array
+          items:
+            $ref: '#/components/schemas/CompilerChange'
+        head:
+          type:
+          - string
+          - 'null'
+        kernels:
+          type: array
+          items:
+            $ref: '#/components/schemas/ComparisonRow'
+          description: Worst first.
+        reasons:
+          type: array
+          items:
+            $ref: '#/components/schemas/Reason'
+          description: Why the comparison cannot pass, whether or not a kernel regressed.
+        summary:
+          $ref: '#/components/schemas/ComparisonSummary'
+        totals:
+          type: array
+          items:
+            $ref: '#/components/schemas/Total'
+        verdict:
+          $ref: '#/components/schemas/Verdict'
+        warnings:
+          type: array
+          items:
+            $ref: '#/components/schemas/Reason'
+          description: What deserves a look but does not bear on the verdict.
+    ComparisonBasis:
+      type: string
+      enum:
+      - measured
+      - predicted
+      - mixed
+    ComparisonFormat:
+      type: string
+      enum:
+      - json
+      - text
+      - markdown
+      - junit
+      - csv
+    ComparisonRow:
+      type: object
+      required:
+      - module
+      - name
+      - target
+      - status
+      - causes
+      - over_budget
+      properties:
+        base:
+          oneOf:
+          - $ref: '#/components/schemas/FunctionReport'
+          - type: 'null'
+        causes:
+          type: array
+          items:
+            $ref: '#/components/schemas/Cause'
+        head:
+          oneOf:
+          - $ref: '#/components/schemas/FunctionReport'
+          - type: 'null'
+        module:
+          type: string
+        name:
+          type: string
+        over_budget:
+          type: array
+          items:
+            type: string
+          description: The budgets that the kernel breaks, in words.
+        renamed_from:
+          type:
+          - string
+          - 'null'
+        status:
+          $ref: '#/components/schemas/KernelStatus'
+        target:
+          type: string
+        variant:
+          type:
+          - string
+          - 'null'
+        waived:
+          type:
+          - string
+          - 'null'
+          description: Why this regression does not fail the gate.
+    ComparisonSummary:
+      type: object
+      description: Kernels by status.
+      required:
+      - regressed
+      - improved
+      - changed
+      - unchanged
+      - added
+      - removed
+      - uncompared
+      - waived
+      properties:
+        added:
+          type: integer
+          format: int32
+          minimum: 0
+        changed:
+          type: integer
+          format: int32
+          minimum: 0
+        improved:
+          type: integer
+          format: int32
+          minimum: 0
+        regressed:
+          type: integer
+          format: int32
+          minimum: 0
+        removed:
+          type: integer
+          format: int32
+          minimum: 0
+        unchanged:
+          type: integer
+          format: int32
+          minimum: 0
+        uncompared:
+          type: integer
+          format: int32
+          minimum: 0
+        waived:
+          type: integer
+          format: int32
+          description: Those of `regressed` that the policy keeps from failing the gate.
+          minimum: 0
+    CompilerChange:
+      type: object
+      required:
+      - base
+      - head
+      - modules
+      properties:
+        base:
+          type: string
+        head:
+          type: string
+        modules:
+          type: integer
+          format: int32
+          description: How many slots changed from the one compiler to the other.
+          minimum: 0
+    FigureChange:
+      type: object
+      required:
+      - figure
+      properties:
+        figure:
+          type: string
+          description: As a trend's points name it.
+        from:
+          type:
+          - integer
+          - 'null'
+          format: int64
+        to:
+          type:
+          - integer
+          - 'null'
+          format: int64
+    Figures:
+      type: object
+      description: What is not known is null.
+      properties:
+        agpr_pressure:
+          type:
+          - integer
+          - 'null'
+          format: int64
+        agprs:
+          type:
+          - integer
+          - 'null'
+          format: int64
+        dynamic_lds_bytes:
+          type:
+          - integer
+          - 'null'
+          format: int64
+        instructions:
+          type:
+          - integer
+          - 'null'
+          format: int64
+        lds_bytes:
+          type:
+          - integer
+          - 'null'
+          format: int64
+        scratch_bytes:
+          type:
+          - integer
+          - 'null'
+          format: int64
+        sgpr_pressure:
+          type:
+          - integer
+          - 'null'
+          format: int64
+        sgpr_spills:
+          type:
+          - integer
+          - 'null'
+          format: int64
+        sgprs:
+          type:
+          - integer
+          - 'null'
+          format: int64
+        total_vgprs:
+          type:
+          - integer
+          - 'null'
+          format: int64
+        vgpr_pressure:
+          type:
+          - integer
+          - 'null'
+          format: int64
+        vgpr_spills:
+          type:
+          - integer
+          - 'null'
+          format: int64
+        vgprs:
+          type:
+          - integer
+          - 'null'
+          format: int64
+        waves:
+          type:
+          - integer
+          - 'null'
+          format: int64
+        waves_per_cu:
+          type:
+          - integer
+          - 'null'
+          format: int64
+    File:
+      type: string
+      format: binary
+      description: 'A file of any kind, told by its contents: MIR, assembly, a code object, a bundle or a launch file.'
+    FileParts:
+      type: object
+      description: One part for each file of the same module.
+      required:
+      - file
+      properties:
+        file:
+          type: array
+          items:
+            $ref: '#/components/schemas/File'
+    Finding:
+      type: object
+      required:
+      - code
+      - severity
+      - message
+      properties:
+        code:
+          type: string
+        line:
+          type:
+          - integer
+          - 'null'
+          format: int32
+          description: A line of the MIR file.
+          minimum: 0
+        message:
+          type: string
+        severity:
+          $ref: '#/components/schemas/Severity'
+    FunctionKind:
+      type: string
+      enum:
+      - kernel
+      - shader
+      - function
+    FunctionReport:
+      type: object
+      required:
+      - name
+      - display_name
+      - kind
+      - target
+      - basis
+      - lower_bound
+      - resources
+      - passes
+      - findings
+      properties:
+        basis:
+          $ref: '#/components/schemas/Basis'
+        display_name:
+          type: string
+          description: The symbol demangled, without its parameters.
+        findings:
+          type: array
+          items:
+            $ref: '#/components/schemas/Finding'
+        fingerprint:
+          type:
+          - string
+          - 'null'
+          description: A hash of the function's code that leaves out its name and debug information.
+        kind:
+          $ref: '#/components/schemas/FunctionKind'
+        limits:
+          oneOf:
+          - $ref: '#/components/schemas/PressureLimits'
+          - type: 'null'
+        lower_bound:
+          type: boolean
+          description: The figures are a floor, and a finding says why.
+        name:
+          type: string
+          description: The symbol.
+        occupancy:
+          oneOf:
+          - $ref: '#/components/schemas/Occupancy'
+            description: Null at the `generic` stage.
+          - type: 'null'
+        passes:
+          type: array
+          items:
+            $ref: '#/components/schemas/PassReport'
+        pressure:
+          oneOf:
+          - $ref: '#/components/schemas/Pressure'
+            description: The peak of the MIR as posted. Null without MIR.
+          - type: 'null'
+        resources:
+          $ref: '#/components/schemas/Resources'
+        stage:
+          oneOf:
+          - $ref: '#/components/schemas/Stage'
+            description: Null without MIR.
+          - type: 'null'
+        target:
+          $ref: '#/components/schemas/TargetReport'
+        within_reach:
+          oneOf:
+          - $ref: '#/components/schemas/WithinReach'
+            description: What the lowest-pressure schedule would give. Present on request.
+          - type: 'null'
+    Job:
+      type: object
+      required:
+      - id
+      - state
+      - attempts
+      - queued_at
+      properties:
+        attempts:
+          type: integer
+          format: int32
+          description: How often a worker has started on it.
+        error:
+          oneOf:
+          - $ref: '#/components/schemas/Problem'
+            description: Why it failed.
+          - type: 'null'
+        finished_at:
+          type:
+          - string
+          - 'null'
+          format: date-time
+        id:
+          type: integer
+          format: int64
+        queued_at:
+          type: string
+          format: date-time
+        started_at:
+          type:
+          - string
+          - 'null'
+          format: date-time
+        state:
+          $ref: '#/components/schemas/JobState'
+    JobState:
+      type: string
+      enum:
+      - queued
+      - running
+      - done
+      - failed
+    Kernel:
+      allOf:
+      - $ref: '#/components/schemas/FunctionReport'
+      - type: object
+        required:
+        - module
+        properties:
+          compiler:
+            type:
+            - string
+            - 'null'
+          module:
+            type: string
+          module_target:
+            type:
+            - string
+            - 'null'
+            description: The slot's target.
+          variant:
+            type:
+            - string
+            - 'null'
+      description: A report's entry, and the slot that it is from.
+    KernelList:
+      type: object
+      required:
+      - commit
+      - kernels
+      properties:
+        commit:
+          type: string
+        kernels:
+          type: array
+          items:
+            $ref: '#/components/schemas/Kernel'
+        next_cursor:
+          type:
+          - string
+          - 'null'
+    KernelStatus:
+      type: string
+      description: In the order that rows are listed.
+      enum:
+      - regressed
+      - uncompared
+      - changed
+      - improved
+      - added
+      - removed
+      - unchanged
+    Levels:
+      type: object
+      description: An amount of each resource that bears on occupancy.
+      properties:
+        lds_bytes:
+          type:
+          - integer
+          - 'null'
+          format: int32
+          minimum: 0
+        sgprs:
+          type:
+          - integer
+          - 'null'
+          format: int32
+          minimum: 0
+        total_vgprs:
+          type:
+          - integer
+          - 'null'
+          format: int32
+          minimum: 0
+        waves:
+          type:
+          - integer
+          - 'null'
+          format: int32
+          minimum: 0
+    Occupancy:
+      type: object
+      required:
+      - waves
+      - min_waves
+      - hardware_waves
+      - limited_by
+      properties:
+        hardware_waves:
+          type: integer
+          format: int32
+          description: The most that the processor holds on a SIMD.
+          minimum: 0
+        headroom:
+          oneOf:
+          - $ref: '#/components/schemas/Levels'
+            description: What may be added before a wave is lost.
+          - type: 'null'
+        limited_by:
+          type: array
+          items:
+            type: string
+          description: '`vgpr`, `sgpr`, `lds`, `workgroup-size`, `waves-per-eu` or `hardware`.'
+        min_waves:
+          type: integer
+          format: int32
+          description: The same at the worst workgroup size allowed.
+          minimum: 0
+        next_level:
+          oneOf:
+          - $ref: '#/components/schemas/Levels'
+            description: What to get down to for more waves. Null if no more can be had.
+          - type: 'null'
+        waves:
+          type: integer
+          format: int32
+          description: Waves on the fullest SIMD, at the best workgroup size allowed. 0 if the kernel cannot launch.
+          minimum: 0
+        waves_per_cu:
+          type:
+          - integer
+          - 'null'
+          format: int32
+          description: Whole workgroups under every limit.
+          minimum: 0
+        workgroup_size:
+          type:
+          - integer
+          - 'null'
+          format: int32
+          description: Null when the size is only known as a range.
+          minimum: 0
+        workgroups_per_cu:
+          type:
+          - integer
+          - 'null'
+          format: int32
+          description: In WGP mode, a CU here is the pair that a workgroup can spread over.
+          minimum: 0
+    PassDescription:
+      type: object
+      description: A pass as `GET /v1/passes` lists it.
+      required:
+      - name
+      - summary
+      - stages
+      - default
+      properties:
+        default:
+          type: boolean
+          description: Whether a default pipeline has it.
+        name:
+          type: string
+        stages:
+          type: array
+          items:
+            $ref: '#/components/schemas/Stage'
+          description: The stages that it runs on.
+        summary:
+          type: string
+    PassList:
+      type: object
+      required:
+      - passes
+      properties:
+        passes:
+          type: array
+          items:
+            $ref: '#/components/schemas/PassDescription'
+    PassReport:
+      type: object
+      required:
+      - name
+      - changes
+      - pressure
+      properties:
+        changes:
+          type: integer
+          format: int32
+          minimum: 0
+        name:
+          type: string
+        pressure:
+          $ref: '#/components/schemas/Pressure'
+          description: The peak after the pass.
+    Point:
+      allOf:
+      - $ref: '#/components/schemas/Figures'
+      - type: object
+        required:
+        - commit
+        - time
+        - module
+        - target
+        - kernel
+        - display_name
+        - basis
+        - lower_bound
+        properties:
+          basis:
+            type: string
+          commit:
+            type: string
+          compiler:
+            type:
+            - string
+            - 'null'
+          display_name:
+            type: string
+          kernel:
+            type: string
+            description: The symbol.
+          lower_bound:
+            type: boolean
+          module:
+            type: string
+          rules:
+            type:
+            - string
+            - 'null'
+          target:
+            type: string
+          time:
+            type: string
+            format: date-time
+          variant:
+            type:
+            - string
+            - 'null'
+      description: One kernel at one commit.
+    Pressure:
+      type: object
+      description: Live 32-bit registers. AV classes count as `vgpr`.
+      required:
+      - sgpr
+      - vgpr
+      - agpr
+      properties:
+        agpr:
+          type: integer
+          format: int32
+          minimum: 0
+        sgpr:
+          type: integer
+          format: int32
+          minimum: 0
+        vgpr:
+          type: integer
+          format: int32
+          minimum: 0
+    PressureLimits:
+      type: object
+      description: What the compiler's scheduler works to. It sees static LDS only.
+      required:
+      - starting_occupancy
+      - sgpr
+      - vgpr
+      - sgpr_critical
+      - vgpr_critical
+      properties:
+        sgpr:
+          type: integer
+          format: int32
+          minimum: 0
+        sgpr_critical:
+          type: integer
+          format: int32
+          minimum: 0
+        starting_occupancy:
+          type: integer
+          format: int32
+          minimum: 0
+        vgpr:
+          type: integer
+          format: int32
+          minimum: 0
+        vgpr_critical:
+          type: integer
+          format: int32
+          minimum: 0
+    Problem:
+      allOf:
+      - type: object
+        description: More about a failed analysis.
+        properties:
+          column:
+            type:
+            - integer
+            - 'null'
+            format: int32
+            description: From 1.
+            minimum: 0
+          function:
+            type:
+            - string
+            - 'null'
+          kind:
+            type:
+            - string
+            - 'null'
+            description: '`bad-input`, `unsupported`, `bad-option`, `too-large`, `timeout` or `internal`.'
+          line:
+            type:
+            - integer
+            - 'null'
+            format: int32
+            description: From 1.
+            minimum: 0
+          source_line:
+            type:
+            - string
+            - 'null'
+            description: The offending line.
+      - type: object
+        required:
+        - type
+        - title
+        - status
+        - detail
+        properties:
+          detail:
+            type: string
+            description: What is wrong, for a person to read.
+          status:
+            type: integer
+            format: int32
+            minimum: 0
+          title:
+            type: string
+          type:
+            type: string
+            description: 'Always `about:blank`: the status says what kind of problem it is.'
+      description: An error, as RFC 9457 lays it out.
+    Project:
+      type: object
+      required:
+      - name
+      - default_branch
+      - public
+      - created_at
+      properties:
+        created_at:
+          type: string
+          format: date-time
+        default_branch:
+          type: string
+          description: Where baselines are looked for.
+        name:
+          type: string
+        public:
+          type: boolean
+          description: Readable without a token.
+    ProjectList:
+      type: object
+      required:
+      - projects
+      properties:
+        next_cursor:
+          type:
+          - string
+          - 'null'
+        projects:
+          type: array
+          items:
+            $ref: '#/components/schemas/Project'
+    ProjectPatch:
+      type: object
+      description: What is left out stays as it is.
+      properties:
+        default_branch:
+          type:
+          - string
+          - 'null'
+          maxLength: 512
+          minLength: 1
+        public:
+          type:
+          - boolean
+          - 'null'
+      additionalProperties: false
+    Reason:
+      type: object
+      required:
+      - code
+      - message
+      properties:
+        code:
+          type: string
+        message:
+          type: string
+        module:
+          type:
+          - string
+          - 'null'
+    Report:
+      type: object
+      required:
+      - analyzer
+      - rules
+      - functions
+      properties:
+        analyzer:
+          type: string
+          description: The version of wavegauge that made the report.
+        compiler:
+          type:
+          - string
+          - 'null'
+          description: The compiler that made the module, where a file says so.
+        functions:
+          type: array
+          items:
+            $ref: '#/components/schemas/FunctionReport'
+        rules:
+          $ref: '#/components/schemas/Rules'
+    Resources:
+      type: object
+      description: What is not known is null, never 0.
+      properties:
+        agprs:
+          type:
+          - integer
+          - 'null'
+          format: int32
+          minimum: 0
+        dynamic_lds_bytes:
+          type:
+          - integer
+          - 'null'
+          format: int32
+          description: 'LDS sized at launch: 0 if the kernel uses none, null if it does and no size was given.'
+          minimum: 0
+        instructions:
+          type:
+          - integer
+          - 'null'
+          format: int32
+          minimum: 0
+        lds_bytes:
+          type:
+          - integer
+          - 'null'
+          format: int32
+          minimum: 0
+        scratch_bytes:
+          type:
+          - integer
+          - 'null'
+          format: int32
+          minimum: 0
+        sgpr_spills:
+          type:
+          - integer
+          - 'null'
+          format: int32
+          minimum: 0
+        sgprs:
+          type:
+          - integer
+          - 'null'
+          format: int32
+          description: With VCC and the other extras.
+          minimum: 0
+        total_vgprs:
+          type:
+          - integer
+          - 'null'
+          format: int32
+          description: VGPRs and AGPRs, combined as the target does.
+          minimum: 0
+        vgpr_spills:
+          type:
+          - integer
+          - 'null'
+          format: int32
+          minimum: 0
+        vgprs:
+          type:
+          - integer
+          - 'null'
+          format: int32
+          minimum: 0
+    Rules:
+      type: string
+      enum:
+      - current
+      - llvm-22
+    Severity:
+      type: string
+      enum:
+      - info
+      - warning
+      - error
+    Slot:
+      type: object
+      required:
+      - name
+      - job
+      - state
+      properties:
+        compiler:
+          type:
+          - string
+          - 'null'
+          description: As the uploader named it, else as the files do.
+        inherited_from:
+          type:
+          - string
+          - 'null'
+          description: The ancestor that a partial commit has the slot from.
+        job:
+          type: integer
+          format: int64
+          description: The id of the job, and so of the result.
+        name:
+          type: string
+          description: The module's name.
+        revision:
+          type:
+          - integer
+          - 'null'
+          format: int32
+          description: The analyzer revision that made the result.
+        state:
+          $ref: '#/components/schemas/JobState'
+        target:
+          type:
+          - string
+          - 'null'
+          description: Null if the files name no target.
+        variant:
+          type:
+          - string
+          - 'null'
+    Stage:
+      type: string
+      description: How far through the compiler a function is.
+      enum:
+      - generic
+      - ssa
+      - pre-ra
+      - post-ra
+    TargetDescription:
+      type: object
+      description: A processor as `GET /v1/targets` lists it, in its default modes under `current` rules.
+      required:
+      - name
+      - aliases
+      - wave_sizes
+      - hardware_waves
+      - vgpr_file
+      - vgpr_granule
+      - has_agprs
+      - has_wgp_mode
+      - max_lds_bytes
+      - lds_granule
+      properties:
+        aliases:
+          type: array
+          items:
+            type: string
+        hardware_waves:
+          type: integer
+          format: int32
+          description: The most waves that a SIMD holds.
+          minimum: 0
+        has_agprs:
+          type: boolean
+        has_wgp_mode:
+          type: boolean
+        lds_granule:
+          type: integer
+          format: int32
+          minimum: 0
+        max_lds_bytes:
+          type: integer
+          format: int32
+          description: The most LDS that a workgroup can have.
+          minimum: 0
+        name:
+          type: string
+        vgpr_file:
+          type: integer
+          format: int32
+          description: VGPRs in a SIMD.
+          minimum: 0
+        vgpr_granule:
+          type: integer
+          format: int32
+          minimum: 0
+        wave_sizes:
+          type: array
+          items:
+            type: integer
+            format: int32
+            minimum: 0
+          description: The default comes first.
+    TargetList:
+      type: object
+      required:
+      - targets
+      properties:
+        targets:
+          type: array
+          items:
+            $ref: '#/components/schemas/TargetDescription'
+    TargetReport:
+      type: object
+      required:
+      - cpu
+      - wave_size
+      - cu_mode
+      properties:
+        cpu:
+          type: string
+        cu_mode:
+          type: boolean
+          description: Workgroups are confined to one CU rather than a WGP. Always so before RDNA.
+        wave_size:
+          type: integer
+          format: int32
+          minimum: 0
+    Total:
+      type: object
+      description: One figure, summed over the kernels that have it on both sides.
+      required:
+      - figure
+      - base
+      - head
+      - affected_base
+      - affected_head
+      - helped
+      - hurt
+      properties:
+        affected_base:
+          type: integer
+          format: int64
+          description: The same sums over only the kernels in which this figure moved.
+          minimum: 0
+        affected_head:
+          type: integer
+          format: int64
+          minimum: 0
+        base:
+          type: integer
+          format: int64
+          minimum: 0
+        figure:
+          type: string
+        head:
+          type: integer
+          format: int64
+          minimum: 0
+        helped:
+          type: integer
+          format: int32
+          minimum: 0
+        hurt:
+          type: integer
+          format: int32
+          minimum: 0
+    Trend:
+      type: object
+      required:
+      - points
+      - pending
+      properties:
+        next_cursor:
+          type:
+          - string
+          - 'null'
+          description: Gives the points before these.
+        pending:
+          type: integer
+          description: Results that have no points yet, because they are being analysed.
+          minimum: 0
+        points:
+          type: array
+          items:
+            $ref: '#/components/schemas/Point'
+          description: Oldest first.
+    Verdict:
+      type: string
+      enum:
+      - pass
+      - regression
+      - inconclusive
+    WithinReach:
+      type: object
+      required:
+      - waves
+      - total_vgprs
+      - vgpr_spills
+      - note
+      properties:
+        note:
+          type: string
+        total_vgprs:
+          type: integer
+          format: int32
+          minimum: 0
+        vgpr_spills:
+          type: integer
+          format: int32
+          minimum: 0
+        waves:
+          type: integer
+          format: int32
+          minimum: 0
+  securitySchemes:
+    token:
+      type: http
+      scheme: bearer
+security:
+- {}
+- token: []

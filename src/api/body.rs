@@ -1,0 +1,158 @@
+//! Reading a request's files, within the limits on size and memory.
+
+use std::io::Read;
+
+use axum::Json;
+use axum::body::Body;
+use axum::extract::{DefaultBodyLimit, FromRequest, Multipart, Request};
+use axum::http::header::{CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE};
+use axum::http::{HeaderMap, HeaderName, StatusCode};
+use futures_util::StreamExt;
+use serde::de::DeserializeOwned;
+use utoipa::ToSchema;
+
+use super::limits::Ticket;
+use super::{App, Problem, Result};
+use crate::store::blocking;
+
+/// The limit on a JSON body or a policy.
+pub const MAX_SETTINGS_BYTES: u32 = 2 << 20;
+
+/// The files of one module: the body itself, or its `file` parts.
+pub struct Files {
+    pub files: Vec<Vec<u8>>,
+    /// Keep it for as long as the files.
+    pub ticket: Ticket,
+}
+
+/// A file of any kind, told by its contents: MIR, assembly, a code object, a bundle or a launch file.
+#[derive(ToSchema)]
+#[schema(value_type = String, format = Binary)]
+pub struct File(#[expect(dead_code, reason = "it only describes a body")] Vec<u8>);
+
+/// One part for each file of the same module.
+#[derive(ToSchema)]
+pub struct FileParts {
+    #[expect(dead_code, reason = "it only describes a body")]
+    file: Vec<File>,
+}
+
+impl FromRequest<App> for Files {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, app: &App) -> Result<Self> {
+        let limits = &app.admission.limits;
+        let (parts, body) = request.into_parts();
+        let (bytes, mut ticket) = read(app, &parts.headers, body, limits.max_body_bytes).await?;
+        if !header(&parts.headers, CONTENT_TYPE).starts_with("multipart/form-data") {
+            return Ok(Self { files: vec![bytes], ticket });
+        }
+        ticket.charge(bytes.len())?;
+        let mut request = Request::from_parts(parts, Body::from(bytes));
+        DefaultBodyLimit::disable().apply(&mut request);
+        Ok(Self { files: split(request, limits.max_parts).await?, ticket })
+    }
+}
+
+/// A JSON body under any content type, since `curl -d` calls it a form.
+pub struct JsonBody<T>(pub T);
+
+impl<T: DeserializeOwned> FromRequest<App> for JsonBody<T> {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, app: &App) -> Result<Self> {
+        let (parts, body) = request.into_parts();
+        let (bytes, _ticket) = read(app, &parts.headers, body, MAX_SETTINGS_BYTES).await?;
+        let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+        let value = Json::from_bytes(text.as_bytes());
+        value.map(|json| Self(json.0)).map_err(|why| Problem::new(why.status(), why.body_text()))
+    }
+}
+
+/// A whole body, decompressed. Memory is charged as it is used, so a false length gains nothing.
+pub async fn read(
+    app: &App,
+    headers: &HeaderMap,
+    body: Body,
+    limit: u32,
+) -> Result<(Vec<u8>, Ticket)> {
+    let limit = limit as usize;
+    let encoding = header(headers, CONTENT_ENCODING);
+    if !["", "identity", "gzip", "x-gzip", "zstd"].contains(&encoding.as_str()) {
+        let detail = format!("Content-Encoding must be gzip or zstd, not {encoding:?}");
+        return Err(Problem::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, detail));
+    }
+    if header(headers, CONTENT_LENGTH).parse().is_ok_and(|length: usize| length > limit) {
+        return Err(too_large("the body", limit));
+    }
+
+    let mut ticket = app.admission.admit_body()?;
+    let (mut chunks, mut bytes) = (body.into_data_stream(), Vec::new());
+    let stalled =
+        |_| Problem::new(StatusCode::REQUEST_TIMEOUT, "the rest of the body did not come");
+    let patience = app.admission.limits.body_timeout;
+    while let Some(chunk) = tokio::time::timeout(patience, chunks.next()).await.map_err(stalled)? {
+        let chunk =
+            chunk.map_err(|error| Problem::bad_request(format!("the body broke off: {error}")))?;
+        if bytes.len() + chunk.len() > limit {
+            return Err(too_large("the body", limit));
+        }
+        ticket.charge(chunk.len())?;
+        bytes.extend_from_slice(&chunk);
+    }
+    if ["", "identity"].contains(&encoding.as_str()) {
+        return Ok((bytes, ticket));
+    }
+    blocking(move || Ok((decompress(&encoding, &bytes, limit, &mut ticket)?, ticket))).await
+}
+
+fn decompress(encoding: &str, packed: &[u8], limit: usize, ticket: &mut Ticket) -> Result<Vec<u8>> {
+    const STEP: u64 = 1 << 20;
+    let damaged =
+        |error| Problem::bad_request(format!("the body is not valid {encoding}: {error}"));
+    let mut decoder: Box<dyn Read> = match encoding {
+        "zstd" => Box::new(zstd::Decoder::with_buffer(packed).map_err(damaged)?),
+        _ => Box::new(flate2::bufread::MultiGzDecoder::new(packed)),
+    };
+    let mut plain = Vec::new();
+    loop {
+        let added = decoder.by_ref().take(STEP).read_to_end(&mut plain).map_err(damaged)?;
+        if plain.len() > limit {
+            return Err(too_large("decompressed, the body", limit));
+        } else if added == 0 {
+            return Ok(plain);
+        }
+        ticket.charge(added)?;
+    }
+}
+
+async fn split(request: Request, most: usize) -> Result<Vec<Vec<u8>>> {
+    let broken = |why: String| Problem::bad_request(format!("bad multipart body: {why}"));
+    let form = Multipart::from_request(request, &()).await;
+    let mut form = form.map_err(|rejection| broken(rejection.body_text()))?;
+    let mut files = Vec::new();
+    while let Some(part) = form.next_field().await.map_err(|error| broken(error.body_text()))? {
+        if part.name() != Some("file") {
+            let name = part.name().unwrap_or_default();
+            return Err(Problem::invalid(format!("every part must be named 'file', not {name:?}")));
+        } else if files.len() == most {
+            let detail = format!("a module may have {most} files at most");
+            return Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, detail));
+        }
+        files.push(part.bytes().await.map_err(|error| broken(error.body_text()))?.to_vec());
+    }
+    if files.is_empty() { Err(Problem::invalid("the body has no 'file' part")) } else { Ok(files) }
+}
+
+fn too_large(what: &str, limit: usize) -> Problem {
+    Problem::new(
+        StatusCode::PAYLOAD_TOO_LARGE,
+        format!("{what} is over the limit of {limit} bytes"),
+    )
+}
+
+/// In lower case, and empty if it is absent.
+pub fn header(headers: &HeaderMap, name: HeaderName) -> String {
+    let value = headers.get(name).map_or(&[][..], |value| value.as_bytes());
+    String::from_utf8_lossy(value).to_ascii_lowercase()
+}

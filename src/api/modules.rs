@@ -1,0 +1,147 @@
+//! Uploading a module, and following its job.
+
+use axum::Json;
+use axum::extract::{FromRequest, Path, Query, Request, State};
+use axum::http::StatusCode;
+use axum::http::header::{ACCEPT, LOCATION};
+use axum::response::{IntoResponse, Response};
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use super::analyze::report_response;
+use super::auth::{Caller, Writable};
+use super::body::{File, FileParts, Files, header};
+use super::extract::{CommitPath, Wait, time};
+use super::{App, Problem, Result};
+use crate::report::{Options, Report};
+use crate::store::{self, CommitFacts, Contents, JobState, Upload, blocking};
+
+pub fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new().routes(routes!(upload_module)).routes(routes!(get_job))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct UploadQuery {
+    /// The module's name, the same in every build: a path, or such as `gemm/128x128x64`.
+    #[param(min_length = 1, max_length = 512)]
+    name: String,
+    /// Tells this build from others of the same module and target, such as by its flags.
+    variant: Option<String>,
+    /// The compiler and its version. It overrides what the files say.
+    compiler: Option<String>,
+    /// A branch that the commit was pushed to.
+    branch: Option<String>,
+    /// The commit's parents, with commas between, the first parent first.
+    parent: Option<String>,
+    /// The commit time, as RFC 3339.
+    #[param(format = DateTime)]
+    committed_at: Option<String>,
+}
+
+impl UploadQuery {
+    fn into_upload(self, project: String, commit: String) -> Result<Upload> {
+        // A CI variable that is not set expands to nothing.
+        let given = |value: Option<String>| value.filter(|value| !value.is_empty());
+        let parents =
+            given(self.parent).map(|list| list.split([',', ' ']).map(Into::into).collect());
+        let committed_at = given(self.committed_at).map(|text| time("committed_at", &text));
+        let facts = CommitFacts {
+            branch: given(self.branch),
+            committed_at: committed_at.transpose()?,
+            parents,
+            ..CommitFacts::default()
+        };
+        let (variant, compiler) = (given(self.variant), given(self.compiler));
+        Ok(Upload { project, commit, facts, name: self.name, variant, compiler })
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+struct Job {
+    id: i64,
+    state: JobState,
+    /// How often a worker has started on it.
+    attempts: i32,
+    queued_at: DateTime<Utc>,
+    started_at: Option<DateTime<Utc>>,
+    finished_at: Option<DateTime<Utc>>,
+    /// Why it failed.
+    error: Option<Problem>,
+}
+
+impl From<store::Job> for Job {
+    fn from(job: store::Job) -> Self {
+        let store::Job { id, state, attempts, queued_at, started_at, finished_at, error } = job;
+        let error = error.map(Problem::of_job);
+        Self { id, state, attempts, queued_at, started_at, finished_at, error }
+    }
+}
+
+/// Store a module for a commit, and queue its analysis.
+///
+/// The project and the commit come into being if need be. Posting again replaces that slot alone.
+/// The body may be compressed, with `Content-Encoding` gzip or zstd.
+#[utoipa::path(
+    post, path = "/v1/projects/{project}/commits/{commit}/modules", tag = "commits",
+    params(("project" = String, Path), ("commit" = String, Path, description = "The whole id."),
+           UploadQuery, Wait, Options),
+    request_body(content((File = "application/octet-stream"), (FileParts = "multipart/form-data"))),
+    responses(
+        (status = 200, description = "With `wait`: the report.",
+         content((Report = "application/json"), (String = "text/plain"))),
+        (status = 202, description = "The module is stored.", body = Job,
+         headers(("Location" = String, description = "The job."))),
+    )
+)]
+async fn upload_module(
+    State(app): State<App>,
+    Writable(project): Writable,
+    Path(CommitPath { commit }): Path<CommitPath>,
+    Query(query): Query<UploadQuery>,
+    Query(options): Query<Options>,
+    wait: Wait,
+    request: Request,
+) -> Result<Response> {
+    let upload = query.into_upload(project, commit)?;
+    upload.check()?;
+    let as_table = header(request.headers(), ACCEPT).starts_with("text/plain");
+    let order = app.store.upload_order().await?;
+    let Files { files, ticket } = Files::from_request(request, &app).await?;
+    let contents = blocking(move || Contents::new(files, options)).await;
+    let id = app.store.upload(&upload, order, contents, app.admission.limits.max_queue).await?;
+    drop(ticket);
+
+    let job = app.store.await_job(id, wait.duration()).await?;
+    let finished = wait.is_given() && matches!(job.state, JobState::Done | JobState::Failed);
+    let outcome = if finished { app.store.outcomes(&[id]).await?.remove(&id) } else { None };
+    let response = match outcome {
+        Some(Ok(report)) if upload.compiler.is_some() => {
+            report_response(&Report { compiler: upload.compiler, ..(*report).clone() }, as_table)
+        }
+        Some(Ok(report)) => report_response(&report, as_table),
+        Some(Err(error)) => Problem::of_job(error).into_response(),
+        None => (StatusCode::ACCEPTED, Json(Job::from(job))).into_response(),
+    };
+    Ok(([(LOCATION, format!("/v1/jobs/{id}"))], response).into_response())
+}
+
+/// Get a job's state.
+#[utoipa::path(
+    get, path = "/v1/jobs/{id}", tag = "commits", params(("id" = i64, Path), Wait),
+    responses((status = 200, description = "The job.", body = Job))
+)]
+async fn get_job(
+    State(app): State<App>,
+    caller: Caller,
+    Path(id): Path<i64>,
+    wait: Wait,
+) -> Result<Json<Job>> {
+    if !caller.is_anyone() && !app.store.job_is_visible(id, caller.project()).await? {
+        return Err(caller.refusal("the token's project has no such job"));
+    }
+    Ok(Json(app.store.await_job(id, wait.duration()).await?.into()))
+}

@@ -1,0 +1,81 @@
+//! `wavegauge admin`: upkeep, straight in the database. It is safe beside a running service.
+
+use std::io::Write;
+
+use super::runtime::DatabaseFlags;
+use super::{Failure, Outcome, Status};
+use crate::store::{self, Pruning, Store};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(subcommand)]
+    action: Action,
+    #[command(flatten)]
+    database: DatabaseFlags,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Delete a project with its history, and revoke its tokens.
+    DeleteProject {
+        name: String,
+        /// Confirm it. There is no undoing it.
+        #[arg(long, required = true)]
+        yes: bool,
+    },
+    /// Delete old branches, their commits, and the files that no commit uses. Default branches stay.
+    Prune {
+        /// Keep branches that have had a commit within this many days.
+        #[arg(long, value_name = "N", default_value_t = 90)]
+        #[arg(value_parser = clap::value_parser!(u32).range(..=36_500))]
+        days: u32,
+        /// Only this project's branches.
+        #[arg(long, value_name = "NAME")]
+        project: Option<String>,
+        /// Count what would go, and delete nothing.
+        #[arg(long)]
+        dry_run: bool,
+    },
+    /// Queue the modules that an older wavegauge analysed. They run when workers are idle.
+    Reanalyze {
+        /// Only this project's.
+        #[arg(long, value_name = "NAME")]
+        project: Option<String>,
+    },
+}
+
+pub fn run(arguments: Arguments) -> Outcome {
+    arguments.database.administer(async |store| {
+        let output = match arguments.action {
+            Action::DeleteProject { name, yes: _ } => {
+                let deleted = store.delete_project(&store.project(&name).await?).await?;
+                format!("Deleted {name}: {}.", counts(deleted))
+            }
+            Action::Prune { days, project, dry_run } => {
+                let deleted = store.prune(project_id(store, project).await?, days, dry_run).await?;
+                format!(
+                    "{}: {}.",
+                    if dry_run { "Would delete" } else { "Deleted" },
+                    counts(deleted)
+                )
+            }
+            Action::Reanalyze { project } => {
+                let queued = store.reanalyze(project_id(store, project).await?).await?;
+                format!("Results queued: {queued}.")
+            }
+        };
+        writeln!(std::io::stdout(), "{output}").map_err(Failure::bad_input)?;
+        Ok(Status::Success)
+    })
+}
+
+async fn project_id(store: &Store, name: Option<String>) -> store::Result<Option<i64>> {
+    match name {
+        Some(name) => Ok(Some(store.project(&name).await?.id)),
+        None => Ok(None),
+    }
+}
+
+fn counts(Pruning { branches, commits, results, blobs }: Pruning) -> String {
+    format!("branches {branches}, commits {commits}, results {results}, files {blobs}")
+}

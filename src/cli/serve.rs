@@ -1,0 +1,78 @@
+//! `wavegauge serve`: the API and workers in one process.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::serve::ListenerExt;
+
+use super::runtime::{self, DatabaseFlags, LogFlags, Role};
+use super::{Failure, Outcome, Status};
+use crate::api::{self, Access, Admission, App};
+use crate::jobs;
+
+/// How long requests have to finish once the jobs have. A client that never reads must not hold us.
+const LAST_REQUESTS: Duration = Duration::from_secs(20);
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The address and port. Any address but loopback needs tokens, or --no-auth.
+    #[arg(
+        long,
+        env = "WAVEGAUGE_LISTEN",
+        value_name = "ADDRESS",
+        default_value = "127.0.0.1:8080"
+    )]
+    listen: String,
+    /// Let anyone who can reach the service read and write every project.
+    #[arg(long, env = "WAVEGAUGE_NO_AUTH", value_parser = clap::builder::BoolishValueParser::new())]
+    no_auth: bool,
+    #[command(flatten)]
+    database: DatabaseFlags,
+    #[command(flatten)]
+    log: LogFlags,
+    #[command(flatten)]
+    jobs: jobs::Settings,
+    #[command(flatten)]
+    limits: api::Limits,
+}
+
+pub fn run(arguments: Arguments) -> Outcome {
+    arguments.log.start();
+    runtime::block_on(serve(arguments))
+}
+
+async fn serve(arguments: Arguments) -> Outcome {
+    let database = arguments.database.open(Role::Server, arguments.jobs.workers()).await?;
+    let store = database.store.clone();
+    let (listener, address) = runtime::bind(&arguments.listen).await?;
+    let access = if arguments.no_auth {
+        Access::Open
+    } else if address.ip().is_loopback() {
+        Access::Loopback
+    } else if store.has_tokens().await? {
+        Access::Tokens
+    } else {
+        return Err(Failure::bad_input(format!(
+            "{address} is not loopback, and there are no tokens. Make one with \
+             'wavegauge token create --project NAME --scope write', or pass --no-auth"
+        )));
+    };
+
+    runtime::drain_on_signal(store.progress().clone())?;
+    let pool = arguments.jobs.pool().map_err(Failure::bad_input)?;
+    let admission = Arc::new(Admission::new(arguments.limits));
+    let app = App { store: store.clone(), pool: pool.clone(), access, admission };
+    let service = api::router(app).into_make_service_with_connect_info::<SocketAddr>();
+    let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
+    let server = axum::serve(listener, service).with_graceful_shutdown(store.progress().stopped());
+    let server = tokio::spawn(server.into_future());
+    tracing::info!("listening on http://{address}");
+
+    jobs::run_workers(store.clone(), pool, arguments.jobs).await;
+    store.progress().stopped().await;
+    if tokio::time::timeout(LAST_REQUESTS, server).await.is_err() {
+        tracing::warn!("some requests were cut off");
+    }
+    Ok(Status::Success)
+}

@@ -1,0 +1,42 @@
+//! `wavegauge worker`: more workers, on any machine that reaches the database.
+
+use super::runtime::{self, DatabaseFlags, LogFlags, Role};
+use super::{Failure, Outcome, Status};
+use crate::{api, jobs};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Serve /healthz, /readyz and /metrics at this address and port.
+    #[arg(long, env = "WAVEGAUGE_WORKER_LISTEN", value_name = "ADDRESS")]
+    listen: Option<String>,
+    #[command(flatten)]
+    database: DatabaseFlags,
+    #[command(flatten)]
+    log: LogFlags,
+    #[command(flatten)]
+    jobs: jobs::Settings,
+}
+
+pub fn run(arguments: Arguments) -> Outcome {
+    arguments.log.start();
+    runtime::block_on(work(arguments))
+}
+
+async fn work(arguments: Arguments) -> Outcome {
+    let workers = arguments.jobs.workers();
+    if workers == 0 {
+        return Err(Failure::bad_input("a worker process needs --workers of at least 1"));
+    }
+    let database = arguments.database.open(Role::Worker, workers).await?;
+    let store = database.store.clone();
+    runtime::drain_on_signal(store.progress().clone())?;
+    if let Some(address) = &arguments.listen {
+        let (listener, address) = runtime::bind(address).await?;
+        tokio::spawn(axum::serve(listener, api::worker_router(store.clone())).into_future());
+        tracing::info!("listening on http://{address}");
+    }
+    tracing::info!(workers, "taking jobs");
+    let pool = arguments.jobs.pool().map_err(Failure::bad_input)?;
+    jobs::run_workers(store, pool, arguments.jobs).await;
+    Ok(Status::Success)
+}

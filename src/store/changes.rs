@@ -1,0 +1,152 @@
+//! The first bad commit: where along a range each of a kernel's figures changed.
+
+use std::time::Duration;
+
+use chrono::{DateTime, Utc};
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+use super::graph::Node;
+use super::{Error, Point, Project, Result, Store, TrendQuery};
+
+/// Bounds the memory of one request. Far more than a kernel has in a project's life.
+const MAX_POINTS: usize = 500_000;
+
+#[derive(Clone, Debug, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct ChangeQuery {
+    /// The kernel's symbol or demangled name.
+    pub kernel: String,
+    /// Only this module.
+    pub module: Option<String>,
+    /// Only this target.
+    pub target: Option<String>,
+    /// Only this variant.
+    pub variant: Option<String>,
+    /// Look at the commits after this one. By default, all.
+    pub from: Option<String>,
+    /// Look up to this commit or branch. By default, the default branch.
+    pub to: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct Changes {
+    /// Oldest first.
+    pub changes: Vec<Change>,
+    /// Results that were left out, because they are being analysed.
+    pub pending: usize,
+}
+
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct Change {
+    /// The first commit with the new figures.
+    pub commit: String,
+    pub time: DateTime<Utc>,
+    /// The last commit with the old ones.
+    pub previous: String,
+    /// Commits between the two that have no figures for the kernel. Any of them may be the cause.
+    pub skipped: usize,
+    pub module: String,
+    pub target: String,
+    pub variant: Option<String>,
+    pub kernel: String,
+    pub basis: String,
+    pub previous_basis: String,
+    pub compiler: Option<String>,
+    pub previous_compiler: Option<String>,
+    pub figures: Vec<FigureChange>,
+}
+
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct FigureChange {
+    /// As a trend's points name it.
+    pub figure: &'static str,
+    pub from: Option<i64>,
+    pub to: Option<i64>,
+}
+
+impl Store {
+    pub async fn changes(
+        &self,
+        project: &Project,
+        query: ChangeQuery,
+        wait: Duration,
+    ) -> Result<Changes> {
+        let to = query.to.as_deref().unwrap_or(&project.default_branch);
+        let line = self.line_to(project, to).await?;
+        let places: FxHashMap<&str, usize> =
+            line.iter().enumerate().map(|(place, node)| (node.name.as_str(), place)).collect();
+        let start = match &query.from {
+            Some(from) => {
+                let from = self.commit(project, from).await?.name;
+                *places.get(from.as_str()).ok_or_else(|| {
+                    Error::Invalid(format!("{from} is not in the first-parent history of {to}"))
+                })?
+            }
+            None => 0,
+        };
+
+        // The whole line is read, since `from` may have its figures from long before.
+        let ChangeQuery { kernel, module, target, variant, .. } = query.clone();
+        let series = TrendQuery { kernel: Some(kernel), module, target, variant, functions: true };
+        let trend = self.points(project, &line, &series, MAX_POINTS, wait).await?;
+        if trend.points.is_empty() && trend.pending == 0 {
+            let kernel = &query.kernel;
+            return Err(Error::NotFound(format!("no commit up to {to} has a kernel {kernel:?}")));
+        }
+
+        let mut latest = FxHashMap::default();
+        let mut changes = Vec::new();
+        for point in &trend.points {
+            let identity = (&point.module, &point.target, &point.variant, &point.kernel);
+            let Some(before) = latest.insert(identity, point) else { continue };
+            let place = places[point.commit.as_str()];
+            if place > start && before.figures != point.figures {
+                let skipped = (place - places[before.commit.as_str()]).saturating_sub(1);
+                changes.push(Change::between(before, point, skipped));
+            }
+        }
+        Ok(Changes { changes, pending: trend.pending })
+    }
+
+    /// The history that ends at a commit or a branch, oldest first.
+    async fn line_to(&self, project: &Project, reference: &str) -> Result<Vec<Node>> {
+        let end = self.commit(project, reference).await?.id;
+        // A branch's line has also the commits that came with no ancestry.
+        let posted_to = self.summary(end).await?.branches;
+        let branches = posted_to.iter().map(String::as_str);
+        for branch in [reference, &project.default_branch].into_iter().chain(branches) {
+            let mut line = self.line(project, branch).await?;
+            if let Some(place) = line.iter().position(|node| node.id == end) {
+                line.truncate(place + 1);
+                return Ok(line);
+            }
+        }
+        Ok(self.ancestors(end).await?.into_line())
+    }
+}
+
+impl Change {
+    fn between(before: &Point, after: &Point, skipped: usize) -> Self {
+        let values = before.figures.values().zip(after.figures.values());
+        let figures = (Point::FIGURES.iter().zip(values))
+            .filter(|(_, (from, to))| from != to)
+            .map(|(figure, (from, to))| FigureChange { figure, from, to });
+        Self {
+            commit: after.commit.clone(),
+            time: after.time,
+            previous: before.commit.clone(),
+            skipped,
+            module: after.module.clone(),
+            target: after.target.clone(),
+            variant: after.variant.clone(),
+            kernel: after.kernel.clone(),
+            basis: after.basis.clone(),
+            previous_basis: before.basis.clone(),
+            compiler: after.compiler.clone(),
+            previous_compiler: before.compiler.clone(),
+            figures: figures.collect(),
+        }
+    }
+}

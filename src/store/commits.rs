@@ -1,0 +1,290 @@
+//! Recording what is known of a commit, and finding one by what users call it.
+
+use chrono::{DateTime, Datelike, Utc};
+use rustc_hash::FxHashMap;
+use serde::Deserialize;
+use sqlx::{FromRow, PgConnection};
+use utoipa::ToSchema;
+
+use super::graph::Graph;
+use super::{Error, Project, Result, Store, names, progress, projects};
+
+const MAX_PARENTS: usize = 100;
+const MAX_ANCESTRY: usize = 10_000;
+const MAX_SHARDS: u32 = 10_000;
+const SHORTEST_PREFIX: usize = 4;
+
+#[derive(Clone, Debug, FromRow)]
+pub struct Commit {
+    pub id: i64,
+    pub name: String,
+    pub partial: bool,
+}
+
+/// What is left out stays as it is.
+#[derive(Clone, Debug, Default, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct CommitFacts {
+    /// A branch that the commit was pushed to.
+    #[schema(min_length = 1, max_length = 512)]
+    pub branch: Option<String>,
+    pub committed_at: Option<DateTime<Utc>>,
+    /// The first parent first.
+    #[schema(max_items = 100)]
+    pub parents: Option<Vec<String>>,
+    /// The first parent, its first parent, and so on.
+    #[schema(max_items = 10000)]
+    pub ancestry: Option<Vec<String>>,
+    /// How many shards must say that they are complete before the commit is.
+    #[schema(maximum = 10000)]
+    pub shards: Option<u32>,
+    /// The slots that the commit omits are its baseline's.
+    pub partial: Option<bool>,
+}
+
+impl CommitFacts {
+    fn ancestry(&self) -> &[String] {
+        self.ancestry.as_deref().unwrap_or_default()
+    }
+
+    fn parents(&self) -> &[String] {
+        match self.parents.as_deref().unwrap_or_default() {
+            [] => self.ancestry().get(..1).unwrap_or_default(),
+            parents => parents,
+        }
+    }
+
+    pub fn check(&self, commit: &str) -> Result<()> {
+        let (parents, ancestry) = (self.parents(), self.ancestry());
+        let fault = if parents.len() > MAX_PARENTS {
+            format!("a commit may have {MAX_PARENTS} parents at most")
+        } else if ancestry.len() > MAX_ANCESTRY {
+            format!("the ancestry may have {MAX_ANCESTRY} commits at most")
+        } else if self.shards > Some(MAX_SHARDS) {
+            format!("a commit may have {MAX_SHARDS} shards at most")
+        } else if !ancestry.is_empty() && parents[0] != ancestry[0] {
+            "the ancestry must start with the first parent".to_owned()
+        } else if self.committed_at.is_some_and(|time| !(1..=9999).contains(&time.year())) {
+            "the commit time must be in the years 1 to 9999".to_owned()
+        } else {
+            self.branch.as_deref().map(|branch| names::label("branch", branch)).transpose()?;
+            let mut ids = parents.iter().chain(ancestry).map(String::as_str).chain([commit]);
+            return ids.try_for_each(|id| names::identifier("commit id", id));
+        };
+        Err(Error::Invalid(fault))
+    }
+}
+
+impl Store {
+    /// A commit by its id, a branch's name or a unique prefix of its id, tried in that order.
+    pub async fn find_commit(&self, project: &Project, reference: &str) -> Result<Option<Commit>> {
+        #[derive(FromRow)]
+        struct Match {
+            #[sqlx(flatten)]
+            commit: Commit,
+            way: i32,
+        }
+        let matches: Vec<Match> = sqlx::query_as(
+            "select id, name, partial, 1 as way from commits where project_id = $1 and name = $2
+             union all
+             select c.id, c.name, c.partial, 2 from branches b join commits c on c.id = b.head_id
+             where b.project_id = $1 and b.name = $2
+             union all
+             (select id, name, partial, 3 from commits
+              where $3 and project_id = $1 and name > $2 and name < $2 || '~' limit 2)
+             order by way",
+        )
+        .bind(project.id)
+        .bind(names::storable(reference))
+        .bind(reference.len() >= SHORTEST_PREFIX)
+        .fetch_all(&self.pool)
+        .await?;
+        match &matches[..] {
+            [first, second] if first.way == second.way => Err(Error::Conflict(format!(
+                "{reference:?} is ambiguous: both {} and {} start with it",
+                first.commit.name, second.commit.name
+            ))),
+            _ => Ok(matches.into_iter().next().map(|found| found.commit)),
+        }
+    }
+
+    pub async fn commit(&self, project: &Project, reference: &str) -> Result<Commit> {
+        self.find_commit(project, reference).await?.ok_or_else(|| {
+            Error::NotFound(format!("{} has no commit or branch {reference:?}", project.name))
+        })
+    }
+
+    /// Records the facts, and that `shard` has posted everything. Gives the commit's row id.
+    pub async fn put_commit(
+        &self,
+        project: &str,
+        commit: &str,
+        facts: &CommitFacts,
+        shard: Option<&str>,
+    ) -> Result<i64> {
+        facts.check(commit)?;
+        shard.map(|shard| names::label("shard", shard)).transpose()?;
+        let mut transaction = self.pool.begin().await?;
+        let project = projects::ensure(&mut transaction, project).await?;
+        let id = record(&mut transaction, project, commit, facts).await?;
+        if let Some(shard) = shard {
+            sqlx::query(
+                "update commits set completed_shards = completed_shards || $2::text
+                 where id = $1 and $2 <> all (completed_shards)",
+            )
+            .bind(id)
+            .bind(shard)
+            .execute(&mut *transaction)
+            .await?;
+        }
+        progress::announce(&mut transaction).await?;
+        transaction.commit().await?;
+        Ok(id)
+    }
+}
+
+/// Records checked facts, making the commit if need be, and gives its row id.
+pub(super) async fn record(
+    connection: &mut PgConnection,
+    project: i64,
+    name: &str,
+    facts: &CommitFacts,
+) -> Result<i64> {
+    if let Some(id) = already_recorded(connection, project, name, facts).await? {
+        return Ok(id);
+    }
+    // Changes to one project's graph take turns, or two could close a cycle between them.
+    sqlx::query("select from projects where id = $1 for no key update")
+        .bind(project)
+        .execute(&mut *connection)
+        .await?;
+    let id = sqlx::query_scalar(
+        "insert into commits as c (project_id, name, uploaded_at, committed_at, shards, partial)
+         values ($1, $2, clock_timestamp(), $3, nullif($4, 0), coalesce($5, false))
+         on conflict (project_id, name) do update set
+             uploaded_at = coalesce(c.uploaded_at, excluded.uploaded_at),
+             committed_at = coalesce($3, c.committed_at),
+             shards = nullif(coalesce($4, c.shards), 0),
+             partial = coalesce($5, c.partial)
+         returning id",
+    )
+    .bind(project)
+    .bind(name)
+    .bind(facts.committed_at)
+    .bind(facts.shards.map(|shards| shards as i32))
+    .bind(facts.partial)
+    .fetch_one(&mut *connection)
+    .await?;
+
+    if !facts.parents().is_empty() {
+        link(connection, project, id, facts).await?;
+        if Graph::of_commits(connection, &[id]).await?.has_cycle() {
+            return Err(Error::Conflict(format!(
+                "with these parents, {name} or an ancestor of it would be its own ancestor"
+            )));
+        }
+    }
+    if let Some(branch) = &facts.branch {
+        sqlx::query(
+            "with branch as (
+                 insert into branches (project_id, name, head_id) values ($1, $2, $3)
+                 on conflict (project_id, name) do update set updated_at = now() returning id
+             )
+             insert into branch_commits select id, $3 from branch on conflict do nothing",
+        )
+        .bind(project)
+        .bind(branch)
+        .bind(id)
+        .execute(&mut *connection)
+        .await?;
+    }
+    move_branches(connection, project, id).await?;
+    Ok(id)
+}
+
+/// Most uploads repeat what the commit's first said, and need take no lock.
+async fn already_recorded(
+    connection: &mut PgConnection,
+    project: i64,
+    name: &str,
+    facts: &CommitFacts,
+) -> Result<Option<i64>> {
+    if facts.shards.is_some() || facts.partial.is_some() || !facts.ancestry().is_empty() {
+        return Ok(None);
+    }
+    let query = sqlx::query_scalar(
+        "select id from commits c
+         where project_id = $1 and name = $2 and uploaded_at is not null
+           and ($3::timestamptz is null or committed_at = $3)
+           and $4::text[] = array(select (select name from commits where id = parent)
+                                  from unnest(c.parents[:cardinality($4)]) parent)
+           and ($5::text is null or exists (
+               select from branch_commits where commit_id = c.id
+               and branch_id = (select id from branches where project_id = $1 and name = $5)))",
+    );
+    let query = query.bind(project).bind(name).bind(facts.committed_at).bind(facts.parents());
+    Ok(query.bind(&facts.branch).fetch_optional(connection).await?)
+}
+
+/// Sets a commit's parents, and the first parent of each ancestor that has none.
+async fn link(
+    connection: &mut PgConnection,
+    project: i64,
+    commit: i64,
+    facts: &CommitFacts,
+) -> Result<()> {
+    let named = [facts.parents(), facts.ancestry()].concat();
+    let rows: Vec<(String, i64)> = sqlx::query_as(
+        "with made as (
+             insert into commits (project_id, name) select $1, unnest($2::text[])
+             on conflict do nothing returning name, id
+         )
+         select name, id from made
+         union all
+         select name, id from commits where project_id = $1 and name = any ($2)",
+    )
+    .bind(project)
+    .bind(&named)
+    .fetch_all(&mut *connection)
+    .await?;
+    let by_name: FxHashMap<String, i64> = rows.into_iter().collect();
+    let ids = |names: &[String]| -> Vec<i64> { names.iter().map(|name| by_name[name]).collect() };
+
+    // Naming only a merge's first parent does not take away its second.
+    sqlx::query(
+        "update commits set parents = $2 where id = $1 and parents[:cardinality($2)] <> $2",
+    )
+    .bind(commit)
+    .bind(ids(facts.parents()))
+    .execute(&mut *connection)
+    .await?;
+    sqlx::query(
+        "update commits c set parents = array[step.parent]
+         from unnest($1::bigint[], ($1::bigint[])[2:]) step (child, parent)
+         where c.id = step.child and step.parent is not null and c.parents = '{}'",
+    )
+    .bind(ids(facts.ancestry()))
+    .execute(connection)
+    .await?;
+    Ok(())
+}
+
+/// Finds the head anew for each branch that the commit was posted to.
+async fn move_branches(connection: &mut PgConnection, project: i64, commit: i64) -> Result<()> {
+    let branches: Vec<(i64, String)> = sqlx::query_as(
+        "select id, name from branches
+         where id in (select branch_id from branch_commits where commit_id = $1)",
+    )
+    .bind(commit)
+    .fetch_all(&mut *connection)
+    .await?;
+    for (branch, name) in branches {
+        let graph = Graph::of_branch(connection, project, &name).await?;
+        sqlx::query("update branches set head_id = $2 where id = $1 and head_id <> $2")
+            .bind(branch)
+            .bind(graph.head().map(|head| head.id))
+            .execute(&mut *connection)
+            .await?;
+    }
+    Ok(())
+}

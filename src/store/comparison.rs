@@ -1,0 +1,161 @@
+//! Gathers the two sides of a comparison, waiting for jobs and having old results analysed again.
+
+use std::time::Duration;
+
+use super::slots::Slot;
+use super::status::CommitStatus;
+use super::{Commit, JobState, Project, Result, Store};
+use crate::compare::{self, Baseline, Notes, Outcome, SideState};
+use crate::report::REVISION;
+
+/// What [`compare::compare`] takes.
+#[derive(Debug)]
+pub struct Sides {
+    pub base: compare::Side,
+    pub head: compare::Side,
+    pub notes: Notes,
+}
+
+/// A side before its reports are read.
+struct Draft {
+    commit: Option<String>,
+    state: SideState,
+    slots: Vec<Slot>,
+    /// Waiting could change it, for another reason than its own jobs.
+    unsettled: bool,
+}
+
+impl Draft {
+    fn without_data(commit: Option<&str>, state: SideState) -> Self {
+        Self { commit: commit.map(str::to_owned), state, slots: Vec::new(), unsettled: false }
+    }
+}
+
+impl Store {
+    /// With no `base`, the head's baseline stands in. A project or commit that is not there has no data.
+    pub async fn sides(
+        &self,
+        project: Option<&Project>,
+        base: Option<&str>,
+        head: &str,
+        wait: Duration,
+    ) -> Result<Sides> {
+        let mut waiter = self.progress.waiter(wait);
+        // A branch is looked up once: it may move during the wait.
+        let base = match base {
+            Some(base) => Some(self.pin(project, base).await?),
+            None => None,
+        };
+        let head = self.pin(project, head).await?;
+        loop {
+            let (base, baseline) = match &base {
+                Some(base) => (self.draft(project, base).await?, None),
+                None => self.draft_baseline(project, &head).await?,
+            };
+            let head = self.draft(project, &head).await?;
+
+            let slots = || base.slots.iter().chain(&head.slots);
+            let revision = slots().filter_map(|slot| slot.revision).fold(REVISION, i32::max);
+            let behind: Vec<i64> =
+                slots().filter(|slot| !is_current(slot, revision)).map(|slot| slot.job).collect();
+            if let Some(project) = project {
+                self.refresh(Some(project.id), &behind, revision).await?;
+            }
+            let settled = behind.is_empty() && !base.unsettled && !head.unsettled;
+            if settled || !waiter.again().await {
+                let [base, head] = self.read_reports([base, head], revision).await?;
+                return Ok(Sides { base, head, notes: Notes { baseline, ..Notes::default() } });
+            }
+        }
+    }
+
+    /// The commit that a reference names, else the reference.
+    async fn pin(&self, project: Option<&Project>, reference: &str) -> Result<Pinned> {
+        let commit = match project {
+            Some(project) => self.find_commit(project, reference).await?,
+            None => None,
+        };
+        Ok(commit.ok_or_else(|| reference.to_owned()))
+    }
+
+    async fn draft(&self, project: Option<&Project>, commit: &Pinned) -> Result<Draft> {
+        let (project, commit) = match (project, commit) {
+            (Some(project), Ok(commit)) => (project, commit),
+            (_, Ok(Commit { name, .. }) | Err(name)) => {
+                return Ok(Draft::without_data(Some(name), SideState::NoData));
+            }
+        };
+        // The status is read first, so a commit that it calls complete has all its slots below.
+        let summary = self.summary(commit.id).await?;
+        if summary.status == CommitStatus::Empty {
+            return Ok(Draft::without_data(Some(&commit.name), SideState::NoData));
+        }
+        let commit = Commit { partial: summary.partial, ..commit.clone() };
+        let found = self.slots(project, &commit).await?;
+        let uploading = summary.status == CommitStatus::Uploading;
+        let state = if uploading {
+            let (done, all) = (summary.completed_shards.len(), summary.shards.unwrap_or_default());
+            SideState::Incomplete(format!("{done} of {all} shards complete"))
+        } else if let Some(why) = found.no_baseline {
+            SideState::Incomplete(format!("it is partial and has nothing to inherit from: {why}"))
+        } else {
+            SideState::Complete
+        };
+        let unsettled = uploading || found.baseline_analyzing;
+        Ok(Draft { commit: Some(commit.name), state, slots: found.slots, unsettled })
+    }
+
+    async fn draft_baseline(
+        &self,
+        project: Option<&Project>,
+        head: &Pinned,
+    ) -> Result<(Draft, Option<Baseline>)> {
+        let none = |why| Draft::without_data(None, SideState::NoBaseline(why));
+        let (Some(project), Ok(head)) = (project, head) else {
+            return Ok((none("the head is not a known commit".into()), None));
+        };
+        let lineage = self.lineage(project, head).await?;
+        let (mut draft, baseline) = match lineage.chain.into_iter().next() {
+            Some(commit) => {
+                let baseline = Baseline {
+                    commit: commit.name.clone(),
+                    branch: project.default_branch.clone(),
+                    skipped: lineage.skipped,
+                };
+                (self.draft(Some(project), &Ok(commit)).await?, Some(baseline))
+            }
+            None => (none(lineage.why_none), None),
+        };
+        draft.unsettled |= lineage.analyzing;
+        Ok((draft, baseline))
+    }
+
+    async fn read_reports(&self, drafts: [Draft; 2], revision: i32) -> Result<[compare::Side; 2]> {
+        let slots = drafts.iter().flat_map(|draft| &draft.slots);
+        let current: Vec<i64> =
+            slots.filter(|slot| is_current(slot, revision)).map(|slot| slot.job).collect();
+        let outcomes = self.outcomes(&current).await?;
+        let fill = |slot: Slot| compare::Slot {
+            outcome: match outcomes.get(&slot.job) {
+                Some(Ok(report)) => Outcome::Done(report.clone()),
+                Some(Err(error)) => Outcome::Failed(error.to_string()),
+                None => Outcome::Pending,
+            },
+            module: slot.name,
+            target: slot.target.unwrap_or_default(),
+            variant: slot.variant,
+            compiler: slot.compiler,
+        };
+        Ok(drafts.map(|draft| compare::Side {
+            commit: draft.commit,
+            state: draft.state,
+            slots: draft.slots.into_iter().map(fill).collect(),
+        }))
+    }
+}
+
+type Pinned = Result<Commit, String>;
+
+fn is_current(slot: &Slot, revision: i32) -> bool {
+    matches!(slot.state, JobState::Done | JobState::Failed) && slot.revision == Some(revision)
+}

@@ -1,0 +1,135 @@
+//! A real Postgres that lives in a data folder, for when there is no `DATABASE_URL`.
+//!
+//! It listens on a Unix socket only, keeps fsync on, and is started again if it dies.
+
+mod cluster;
+mod programs;
+
+use std::fs::{self, File, TryLockError};
+use std::io::{Error, ErrorKind, Result};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use nix::sys::signal::{SIGINT, kill};
+use nix::unistd::Pid;
+use sqlx::postgres::PgConnectOptions;
+use sqlx::{Connection, PgConnection};
+
+use cluster::Cluster;
+
+const WATCH_INTERVAL: Duration = Duration::from_millis(250);
+/// A Postgres that a killed server left behind holds the cluster for a moment, so ours may exit at first.
+const MOST_FALSE_STARTS: u32 = 30;
+
+/// Stops Postgres when dropped, if this process started it.
+#[derive(Debug)]
+pub struct Embedded {
+    cluster: Arc<Cluster>,
+    supervisor: Option<Supervisor>,
+}
+
+#[derive(Debug)]
+struct Supervisor {
+    stop: Sender<()>,
+    thread: JoinHandle<()>,
+    _lock: File,
+}
+
+impl Embedded {
+    pub fn default_dir() -> PathBuf {
+        let xdg =
+            std::env::var_os("XDG_DATA_HOME").filter(|dir| !dir.is_empty()).map(PathBuf::from);
+        let home = || Some(std::env::home_dir()?.join(".local/share"));
+        xdg.or_else(home).unwrap_or_else(|| "/var/lib".into()).join("wavegauge")
+    }
+
+    /// Starts the folder's Postgres. Fails with [`ErrorKind::ResourceBusy`] if another process has.
+    pub async fn start(data_dir: &Path) -> Result<Self> {
+        fs::create_dir_all(data_dir)?;
+        let lock = File::create(data_dir.join("lock"))?;
+        lock.try_lock().map_err(|error| match error {
+            TryLockError::Error(error) => error,
+            TryLockError::WouldBlock => Error::new(
+                ErrorKind::ResourceBusy,
+                "another wavegauge is using it. Stop that one, or pass another --data-dir",
+            ),
+        })?;
+        let cluster = Arc::new(Cluster::create(data_dir)?);
+        let programs = programs::find(data_dir, cluster.version()).await?;
+        if cluster.version().is_none() {
+            cluster.initialize(&programs)?;
+        }
+
+        let (stop, stopped) = mpsc::channel();
+        let exits = Arc::new(AtomicU32::new(0));
+        // Postgres is told of its parent thread's death, so that thread must not be one of a pool.
+        let thread = thread::spawn({
+            let (cluster, exits) = (Arc::clone(&cluster), Arc::clone(&exits));
+            move || supervise(&cluster, &programs, &stopped, &exits)
+        });
+        let embedded = Self { cluster, supervisor: Some(Supervisor { stop, thread, _lock: lock }) };
+        // There is no time limit: recovery after a crash takes as long as it takes.
+        while !embedded.is_up().await {
+            if exits.load(Ordering::Relaxed) >= MOST_FALSE_STARTS {
+                let log = fs::read_to_string(embedded.cluster.log()).unwrap_or_default();
+                let mut last: Vec<&str> = log.lines().rev().take(4).collect();
+                last.reverse();
+                return Err(Error::other(format!("Postgres does not start:\n{}", last.join("\n"))));
+            }
+            tokio::time::sleep(Duration::from_millis(25)).await;
+        }
+        Ok(embedded)
+    }
+
+    /// The Postgres that another process runs in the folder.
+    pub fn join(data_dir: &Path) -> Result<Self> {
+        Ok(Self { cluster: Arc::new(Cluster::open(data_dir)?), supervisor: None })
+    }
+
+    /// Good for as long as `self` lives.
+    pub fn connect_options(&self) -> PgConnectOptions {
+        self.cluster.connect_options()
+    }
+
+    async fn is_up(&self) -> bool {
+        match PgConnection::connect_with(&self.connect_options()).await {
+            Ok(connection) => connection.close().await.is_ok(),
+            Err(_) => false,
+        }
+    }
+}
+
+impl Drop for Embedded {
+    fn drop(&mut self) {
+        if let Some(Supervisor { stop, thread, _lock }) = self.supervisor.take() {
+            drop(stop);
+            thread.join().ok();
+        }
+    }
+}
+
+fn supervise(cluster: &Cluster, programs: &Path, stop: &Receiver<()>, exits: &AtomicU32) {
+    let goes_on = || stop.recv_timeout(WATCH_INTERVAL) == Err(RecvTimeoutError::Timeout);
+    let run = || -> Result<()> {
+        let mut postgres = cluster.server(programs)?.spawn()?;
+        while goes_on() {
+            if let Some(status) = postgres.try_wait()? {
+                return Err(Error::other(format!("Postgres ended with {status}")));
+            }
+        }
+        // SIGINT is its fast shutdown.
+        kill(Pid::from_raw(postgres.id().cast_signed()), SIGINT)?;
+        postgres.wait().map(drop)
+    };
+    while let Err(error) = run() {
+        tracing::warn!(%error, log = %cluster.log().display(), "starting Postgres again");
+        exits.fetch_add(1, Ordering::Relaxed);
+        if !goes_on() {
+            break;
+        }
+    }
+}

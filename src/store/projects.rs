@@ -1,0 +1,124 @@
+//! Projects, their settings and their branches.
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use sqlx::{FromRow, PgConnection};
+use utoipa::ToSchema;
+
+use super::{Error, Page, Result, Store, names};
+
+#[derive(Clone, Debug, FromRow, Serialize, ToSchema)]
+pub struct Project {
+    #[serde(skip)]
+    pub id: i64,
+    pub name: String,
+    /// Where baselines are looked for.
+    pub default_branch: String,
+    /// Readable without a token.
+    pub public: bool,
+    pub created_at: DateTime<Utc>,
+}
+
+/// What is left out stays as it is.
+#[derive(Debug, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ProjectPatch {
+    #[schema(min_length = 1, max_length = 512)]
+    pub default_branch: Option<String>,
+    pub public: Option<bool>,
+}
+
+#[derive(Clone, Debug, FromRow, Serialize, ToSchema)]
+pub struct Branch {
+    pub name: String,
+    /// The commit that the branch points at.
+    pub head: String,
+    /// When a commit was last added.
+    pub updated_at: DateTime<Utc>,
+}
+
+impl Store {
+    pub async fn find_project(&self, name: &str) -> Result<Option<Project>> {
+        let query = sqlx::query_as("select * from projects where name = $1");
+        Ok(query.bind(names::storable(name)).fetch_optional(&self.pool).await?)
+    }
+
+    pub async fn project(&self, name: &str) -> Result<Project> {
+        let missing = || Error::NotFound(format!("there is no project {name:?}"));
+        self.find_project(name).await?.ok_or_else(missing)
+    }
+
+    /// All projects by name, or only the public ones and `own`.
+    pub async fn projects(
+        &self,
+        all: bool,
+        own: Option<&str>,
+        cursor: Option<&str>,
+        limit: u32,
+    ) -> Result<Page<Project>> {
+        let rows = sqlx::query_as(
+            "select * from projects where ($1 or public or name = $2) and name > $3
+             order by name limit $4 + 1",
+        )
+        .bind(all)
+        .bind(own)
+        .bind(names::storable(cursor.unwrap_or_default()))
+        .bind(i64::from(limit))
+        .fetch_all(&self.pool)
+        .await?;
+        Ok(Page::of(rows, limit, |project: &Project| project.name.clone()))
+    }
+
+    /// The project comes into being if need be, so that it can be set up before its first upload.
+    pub async fn patch_project(&self, name: &str, patch: &ProjectPatch) -> Result<Project> {
+        if let Some(branch) = &patch.default_branch {
+            names::label("default branch", branch)?;
+        }
+        let mut transaction = self.pool.begin().await?;
+        let project = sqlx::query_as(
+            "update projects
+             set default_branch = coalesce($2, default_branch), public = coalesce($3, public)
+             where id = $1 returning *",
+        )
+        .bind(ensure(&mut transaction, name).await?)
+        .bind(&patch.default_branch)
+        .bind(patch.public)
+        .fetch_one(&mut *transaction)
+        .await?;
+        transaction.commit().await?;
+        Ok(project)
+    }
+
+    pub async fn branches(
+        &self,
+        project: &Project,
+        cursor: Option<&str>,
+        limit: u32,
+    ) -> Result<Page<Branch>> {
+        let rows = sqlx::query_as(
+            "select b.name, c.name as head, b.updated_at
+             from branches b join commits c on c.id = b.head_id
+             where b.project_id = $1 and b.name > $2 order by b.name limit $3 + 1",
+        )
+        .bind(project.id)
+        .bind(names::storable(cursor.unwrap_or_default()))
+        .bind(i64::from(limit))
+        .fetch_all(&self.pool)
+        .await?;
+        Ok(Page::of(rows, limit, |branch: &Branch| branch.name.clone()))
+    }
+}
+
+/// The id of the project with this name, which is made if there is none.
+pub(super) async fn ensure(connection: &mut PgConnection, name: &str) -> Result<i64> {
+    names::identifier("project name", name)?;
+    let find = || sqlx::query_scalar("select id from projects where name = $1").bind(name);
+    if let Some(id) = find().fetch_optional(&mut *connection).await? {
+        return Ok(id);
+    }
+    sqlx::query("insert into projects (name) values ($1) on conflict do nothing")
+        .bind(name)
+        .execute(&mut *connection)
+        .await?;
+    Ok(find().fetch_one(connection).await?)
+}

@@ -1,0 +1,146 @@
+//! How far along a commit is, and lists of commits.
+
+use chrono::{DateTime, Utc};
+use serde::Serialize;
+use sqlx::FromRow;
+use utoipa::ToSchema;
+
+use super::slots::Slot;
+use super::{Commit, Error, Page, Project, Result, Store};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, ToSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum CommitStatus {
+    /// No module has been posted.
+    #[default]
+    Empty,
+    /// A shard has yet to say that it is complete.
+    Uploading,
+    /// A job is queued or running.
+    Analyzing,
+    /// A job failed.
+    Failed,
+    Complete,
+}
+
+#[derive(Clone, Debug, FromRow, Serialize, ToSchema)]
+pub struct CommitSummary {
+    #[serde(skip)]
+    pub id: i64,
+    pub commit: String,
+    #[sqlx(skip)]
+    pub status: CommitStatus,
+    /// The commit time, else the time of the first upload.
+    pub time: Option<DateTime<Utc>>,
+    pub committed_at: Option<DateTime<Utc>>,
+    /// Null for a commit that is only known as another's ancestor.
+    pub uploaded_at: Option<DateTime<Utc>>,
+    pub parents: Vec<String>,
+    /// The branches that it was posted to.
+    pub branches: Vec<String>,
+    pub partial: bool,
+    /// How many shards it expects.
+    pub shards: Option<i32>,
+    pub completed_shards: Vec<String>,
+    /// Slots that were posted to this commit itself.
+    pub slots: i64,
+    /// Those of them that have yet to be analysed.
+    pub pending: i64,
+    pub failed: i64,
+}
+
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct CommitDetail {
+    #[serde(flatten)]
+    pub summary: CommitSummary,
+    /// Every slot, with those that a partial commit inherits.
+    pub modules: Vec<Slot>,
+}
+
+impl CommitSummary {
+    fn with_status(mut self) -> Self {
+        let completed = self.completed_shards.len() as i32;
+        // A partial commit may have nothing to post, but then it has to say so.
+        let nothing_changed = self.partial && completed > 0;
+        self.status = if self.shards > Some(completed) {
+            CommitStatus::Uploading
+        } else if self.slots == 0 && !nothing_changed {
+            CommitStatus::Empty
+        } else if self.pending > 0 {
+            CommitStatus::Analyzing
+        } else if self.failed > 0 {
+            CommitStatus::Failed
+        } else {
+            CommitStatus::Complete
+        };
+        self
+    }
+}
+
+impl Store {
+    /// In the order of `commits`.
+    pub async fn summaries(&self, commits: &[i64]) -> Result<Vec<CommitSummary>> {
+        let query = sqlx::query_as(
+            "select c.id, c.name as commit, c.time, c.committed_at, c.uploaded_at, c.partial,
+                    c.shards, c.completed_shards, counts.*,
+                    array(select (select name from commits where id = parent)
+                          from unnest(c.parents) parent) as parents,
+                    array(select b.name from branch_commits p join branches b on b.id = p.branch_id
+                          where p.commit_id = c.id order by 1) as branches
+             from unnest($1::bigint[]) with ordinality wanted (id, place)
+             join commits c using (id),
+             lateral (select count(*) as slots, count(*) - count(r.revision) as pending,
+                             count(r.error) as failed
+                      from slots s join results r on r.id = s.result_id
+                      where s.commit_id = c.id) counts
+             order by place",
+        );
+        let rows = query.bind(commits).fetch_all(&self.pool).await?;
+        Ok(rows.into_iter().map(CommitSummary::with_status).collect())
+    }
+
+    pub async fn summary(&self, commit: i64) -> Result<CommitSummary> {
+        let gone = || Error::NotFound("the commit has been deleted".into());
+        self.summaries(&[commit]).await?.pop().ok_or_else(gone)
+    }
+
+    pub async fn detail(&self, project: &Project, commit: &Commit) -> Result<CommitDetail> {
+        let modules = self.slots(project, commit).await?.slots;
+        Ok(CommitDetail { summary: self.summary(commit.id).await?, modules })
+    }
+
+    /// The commits that were posted, newest first: along a branch's line, or all by time.
+    pub async fn commits(
+        &self,
+        project: &Project,
+        branch: Option<&str>,
+        cursor: Option<&str>,
+        limit: u32,
+    ) -> Result<Page<CommitSummary>> {
+        let ids: Vec<i64> = if let Some(branch) = branch {
+            let line = self.line(project, branch).await?;
+            let end = match cursor {
+                Some(last) => line.iter().position(|node| node.name == last),
+                None => Some(line.len()),
+            };
+            let older = line[..end.ok_or_else(Error::bad_cursor)?].iter().rev();
+            let posted = older.filter(|node| node.uploaded_at.is_some());
+            posted.take(limit as usize + 1).map(|node| node.id).collect()
+        } else {
+            let last = match cursor {
+                Some(last) => {
+                    Some(self.find_commit(project, last).await?.ok_or_else(Error::bad_cursor)?.id)
+                }
+                None => None,
+            };
+            let query = sqlx::query_scalar(
+                "select id from commits
+                 where project_id = $1 and uploaded_at is not null
+                   and (time, id) < (coalesce((select time from commits where id = $2), 'infinity'), $2)
+                 order by time desc, id desc limit $3 + 1",
+            );
+            query.bind(project.id).bind(last).bind(i64::from(limit)).fetch_all(&self.pool).await?
+        };
+        Ok(Page::of(self.summaries(&ids).await?, limit, |summary| summary.commit.clone()))
+    }
+}
