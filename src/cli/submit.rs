@@ -52,14 +52,12 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments) -> Outcome {
-    let mut modules = client::find_modules(&arguments.paths, &arguments.options)?;
+    let variant = arguments.variant.as_deref();
+    let modules = client::find_modules(&arguments.paths, variant, &arguments.options)?;
     if modules.is_empty() && !arguments.allow_empty {
         let paths: Vec<_> = arguments.paths.iter().map(|path| path.display().to_string()).collect();
         let message = format!("no MIR, LLVM IR or AMDGPU binary was found in {}", paths.join(", "));
         return Err(Failure::bad_input(message));
-    }
-    for module in &mut modules {
-        module.variant = module.variant.take().or_else(|| arguments.variant.clone());
     }
     if arguments.dry_run {
         let _ =
@@ -71,7 +69,8 @@ pub fn run(arguments: Arguments) -> Outcome {
     let commit = Commit::detect(arguments.commit)?;
     // Even a lone job is a shard, so that the commit is not complete if the job dies halfway.
     let shard = arguments.shard.as_deref().unwrap_or("all");
-    service.begin(&commit, arguments.shards.unwrap_or(1), arguments.partial)?;
+    let shards = arguments.shards.unwrap_or(1);
+    let reopened = service.begin(&commit, shards, arguments.partial)?;
 
     let style =
         ProgressStyle::with_template("uploading {wide_bar} {pos}/{len} modules, {eta} left");
@@ -93,6 +92,9 @@ pub fn run(arguments: Arguments) -> Outcome {
     progress.finish_and_clear();
     let sent = HumanBytes(sent? as u64);
     service.complete(&commit.id, shard)?;
+    if reopened {
+        service.expect_shards(&commit.id, shards, arguments.partial)?;
+    }
 
     let branch = commit.branch.as_ref().map_or(String::new(), |branch| format!(" on {branch}"));
     let modules = count(modules.len(), "module");

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use reqwest::blocking::{Client, RequestBuilder, multipart};
 use reqwest::header::{CONTENT_ENCODING, CONTENT_TYPE, HeaderMap, LOCATION, RETRY_AFTER};
 use reqwest::{Method, StatusCode, Url, redirect};
-use serde::Serialize;
+use serde::Deserialize;
 
 use super::{Commit, Module, Result};
 use crate::cli::{Failure, Status};
@@ -71,16 +71,26 @@ impl Service {
     }
 
     /// Records the commit, which stays incomplete until `shards` shards have finished.
-    pub fn begin(&self, commit: &Commit, shards: u32, partial: bool) -> Result<()> {
-        #[derive(Serialize)]
-        struct Body<'a> {
-            #[serde(flatten)]
-            commit: &'a Commit,
-            shards: u32,
-            partial: bool,
+    ///
+    /// If that many had finished before, it is reopened by expecting one more than did, and the
+    /// answer is true: the caller puts the number right once it has posted everything.
+    pub fn begin(&self, commit: &Commit, shards: u32, partial: bool) -> Result<bool> {
+        #[derive(Deserialize)]
+        struct Recorded {
+            completed_shards: Vec<String>,
         }
-        let body = Body { commit, shards, partial };
-        self.send(|| self.request(Method::PUT, &["commits", &commit.id]).json(&body)).map(drop)
+        let answer =
+            self.send(|| self.request(Method::PUT, &["commits", &commit.id]).json(commit))?;
+        let recorded: Recorded = serde_json::from_str(&answer.body)
+            .map_err(|error| self.unreachable(&format!("its answer is not a commit: {error}")))?;
+        let finished = recorded.completed_shards.len() as u32;
+        self.expect_shards(&commit.id, shards.max(finished + 1), partial)?;
+        Ok(finished >= shards)
+    }
+
+    pub fn expect_shards(&self, commit: &str, shards: u32, partial: bool) -> Result<()> {
+        let body = serde_json::json!({"shards": shards, "partial": partial});
+        self.send(|| self.request(Method::PUT, &["commits", commit]).json(&body)).map(drop)
     }
 
     /// Posts a module's files, and says how many bytes that took.

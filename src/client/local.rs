@@ -13,7 +13,7 @@ use crate::limits::Limits;
 use crate::report::{self, Options};
 
 pub fn analyze_sides(paths: [&Path; 2], options: &Options, llc: &Llc) -> Result<[Side; 2]> {
-    let find = |path: &Path| match find_modules(&[path.to_owned()], options)? {
+    let find = |path: &Path| match find_modules(&[path.to_owned()], None, options)? {
         modules if modules.is_empty() => {
             Err(fault(path, "no MIR, LLVM IR or AMDGPU binary was found"))
         }

@@ -19,14 +19,19 @@ pub struct Module {
     pub files: Vec<File>,
 }
 
-/// The modules at or below `paths`, by name. `options` stand wherever a manifest sets none.
-pub fn find_modules(paths: &[PathBuf], options: &Options) -> Result<Vec<Module>> {
+/// The modules at or below `paths`, by name. `variant` and `options` stand where a manifest has none.
+pub fn find_modules(
+    paths: &[PathBuf],
+    variant: Option<&str>,
+    options: &Options,
+) -> Result<Vec<Module>> {
     let mut files = find_files(paths)?;
     triton::name_modules(&mut files)?;
     drop_intermediate_ir(&mut files);
 
     let mut groups: BTreeMap<_, Vec<File>> = BTreeMap::new();
-    for file in files {
+    for mut file in files {
+        file.variant = file.variant.or(variant.map(str::to_owned));
         groups.entry((file.name.clone(), file.variant.clone())).or_default().push(file);
     }
     let mut modules = Vec::new();
@@ -80,7 +85,7 @@ fn drop_intermediate_ir(files: &mut Vec<File>) {
 fn split_by_target(files: Vec<File>, options: &Options) -> Vec<(Option<String>, Vec<File>)> {
     let targets = |file: &File| match file.options.target.as_ref() {
         Some(target) => vec![target.clone()],
-        None if file.targets.len() > 1 && options.target.is_some() => Vec::new(),
+        None if options.target.is_some() => Vec::new(),
         None => file.targets.clone(),
     };
     let mut by_kind: BTreeMap<u8, BTreeSet<String>> = BTreeMap::new();

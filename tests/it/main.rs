@@ -1,6 +1,7 @@
 //! Black-box tests of the `wavegauge` binary, a module a topic.
 
 mod binaries;
+mod gate;
 #[cfg(feature = "service")]
 mod service;
 mod support;

@@ -1,0 +1,252 @@
+//! The gate against a real server, from a real git repository.
+
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use super::Workspace;
+use crate::support::{PROJECT, Server, run};
+
+const CLEAN: &str = "examples/binaries/before/fir.hsaco";
+const SPILLING: &str = "examples/binaries/after/fir.hsaco";
+const OTHER: &str = "examples/allocated/before/sgemm.mir";
+
+impl Workspace {
+    pub fn client_of(url: &str) -> Self {
+        let variables =
+            vec![("WAVEGAUGE_URL", url.to_owned()), ("WAVEGAUGE_PROJECT", "demo".to_owned())];
+        let here = Self { variables, ..Self::new() };
+        here.copy(CLEAN, "build/fir.hsaco");
+        here
+    }
+
+    fn repository(server: &Server) -> Self {
+        let here = Self::client_of(&server.url);
+        here.git("init --quiet --initial-branch main");
+        here
+    }
+
+    fn git(&self, arguments: &str) -> String {
+        let mut git = self.prepare(Command::new("git"));
+        git.args(["-c", "user.name=test", "-c", "user.email=test@example.invalid"]);
+        run(git.args(arguments.split(' '))).ok()
+    }
+
+    fn commit(&self, message: &str) -> String {
+        self.git(&format!("commit --quiet --allow-empty --message {message}"));
+        self.git("rev-parse HEAD")
+    }
+
+    fn commit_and_submit(&self, message: &str) -> String {
+        let id = self.commit(message);
+        self.expect("submit build", 0, &[&id]);
+        id
+    }
+
+    fn comparison(&self, flags: &str) -> Value {
+        let run = self.run(format!("compare --format json {flags}").trim());
+        serde_json::from_str(&run.stdout).expect(&run.stderr)
+    }
+}
+
+fn stored(server: &Server, commit: &str) -> Value {
+    server.get(&format!("{PROJECT}/commits/{commit}")).expect(200)
+}
+
+#[test]
+fn a_branch_that_spills_fails_until_it_is_waived() {
+    let server = Server::start();
+    let here = Workspace::repository(&server);
+    let main = ["one", "two", "three"].map(|message| here.commit_and_submit(message));
+    here.git("switch --quiet --create longer-filter");
+    here.copy(SPILLING, "build/fir.hsaco");
+    let head = here.commit_and_submit("spill");
+
+    here.expect("compare", 1, &["[regressed: spills] fir", "VGPR spills 0 → 28", &main[2][..12]]);
+    here.expect("compare --format markdown", 1, &["## ❌ Regression", "`fir`"]);
+    here.expect("compare --format junit", 1, &["<failure"]);
+    here.expect("compare --format csv --status improved,added", 1, &["verdict,module"]);
+    assert_eq!(here.comparison("--status improved,added")["kernels"], json!([]));
+    here.expect(
+        &format!("compare --base longer-filter --head {}", &main[0][..10]),
+        0,
+        &["[improved]"],
+    );
+    assert_eq!(stored(&server, &head)["branches"], json!(["longer-filter"]));
+
+    here.write("wavegauge.toml", "[[waiver]]\nkernel = 'fir'\nreason = 'the filter needs 40 taps'");
+    here.expect("compare", 0, &["1 regression waived", "the filter needs 40 taps"]);
+}
+
+#[test]
+fn the_baseline_is_the_fork_point_or_the_nearest_ancestor_that_was_submitted() {
+    let server = Server::start();
+    let here = Workspace::repository(&server);
+    let first = here.commit_and_submit("one");
+    here.expect("compare", 3, &["no-baseline"]);
+    let second = here.commit_and_submit("two");
+    assert_eq!(here.comparison("")["base"], first);
+    let fork_point = here.commit("skipped");
+
+    // main goes on to accept the spills, so comparing with its latest run would pass.
+    here.copy(SPILLING, "build/fir.hsaco");
+    here.commit_and_submit("later");
+    here.git(&format!("switch --quiet --create topic {fork_point}"));
+    here.commit_and_submit("topic");
+    let taken = format!(
+        "with {}, its nearest complete ancestor on main (1 nearer commit skipped)",
+        &second[..12]
+    );
+    here.expect("compare", 1, &[&taken]);
+    here.expect(&format!("compare --base {fork_point}"), 3, &["no-data"]);
+
+    here.copy(CLEAN, "build/fir.hsaco");
+    here.expect(&format!("submit build --commit {fork_point} --branch main"), 0, &[]);
+    assert_eq!(
+        here.comparison("")["baseline"],
+        json!({"commit": fork_point, "branch": "main", "skipped": 0})
+    );
+}
+
+#[test]
+fn a_commit_is_complete_when_every_shard_is() {
+    let server = Server::start();
+    let here = Workspace::repository(&server);
+    here.copy(OTHER, "build/sgemm.mir");
+    here.commit_and_submit("one");
+    here.commit("two");
+    here.expect("compare", 3, &["no-data"]);
+    for _ in 0..2 {
+        here.expect("submit build/fir.hsaco --shard dsp --shards 2", 0, &[]);
+        here.expect("compare --wait 0", 3, &["incomplete", "1 of 2"]);
+    }
+    here.expect("submit build/sgemm.mir --shard blas --shards 2", 0, &[]);
+    here.expect("compare", 0, &["2 unchanged"]);
+    here.expect("submit build --shards 2", 2, &["--shard"]);
+}
+
+#[test]
+fn a_missing_module_is_inconclusive_unless_the_commit_is_partial() {
+    let server = Server::start();
+    let here = Workspace::repository(&server);
+    here.copy(OTHER, "build/sgemm.mir");
+    here.commit_and_submit("one");
+    here.commit("two");
+    here.expect("submit build/fir.hsaco", 0, &[]);
+    here.expect("compare", 3, &["missing-module", "sgemm (gfx942)"]);
+    here.expect("submit build/fir.hsaco --partial", 0, &[]);
+    here.expect("compare", 0, &["2 unchanged"]);
+
+    here.commit("docs");
+    here.write("nothing/log.txt", "no kernel changed");
+    here.expect("submit nothing --partial --allow-empty", 0, &["0 modules"]);
+    here.expect("compare", 0, &["2 unchanged"]);
+}
+
+#[test]
+fn a_submit_that_stops_halfway_never_looks_complete() {
+    let server = Server::start();
+    let here = Workspace::repository(&server);
+    here.commit_and_submit("one");
+    here.commit("two");
+    // With one upload at a time, `fir` is posted before the name that the service refuses.
+    let refused = json!({"modules": [{"name": "z".repeat(600), "files": ["../build/fir.hsaco"]},
+                                     {"name": "fir", "files": ["../build/fir.hsaco"]}]});
+    here.write("bad/wavegauge-manifest.json", refused.to_string());
+    // The second time round, the commit has been complete before.
+    for _ in 0..2 {
+        here.expect("submit bad --jobs 1", 2, &["longer than 512 bytes"]);
+        here.expect("compare --wait 0", 3, &["the head", "is not complete"]);
+        here.expect("submit build", 0, &[]);
+        here.expect("compare", 0, &["1 unchanged"]);
+    }
+}
+
+#[test]
+fn modules_that_cannot_be_judged_are_inconclusive() {
+    let server = Server::start();
+    let here = Workspace::repository(&server);
+    here.copy("examples/before/fir.mir", "mir/fir.mir");
+    here.write("broken/fir.mir", "---\nname: f\nbody: |\n  bb.0:\n    %0 = = 1\n...\n");
+    here.expect("submit mir --commit base --compiler old", 0, &[]);
+    for (flags, reason) in [
+        ("mir --compiler new", "compiler-differs"),
+        ("mir --rules llvm-22", "rules-differ"),
+        ("mir build", "basis-differs"),
+        ("mir --variant fast", "missing-module"),
+        ("broken --target gfx90a", "failed-job"),
+    ] {
+        here.expect(&format!("submit {flags} --commit {reason} --parent base"), 0, &[]);
+        here.expect(&format!("compare --base base --head {reason}"), 3, &[&format!("[{reason}]")]);
+    }
+}
+
+#[test]
+fn ci_variables_name_the_branch() {
+    let server = Server::start();
+    let mut here = Workspace::repository(&server);
+    here.commit("root");
+    here.git("switch --quiet --detach");
+    let cases: [(&[(&str, &str)], Value); 6] = [
+        (
+            &[("GITHUB_SHA", "@"), ("GITHUB_REF", "refs/heads/release/7"), ("GITHUB_HEAD_REF", "")],
+            json!(["release/7"]),
+        ),
+        (
+            &[
+                ("GITHUB_SHA", "@"),
+                ("GITHUB_REF", "refs/pull/12/merge"),
+                ("GITHUB_HEAD_REF", "main"),
+            ],
+            json!(["pull/12"]),
+        ),
+        (&[("GITHUB_SHA", "@"), ("GITHUB_REF", "refs/tags/v1")], json!([])),
+        // A job for main that checked out some other commit.
+        (&[("GITHUB_SHA", "0123456789"), ("GITHUB_REF", "refs/heads/main")], json!([])),
+        (&[("CI_COMMIT_SHA", "@"), ("CI_COMMIT_BRANCH", "develop")], json!(["develop"])),
+        (&[("CI_COMMIT_SHA", "@"), ("CI_MERGE_REQUEST_IID", "5")], json!(["merge-requests/5"])),
+    ];
+    for (variables, branches) in cases {
+        let (parent, id) = (here.git("rev-parse HEAD"), here.commit("next"));
+        here.variables.truncate(2);
+        here.variables
+            .extend(variables.iter().map(|(name, value)| (*name, value.replace('@', &id))));
+        here.expect("submit build", 0, &[]);
+        let commit = stored(&server, &id);
+        assert_eq!(
+            (&commit["branches"], &commit["parents"]),
+            (&branches, &json!([parent])),
+            "{variables:?}"
+        );
+        assert!(commit["committed_at"].is_string());
+    }
+}
+
+#[test]
+fn without_git_the_commit_comes_from_the_ci() {
+    let server = Server::start();
+    let mut here = Workspace::client_of(&server.url);
+    here.expect("submit build", 2, &["the commit has to be named"]);
+    let job = [
+        ("CI_COMMIT_SHA", "abc123"),
+        ("CI_COMMIT_BRANCH", "main"),
+        ("CI_COMMIT_TIMESTAMP", "2026-03-01T12:00:00+02:00"),
+    ];
+    here.variables.extend(job.map(|(name, value)| (name, value.to_owned())));
+    here.expect("submit build", 0, &["abc123 on main", "pass --parent"]);
+    assert_eq!(stored(&server, "abc123")["committed_at"], "2026-03-01T10:00:00Z");
+}
+
+#[test]
+fn a_shallow_clone_still_knows_its_parent() {
+    let server = Server::start();
+    let origin = Workspace::repository(&server);
+    let base = origin.commit_and_submit("one");
+    origin.commit("two");
+    let here = Workspace::client_of(&server.url);
+    here.git("init --quiet");
+    here.git(&format!("fetch --quiet --depth 1 file://{} main", origin.folder.path().display()));
+    here.git("switch --quiet --detach FETCH_HEAD");
+    here.expect("submit build", 0, &["fetch more"]);
+    assert_eq!(here.comparison("")["base"], base);
+}

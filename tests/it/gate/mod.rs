@@ -1,0 +1,76 @@
+//! `submit` and `compare`, run as a CI job would run them.
+
+#[cfg(feature = "service")]
+mod discovery;
+#[cfg(feature = "service")]
+mod history;
+mod local;
+#[cfg(feature = "service")]
+mod network;
+
+use std::path::Path;
+use std::process::Command;
+
+use tempfile::TempDir;
+
+use crate::support::{self, Run};
+
+/// A job's working directory.
+struct Workspace {
+    folder: TempDir,
+    variables: Vec<(&'static str, String)>,
+}
+
+impl Workspace {
+    fn new() -> Self {
+        Self { folder: TempDir::new().unwrap(), variables: Vec::new() }
+    }
+
+    fn write(&self, path: &str, contents: impl AsRef<[u8]>) {
+        let path = self.folder.path().join(path);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, contents).unwrap();
+    }
+
+    /// Copies a file of the repository.
+    fn copy(&self, source: &str, path: &str) {
+        self.write(path, std::fs::read(support::repository(source)).unwrap());
+    }
+
+    /// The command runs here, deaf to the git settings, proxies and CI of whoever runs the tests.
+    fn prepare(&self, mut command: Command) -> Command {
+        for (name, _) in std::env::vars_os() {
+            let text = name.to_string_lossy();
+            if ["GIT", "CI_"].iter().any(|prefix| text.starts_with(prefix)) {
+                command.env_remove(name);
+            }
+        }
+        command
+            .current_dir(self.folder.path())
+            .env("GIT_CEILING_DIRECTORIES", self.folder.path().parent().unwrap_or(Path::new("/")))
+            .envs([
+                ("GIT_CONFIG_GLOBAL", "/dev/null"),
+                ("GIT_CONFIG_NOSYSTEM", "1"),
+                ("NO_PROXY", "*"),
+            ])
+            .envs(self.variables.clone());
+        command
+    }
+
+    fn run(&self, arguments: &str) -> Run {
+        support::run(self.prepare(support::wavegauge()).args(arguments.split(' ')))
+    }
+
+    /// Checks the exit status, and that the output has each of `texts`.
+    #[track_caller]
+    fn expect(&self, arguments: &str, status: i32, texts: &[&str]) {
+        let run = self.run(arguments);
+        assert_eq!(run.status, status, "{arguments}: {run:#?}");
+        for text in texts {
+            assert!(
+                run.stdout.contains(text) || run.stderr.contains(text),
+                "no {text:?} in {run:#?}"
+            );
+        }
+    }
+}
