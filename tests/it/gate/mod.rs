@@ -7,6 +7,8 @@ mod history;
 mod local;
 #[cfg(feature = "service")]
 mod network;
+#[cfg(feature = "service")]
+mod recipes;
 
 use std::path::Path;
 use std::process::Command;
