@@ -11,6 +11,7 @@ mod client;
 mod compare;
 mod deadline;
 mod error;
+mod explain;
 #[cfg(feature = "service")]
 mod jobs;
 mod limits;

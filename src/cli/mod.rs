@@ -4,6 +4,7 @@
 mod admin;
 mod analyze;
 mod compare;
+mod explain;
 mod files;
 pub mod llc;
 mod occupancy;
@@ -59,6 +60,8 @@ struct Arguments {
 enum Command {
     /// Report the occupancy, registers and spills of each function in a file.
     Analyze(analyze::Arguments),
+    /// Show where a kernel's register pressure comes from.
+    Explain(explain::Arguments),
     /// Print the MIR after the passes.
     Opt(opt::Arguments),
     /// Work out occupancy from register counts, LDS and workgroup size.
@@ -86,6 +89,7 @@ enum Command {
 pub fn run_command_line() -> ExitCode {
     let outcome: Outcome = match Arguments::parse().command {
         Command::Analyze(arguments) => analyze::run(arguments),
+        Command::Explain(arguments) => explain::run(arguments),
         Command::Opt(arguments) => opt::run(arguments),
         Command::Occupancy(arguments) => occupancy::run(arguments),
         #[cfg(feature = "service")]

@@ -24,7 +24,7 @@ pub use model::*;
 pub use policy::Policy;
 #[cfg(feature = "service")]
 pub use render::inert;
-pub use render::{Format, count, render};
+pub use render::{Format, count, render, words};
 
 use gate::Gate;
 

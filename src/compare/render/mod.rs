@@ -4,7 +4,7 @@ mod csv;
 mod junit;
 mod markdown;
 mod text;
-mod words;
+pub mod words;
 
 use serde::{Deserialize, Serialize};
 
