@@ -1,10 +1,10 @@
 //! Turns slots into rows, reasons and a verdict, under a policy.
 
-use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::judge::{self, Mismatch};
 use super::policy::{OnPredicted, OnUnknown, Waivable};
+use super::rows::{basis, rank, summarize};
 use super::*;
 use crate::report::{Basis, Kind};
 
@@ -231,7 +231,7 @@ impl<'a> Gate<'a> {
                     row.over_budget
                         .push(format!("{label}: {value} is {side} the budget of {bound}"));
                 } else if needs_lds && head.resources.dynamic_lds_bytes.is_none() {
-                    self.doubt(Doubt::Unknown("dynamic LDS size"), head);
+                    self.doubt(Doubt::Unknown(judge::DYNAMIC_LDS), head);
                 }
             }
         }
@@ -321,6 +321,11 @@ impl<'a> Gate<'a> {
                     "predicted",
                     "the figures are predicted, and the policy asks for measured ones",
                 ),
+                Doubt::Unknown(judge::DYNAMIC_LDS) => (
+                    "unknown-figure",
+                    "the dynamic LDS size is not known; give it with --dynamic-lds or a manifest, \
+                     or set unknown = \"warn\" in the policy",
+                ),
                 Doubt::Unknown(figure) => {
                     ("unknown-figure", &*format!("the {figure} is not known"))
                 }
@@ -367,47 +372,4 @@ fn some_of(names: &[String]) -> String {
         }
         _ => names.join(", "),
     }
-}
-
-/// Sorts rows worst first: by status, gravest cause, then the size of the harm.
-fn rank(row: &Row) -> impl Ord {
-    let harm = row.base.as_ref().zip(row.head.as_ref()).filter(|(b, h)| !b.is(h)).map(|(b, h)| {
-        let rise = |figure: figures::Figure| {
-            figure.both(b, h).map_or(0, |(before, after)| i64::from(after) - i64::from(before))
-        };
-        let lost_permille = judge::occupancy(b, h).map_or(0, |(before, after)| {
-            (i64::from(before) - i64::from(after)) * 1000 / i64::from(before.max(1))
-        });
-        (rise(figures::SCRATCH), rise(figures::VGPR_SPILLS), lost_permille, rise(figures::VGPRS))
-    });
-    let identity = (&row.module, &row.target, &row.variant, &row.name);
-    let cause = row.causes.first();
-    (row.status, row.waived.is_some(), cause, Reverse(harm.unwrap_or_default()), identity)
-}
-
-fn basis(rows: &[Row]) -> Option<ComparisonBasis> {
-    let mut bases = rows.iter().flat_map(|row| row.base.iter().chain(&row.head)).map(|e| e.basis);
-    let first = bases.next()?;
-    Some(match first {
-        _ if bases.any(|basis| basis != first) => ComparisonBasis::Mixed,
-        Basis::Measured => ComparisonBasis::Measured,
-        Basis::Predicted => ComparisonBasis::Predicted,
-    })
-}
-
-fn summarize(rows: &[Row]) -> Summary {
-    let mut summary = Summary::default();
-    for row in rows {
-        *match row.status {
-            KernelStatus::Regressed => &mut summary.regressed,
-            KernelStatus::Uncompared => &mut summary.uncompared,
-            KernelStatus::Changed => &mut summary.changed,
-            KernelStatus::Improved => &mut summary.improved,
-            KernelStatus::Added => &mut summary.added,
-            KernelStatus::Removed => &mut summary.removed,
-            KernelStatus::Unchanged => &mut summary.unchanged,
-        } += 1;
-        summary.waived += u32::from(row.waived.is_some());
-    }
-    summary
 }

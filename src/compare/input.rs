@@ -15,6 +15,7 @@ pub struct Side {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(not(feature = "service"), allow(dead_code, reason = "local sides are always whole"))]
 pub enum SideState {
     /// No more uploads are expected. Failed and pending slots still give their own reasons.
     Complete,
@@ -37,6 +38,7 @@ pub struct Slot {
 }
 
 #[derive(Clone, Debug)]
+#[cfg_attr(not(feature = "service"), allow(dead_code, reason = "local sides are always whole"))]
 pub enum Outcome {
     /// Slots with one stored result should share one `Arc`: that marks their code as the same.
     Done(Arc<Report>),

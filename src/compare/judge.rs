@@ -5,6 +5,8 @@ use super::policy::Tolerance;
 use super::{Cause, Entry, KernelStatus};
 use crate::report::FunctionReport;
 
+pub const DYNAMIC_LDS: &str = "dynamic LDS size";
+
 /// Why two entries' figures cannot be held against each other.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mismatch {
@@ -89,7 +91,7 @@ pub fn unknown_figure(function: &FunctionReport) -> Option<&'static str> {
     if function.occupancy.is_none() {
         Some("occupancy")
     } else if resources.dynamic_lds_bytes.is_none() {
-        Some("dynamic LDS size")
+        Some(DYNAMIC_LDS)
     } else if resources.vgpr_spills.is_none() {
         Some("VGPR spill count")
     } else {

@@ -13,6 +13,7 @@ mod model;
 mod pairing;
 mod policy;
 mod render;
+mod rows;
 #[cfg(test)]
 mod tests;
 
@@ -29,6 +30,7 @@ pub use render::{Format, count, render, words};
 use gate::Gate;
 
 /// The response header that carries the verdict, so that a client can read it in any format.
+#[cfg(feature = "service")]
 pub const VERDICT_HEADER: &str = "wavegauge-verdict";
 
 /// Compares `head` with `base`. The filter chooses rows; the verdict and the sums cover them all.

@@ -72,6 +72,13 @@ fn a_kernel_renamed_in_real_mir_pairs_by_its_body() {
 }
 
 #[test]
+fn llvm_ir_goes_to_the_llc_that_is_named() {
+    let here = Workspace::new();
+    here.copy("tests/binaries/kernels.ll", "build/k.ll");
+    here.expect("compare build build --target gfx942 --llc ./absent", 2, &["cannot run ./absent"]);
+}
+
+#[test]
 fn the_policy_is_found_within_the_repository_only() {
     let here = Workspace::new();
     here.copy("examples/binaries/before/fir.hsaco", "build/old/fir.hsaco");

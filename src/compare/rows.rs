@@ -1,0 +1,49 @@
+//! What is worked out from finished rows: their order, their basis and their counts.
+
+use std::cmp::Reverse;
+
+use super::{ComparisonBasis, KernelStatus, Row, Summary, figures, judge};
+use crate::report::Basis;
+
+/// Sorts rows worst first: by status, gravest cause, then the size of the harm.
+pub fn rank(row: &Row) -> impl Ord {
+    let harm = row.base.as_ref().zip(row.head.as_ref()).filter(|(b, h)| !b.is(h)).map(|(b, h)| {
+        let rise = |figure: figures::Figure| {
+            figure.both(b, h).map_or(0, |(before, after)| i64::from(after) - i64::from(before))
+        };
+        let lost_permille = judge::occupancy(b, h).map_or(0, |(before, after)| {
+            (i64::from(before) - i64::from(after)) * 1000 / i64::from(before.max(1))
+        });
+        (rise(figures::SCRATCH), rise(figures::VGPR_SPILLS), lost_permille, rise(figures::VGPRS))
+    });
+    let identity = (&row.module, &row.target, &row.variant, &row.name);
+    let cause = row.causes.first();
+    (row.status, row.waived.is_some(), cause, Reverse(harm.unwrap_or_default()), identity)
+}
+
+pub fn basis(rows: &[Row]) -> Option<ComparisonBasis> {
+    let mut bases = rows.iter().flat_map(|row| row.base.iter().chain(&row.head)).map(|e| e.basis);
+    let first = bases.next()?;
+    Some(match first {
+        _ if bases.any(|basis| basis != first) => ComparisonBasis::Mixed,
+        Basis::Measured => ComparisonBasis::Measured,
+        Basis::Predicted => ComparisonBasis::Predicted,
+    })
+}
+
+pub fn summarize(rows: &[Row]) -> Summary {
+    let mut summary = Summary::default();
+    for row in rows {
+        *match row.status {
+            KernelStatus::Regressed => &mut summary.regressed,
+            KernelStatus::Uncompared => &mut summary.uncompared,
+            KernelStatus::Changed => &mut summary.changed,
+            KernelStatus::Improved => &mut summary.improved,
+            KernelStatus::Added => &mut summary.added,
+            KernelStatus::Removed => &mut summary.removed,
+            KernelStatus::Unchanged => &mut summary.unchanged,
+        } += 1;
+        summary.waived += u32::from(row.waived.is_some());
+    }
+    summary
+}
