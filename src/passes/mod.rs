@@ -1,7 +1,10 @@
 //! The passes, the default pipelines, and the manager that runs them.
 
+mod coalescer;
+mod phi_elimination;
 #[cfg(test)]
 mod testing;
+mod two_address;
 
 use crate::analysis::{Abi, Cfg, DomTree, Finding, Pressure, PressureCurve, Severity};
 use crate::deadline::Deadline;
@@ -37,7 +40,9 @@ pub static PASSES: &[&Pass] = &[
     // In SSA.
 
     // Out of SSA.
-
+    &phi_elimination::PASS,
+    &two_address::PASS,
+    &coalescer::PASS,
     // Scheduling.
 
     // Allocation, and after it.

@@ -1,0 +1,86 @@
+//! `register-coalescer`: removes copies by giving their two sides one register.
+//!
+//! 1. `ranges` finds where each part of each register is live, and which value it holds there.
+//! 2. `groups` joins the sides of each copy, innermost loops first, unless some part would hold two values at once
+//!    or no class suits both. A copy of a constant that stays becomes that constant's move.
+//! 3. `webs` splits each group into the pieces that no operand connects, and rewrites the code.
+//!
+//! The last step does the work of LLVM's `rename-independent-subregs` and `amdgpu-rewrite-partial-reg-uses`, and
+//! the first that of `processimpdefs`. A handoff is no copy, so its two sides are never joined.
+
+mod groups;
+mod ranges;
+mod webs;
+
+use std::cmp::Reverse;
+
+use self::groups::Groups;
+use self::ranges::{CopyInst, Ranges};
+use super::{Context, Pass, phi_elimination, two_address};
+use crate::analysis::{Cfg, DomTree, Liveness, Loops};
+use crate::error::Result;
+use crate::mir::{Function, Operand, Reg, Stage};
+use crate::target::Target;
+
+pub static PASS: Pass = Pass {
+    name: "register-coalescer",
+    summary: "Removes copies by joining registers, lane by lane",
+    stages: &[Stage::Ssa, Stage::PreRa],
+    run,
+};
+
+fn run(func: &mut Function<'_>, context: &mut Context<'_>) -> Result<u32> {
+    // Neither finds anything to do if it has run already.
+    let mut changes = phi_elimination::run(func, context)?;
+    changes += two_address::run(func, context)?;
+
+    let Some(tracked) = ranges::Tracked::new(func) else { return Ok(changes) };
+    let cfg = Cfg::new(func);
+    let dominators = DomTree::new(&cfg);
+    let liveness = Liveness::new(func, &cfg, context.deadline)?;
+    let Ranges { slots, tracks, mut copies, mut erased, undefined_reads } =
+        Ranges::new(func, &tracked, (&cfg, &dominators, &liveness), context)?;
+
+    // As in LLVM: a copy that stays costs least outside loops, and least constrains others if it is local.
+    let loops = Loops::new(&cfg, &dominators);
+    copies.sort_by_key(|copy| (Reverse(loops.depth(copy.block)), copy.is_local));
+    let mut groups = Groups::new(func, &tracked, tracks, context.target);
+    for batch in copies.chunks(256) {
+        context.deadline.check()?;
+        for (to, from) in batch.iter().filter_map(|copy| func.as_copy(copy.inst)) {
+            groups.join(to, from);
+        }
+    }
+    for copy in &copies {
+        if func.as_copy(copy.inst).is_some_and(|(to, from)| groups.coincide(to, from)) {
+            erased.insert(copy.inst);
+        } else if rematerialize(func, &mut groups, copy, context.target).is_some() {
+            changes += 1;
+        }
+    }
+    let code = webs::Code { cfg: &cfg, liveness: &liveness, slots: &slots };
+    Ok(changes + undefined_reads + webs::rewrite(func, &code, groups, erased, context)?)
+}
+
+/// Turns a copy of a constant into the move that made the constant, if that can write the copy's result.
+fn rematerialize(
+    func: &mut Function<'_>,
+    groups: &mut Groups,
+    copy: &CopyInst,
+    target: Target,
+) -> Option<()> {
+    let (constant, (to, _)) = (copy.constant?, func.as_copy(copy.inst)?);
+    let opcode = func.opcode(constant);
+    let class =
+        opcode.operands().first()?.class(target.needs_aligned_vgprs(), target.wave_size == 32)?;
+    let fits = match to.reg {
+        Reg::Phys(reg) => class.contains(reg),
+        _ => groups.is_within(to, class),
+    };
+    fits.then(|| {
+        let mut operands = func.operands(constant).to_vec();
+        operands[0] = Operand::Reg(to);
+        func.insts[copy.inst].opcode = opcode;
+        func.set_operands(copy.inst, &operands);
+    })
+}
