@@ -1,6 +1,7 @@
 //! Facts computed from a function. An analysis is a value: a pass that changes what it describes computes it again.
 
 mod abi;
+mod alias;
 mod call_graph;
 mod cfg;
 mod dominators;
@@ -16,6 +17,7 @@ mod resources;
 mod tests;
 
 pub use abi::{Abi, FunctionKind};
+pub use alias::{AliasAnalysis, Location, overlap};
 pub use call_graph::add_callees;
 pub use cfg::Cfg;
 pub use dominators::DomTree;

@@ -34,6 +34,7 @@ pub struct IrModule<'s> {
     pub triple: Option<&'s str>,
     functions: FxHashMap<Cow<'s, str>, IrFunction<'s>>,
     aliases: FxHashMap<Cow<'s, str>, Cow<'s, str>>,
+    named_types: FxHashMap<&'s str, &'s str>,
     attribute_groups: FxHashMap<&'s str, &'s str>,
     /// The LDS globals whose size is given at launch, as operands spell them.
     dynamic_lds: Vec<&'s str>,
@@ -61,6 +62,8 @@ impl<'s> IrModule<'s> {
                 module.attribute_groups.insert(id.trim(), group);
             } else if line.starts_with("target triple") {
                 module.triple = line.split('"').nth(1);
+            } else if line.starts_with('%') {
+                module.named_types.extend(line.split_once(" = type "));
             } else if line.starts_with('@') {
                 module.add_global(line);
             } else if line.starts_with('!') && module.metadata_text.is_empty() {
@@ -103,6 +106,11 @@ impl<'s> IrModule<'s> {
 
     pub fn function(&self, name: &str) -> Option<&IrFunction<'s>> {
         self.functions.get(name)
+    }
+
+    /// The definition of a type such as `%struct.tile`.
+    pub(super) fn named_type(&self, name: &str) -> Option<&'s str> {
+        self.named_types.get(name).copied()
     }
 
     pub fn kernel_names(&self) -> impl Iterator<Item = &str> {

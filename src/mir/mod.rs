@@ -6,6 +6,7 @@
 mod function;
 mod inst;
 mod ir_module;
+mod ir_values;
 mod memory;
 mod operand;
 mod print;
@@ -16,6 +17,7 @@ mod yaml;
 pub use function::{Block, BlockData, Edge, Function, Span, StackObject, Stage, VReg, VRegData};
 pub use inst::{Inst, InstData, InstFlags};
 pub use ir_module::{IrFunction, IrModule, SourceLocation};
+pub use ir_values::{Address, IrValues, Origin};
 pub use memory::{AddressSpace, MemOperand};
 pub use operand::{Operand, Reg, RegFlags, RegOperand, Symbol};
 pub use print::{print_inst, print_module, print_vreg};

@@ -2,6 +2,7 @@
 
 mod coalescer;
 mod phi_elimination;
+mod schedule;
 #[cfg(test)]
 mod testing;
 mod two_address;
@@ -44,7 +45,7 @@ pub static PASSES: &[&Pass] = &[
     &two_address::PASS,
     &coalescer::PASS,
     // Scheduling.
-
+    &schedule::MACHINE_SCHEDULER,
     // Allocation, and after it.
 ];
 

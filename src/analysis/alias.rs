@@ -1,0 +1,160 @@
+//! Whether two memory operands can name the same bytes: address spaces, pointer arithmetic, types and scopes.
+
+use std::cell::{OnceCell, RefCell};
+
+use rustc_hash::FxHashMap;
+
+use crate::mir::{Address, IrModule, IrValues, MemOperand, Origin};
+
+/// Type trees are shallow; this only stops a cyclic one.
+const MOST_ANCESTORS: usize = 16;
+
+/// A memory operand with its address traced.
+#[derive(Clone, Debug)]
+pub struct Location<'a> {
+    pub operand: MemOperand<'a>,
+    /// None unless it is based on an IR value.
+    pub address: Option<Address<'a>>,
+    /// Stands for its type and scope metadata. 0 if it has none.
+    tags: u32,
+}
+
+type Tags<'a> = [&'a str; 3];
+
+/// For one function. Its IR is indexed when the first address is traced.
+pub struct AliasAnalysis<'a> {
+    ir: &'a IrModule<'a>,
+    function: &'a str,
+    values: OnceCell<IrValues<'a, 'a>>,
+    tags: RefCell<FxHashMap<Tags<'a>, u32>>,
+    told_apart: RefCell<FxHashMap<(u32, u32), bool>>,
+}
+
+impl<'a> AliasAnalysis<'a> {
+    pub fn new(ir: &'a IrModule<'a>, function: &'a str) -> Self {
+        Self {
+            ir,
+            function,
+            values: OnceCell::new(),
+            tags: RefCell::default(),
+            told_apart: RefCell::default(),
+        }
+    }
+
+    pub fn locate(&self, operand: MemOperand<'a>) -> Location<'a> {
+        let values =
+            || self.values.get_or_init(|| IrValues::new(self.ir, self.ir.function(self.function)));
+        let address = if operand.base.is_empty() { None } else { values().address(operand.base) };
+        let mut known = self.tags.borrow_mut();
+        let next = known.len() as u32 + 1;
+        let tags = [operand.tbaa, operand.alias_scope, operand.noalias];
+        Location {
+            operand,
+            address,
+            tags: if tags == [""; 3] { 0 } else { *known.entry(tags).or_insert(next) },
+        }
+    }
+
+    pub fn may_alias(&self, a: &Location<'a>, b: &Location<'a>) -> bool {
+        let (x, y) = (&a.operand, &b.operand);
+        if !x.base.is_empty() && x.base == y.base {
+            return x
+                .bytes
+                .zip(y.bytes)
+                .is_none_or(|sizes| overlap(y.offset.wrapping_sub(x.offset), sizes));
+        }
+        // Like LLVM, we ask nothing more unless both have IR values, not even their address spaces.
+        let (Some(first), Some(second)) = (&a.address, &b.address) else {
+            return !(x.stack_id().is_some() && y.stack_id().is_some());
+        };
+        let distance = y.offset.wrapping_sub(x.offset);
+        x.space.may_alias(y.space)
+            && addresses_may_alias(first, second, distance, x.bytes.zip(y.bytes))
+            && !self.tags_differ(a, b)
+    }
+
+    fn tags_differ(&self, a: &Location<'a>, b: &Location<'a>) -> bool {
+        let (x, y) = (&a.operand, &b.operand);
+        let decide = || {
+            self.types_differ(x.tbaa, y.tbaa)
+                || self.excludes(x.noalias, y.alias_scope)
+                || self.excludes(y.noalias, x.alias_scope)
+        };
+        a.tags != 0
+            && b.tags != 0
+            && *self.told_apart.borrow_mut().entry((a.tags, b.tags)).or_insert_with(decide)
+    }
+
+    /// A type tag is `!{struct, scalar, offset}`, and a scalar type is `!{name, parent, ...}`.
+    fn types_differ(&self, a: &'a str, b: &'a str) -> bool {
+        let parts = |tag: &str| {
+            <[&'a str; 3]>::try_from(self.ir.tuple(tag).take(3).collect::<Vec<_>>()).ok()
+        };
+        let (Some([a_struct, a_type, a_offset]), Some([b_struct, b_type, b_offset])) =
+            (parts(a), parts(b))
+        else {
+            return false;
+        };
+        let ancestors = |ty: &'a str| {
+            std::iter::successors(Some(ty), |ty| self.ir.tuple(ty).nth(1))
+                .take(MOST_ANCESTORS)
+                .collect::<Vec<_>>()
+        };
+        let (above_a, above_b) = (ancestors(a_type), ancestors(b_type));
+        let are_unrelated = above_a.last() == above_b.last()
+            && !above_a.contains(&b_type)
+            && !above_b.contains(&a_type);
+        are_unrelated || (a_struct == b_struct && a_offset != b_offset)
+    }
+
+    /// Whether, in some domain, `noalias` lists all of `scopes`. A scope is `!{self, domain}`.
+    fn excludes(&self, noalias: &str, scopes: &str) -> bool {
+        let excluded: rustc_hash::FxHashSet<&str> = self.ir.tuple(noalias).collect();
+        let mut domains: FxHashMap<Option<&str>, bool> = FxHashMap::default();
+        for scope in self.ir.tuple(scopes) {
+            *domains.entry(self.ir.tuple(scope).nth(1)).or_insert(true) &= excluded.contains(scope);
+        }
+        domains.values().any(|&all| all)
+    }
+}
+
+/// For two accesses of these sizes, the second `distance` bytes after the first.
+pub fn overlap(distance: i64, (first, second): (u32, u32)) -> bool {
+    -i64::from(second) < distance && distance < i64::from(first)
+}
+
+fn addresses_may_alias(
+    a: &Address<'_>,
+    b: &Address<'_>,
+    distance: i64,
+    sizes: Option<(u32, u32)>,
+) -> bool {
+    if a.object != b.object {
+        return !matches!(
+            (a.origin, b.origin),
+            (Origin::Global, Origin::Global)
+                | (
+                    Origin::Local,
+                    Origin::Local | Origin::Global | Origin::Argument | Origin::Escaped
+                )
+                | (Origin::Global | Origin::Argument | Origin::Escaped, Origin::Local)
+        );
+    }
+    let Some(sizes) = sizes.filter(|_| a.is_exact && b.is_exact) else { return true };
+    let distance = distance.wrapping_add(b.offset).wrapping_sub(a.offset);
+    if a.terms == b.terms {
+        return overlap(distance, sizes);
+    }
+    // The terms that do not cancel move one address by multiples of a power of two, even if they wrap.
+    let scale_in = |address: &Address<'_>, variable: &str| {
+        address.terms.iter().find(|(each, _)| *each == variable).map_or(0, |term| term.1)
+    };
+    let differences = a
+        .terms
+        .iter()
+        .chain(&b.terms)
+        .map(|&(variable, _)| scale_in(a, variable).wrapping_sub(scale_in(b, variable)));
+    let stride = 1i64 << differences.fold(1i64 << 32, |bits, scale| bits | scale).trailing_zeros();
+    overlap(distance.rem_euclid(stride), sizes)
+        || overlap(distance.rem_euclid(stride) - stride, sizes)
+}

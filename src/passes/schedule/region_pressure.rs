@@ -1,0 +1,124 @@
+//! The peak of a region as LLVM's GCN scheduler measures it, and what it concludes from one.
+
+use super::region::{Local, Region};
+use crate::target::Budget;
+use crate::target::isa::{Bank, LaneMask};
+
+/// Live dwords by bank, and the whole sizes of the tuples that have any lane live.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Load {
+    pub dwords: [u32; 4],
+    tuples: [u32; 4],
+}
+
+impl Load {
+    /// Accounts for a register whose live lanes change.
+    pub fn update(&mut self, bank: Bank, tuple_weight: u32, before: LaneMask, after: LaneMask) {
+        let (dwords, tuples) = (&mut self.dwords[bank as usize], &mut self.tuples[bank as usize]);
+        *dwords = *dwords + after.dwords() - before.dwords();
+        *tuples = *tuples + tuple_weight * u32::from(!after.is_empty())
+            - tuple_weight * u32::from(!before.is_empty());
+    }
+
+    fn raise_to(&mut self, other: &Self) {
+        for bank in 0..4 {
+            self.dwords[bank] = self.dwords[bank].max(other.dwords[bank]);
+            self.tuples[bank] = self.tuples[bank].max(other.tuples[bank]);
+        }
+    }
+
+    pub fn sgprs(&self) -> u32 {
+        self.dwords[Bank::Sgpr as usize]
+    }
+
+    /// AV registers are taken to end up in VGPRs.
+    pub fn arch_vgprs(&self) -> u32 {
+        self.dwords[Bank::Vgpr as usize] + self.dwords[Bank::Av as usize]
+    }
+
+    pub fn agprs(&self) -> u32 {
+        self.dwords[Bank::Agpr as usize].max(self.dwords[Bank::Av as usize])
+    }
+
+    pub fn total_vgprs(&self, budget: &Budget) -> u32 {
+        budget.target.total_vgprs(self.arch_vgprs(), self.dwords[Bank::Agpr as usize])
+    }
+
+    pub fn waves(&self, budget: &Budget) -> u32 {
+        budget
+            .target
+            .waves_with_sgprs(self.sgprs())
+            .min(budget.target.waves_with_vgprs(self.total_vgprs(budget)))
+    }
+
+    /// The SGPRs and the vector registers that are over the budget. Spilled SGPRs take lanes of VGPRs.
+    pub fn excess(&self, budget: &Budget) -> (u32, u32) {
+        let sgprs = self.sgprs().saturating_sub(budget.sgprs);
+        let for_spills = sgprs.div_ceil(budget.target.wave_size);
+        let per_file = if budget.target.has_shared_vgpr_file() {
+            budget.target.addressable_vgprs()
+        } else {
+            budget.total_vgprs
+        };
+        let vectors = (self.total_vgprs(budget) + for_spills).saturating_sub(budget.total_vgprs)
+            + (self.arch_vgprs() + for_spills).saturating_sub(per_file)
+            + self.agprs().saturating_sub(per_file);
+        (sgprs, vectors)
+    }
+
+    /// More waves come first, then fewer spills, then fewer tuples, then fewer registers.
+    pub fn is_better_than(&self, other: &Self, budget: &Budget) -> bool {
+        let by_sgprs = |load: &Self| {
+            budget.target.waves_with_sgprs(load.sgprs())
+                < budget.target.waves_with_vgprs(load.total_vgprs(budget))
+        };
+        let sgprs_first = by_sgprs(self) && by_sgprs(other);
+        let key = |load: &Self| {
+            let [sgpr, vgpr, agpr, av] = load.tuples;
+            let (excess_sgprs, excess_vectors) = load.excess(budget);
+            let vector = (vgpr + av).max(agpr);
+            let rest = if sgprs_first {
+                (sgpr, vector, load.sgprs())
+            } else {
+                (vector, sgpr, load.total_vgprs(budget))
+            };
+            (std::cmp::Reverse(load.waves(budget)), excess_vectors, excess_sgprs, rest)
+        };
+        key(self) < key(other)
+    }
+}
+
+impl Region<'_> {
+    /// Each figure's maximum over `order`. An instruction's sources count as still live when its results appear.
+    pub fn peak(&self, order: &[u32]) -> Load {
+        let mut live: Vec<LaneMask> = self.locals.iter().map(|local| local.live_out).collect();
+        let (mut load, mut peak) = (self.load_at_end, Load::default());
+        let change = |load: &mut Load, local: &Local, before, after| {
+            load.update(local.bank, local.tuple_weight, before, after)
+        };
+        for &unit in order.iter().rev() {
+            let refs = self
+                .refs(unit)
+                .iter()
+                .map(|each| (each, &self.locals[each.reg as usize]))
+                .filter(|(_, local)| local.vreg.is_some());
+            for (each, local) in refs.clone() {
+                let lanes = &mut live[each.reg as usize];
+                let after = if each.is_def { *lanes & !each.lanes } else { *lanes | each.live };
+                change(&mut load, local, std::mem::replace(lanes, after), after);
+            }
+            let mut with_results = load;
+            for (each, local) in refs.filter(|(each, _)| each.is_def) {
+                change(
+                    &mut with_results,
+                    local,
+                    live[each.reg as usize],
+                    live[each.reg as usize] | each.lanes,
+                );
+            }
+            peak.raise_to(&with_results);
+        }
+        peak.raise_to(&load);
+        peak
+    }
+}
