@@ -4,7 +4,7 @@ use super::graph::{Graph, Kind};
 use super::region::{Region, Unit};
 use crate::mir::Function;
 use crate::target::isa::Role;
-use crate::target::{Generation, Target};
+use crate::target::{Generation, Rules, Target};
 
 /// LLVM's default for `amdgpu-max-memory-cluster-dwords`.
 const CLUSTER_DWORDS: u32 = 8;
@@ -14,6 +14,8 @@ const FAST_CLUSTER_THRESHOLD: usize = 1_001_000;
 const SEARCH_STEPS_PER_NODE: usize = 4096;
 /// The cycles that LLVM puts between the two halves of a split barrier.
 const BARRIER_WAIT_LATENCY: u16 = 16;
+/// LLVM 22 puts this many between a load and a fence. Later releases put the load's latency.
+const LLVM_22_FENCE_LATENCY: u16 = 2000;
 
 /// Adds the edges, and returns each node's cluster.
 pub fn add_clusters(
@@ -262,32 +264,29 @@ impl<'a, 'f> Clusters<'a, 'f> {
     fn delay_barrier(&mut self, node: u32, target: Target) {
         let func = self.func;
         let name = func.opcode(self.unit(node).inst).name();
-        let delay = |from: &Unit<'_>, kind: Kind| match name {
-            "ATOMIC_FENCE"
-                if kind == Kind::Barrier
-                    && func.may_load(from.inst)
-                    && !func.may_store(from.inst) =>
+        if !matches!(name, "ATOMIC_FENCE" | "S_BARRIER_WAIT") {
+            return;
+        }
+        let is_load = |unit: &Unit<'_>| func.may_load(unit.inst) && !func.may_store(unit.inst);
+        let delay = |from: &Unit<'_>, kind: Kind| match (name, target.rules) {
+            ("S_BARRIER_WAIT", _)
+                if func.opcode(from.inst).name().starts_with("S_BARRIER_SIGNAL") =>
             {
-                FENCE_LATENCY
-            }
-            "S_BARRIER_WAIT" if func.opcode(from.inst).name().starts_with("S_BARRIER_SIGNAL") => {
                 BARRIER_WAIT_LATENCY
+            }
+            ("ATOMIC_FENCE", _) if kind != Kind::Barrier || !is_load(from) => 0,
+            ("ATOMIC_FENCE", Rules::Llvm22) => LLVM_22_FENCE_LATENCY,
+            // Before gfx10 a workgroup's fence, which is the common one, waits for nothing.
+            ("ATOMIC_FENCE", Rules::Current) if target.generation() >= Generation::Gfx10 => {
+                from.latency as u16
             }
             _ => 0,
         };
-        if name == "S_BARRIER_WAIT"
-            || (name == "ATOMIC_FENCE" && target.generation() >= Generation::Gfx10)
-        {
-            let delays: Vec<_> = self
-                .graph
-                .indexed_edges_into(node)
-                .map(|(index, edge)| (index, delay(self.unit(edge.from), edge.kind)))
-                .collect();
-            delays
-                .into_iter()
-                .for_each(|(index, cycles)| self.graph.edges[index].latency += cycles);
-        }
+        let delays: Vec<_> = self
+            .graph
+            .indexed_edges_into(node)
+            .map(|(index, edge)| (index, delay(self.unit(edge.from), edge.kind)))
+            .collect();
+        delays.into_iter().for_each(|(index, cycles)| self.graph.edges[index].latency += cycles);
     }
 }
-
-const FENCE_LATENCY: u16 = 2000;

@@ -301,6 +301,8 @@ impl<'f> Decoder<'_, 'f> {
             insts[span.clone()].iter().flat_map(|&inst| func.regs(inst)).filter(|reg| reg.is_def());
         defs.filter_map(|reg| reg.phys()).for_each(|reg| written.insert(reg));
 
+        written.remove(PhysReg::NULL);
+
         let exit = insts.get(span.end).copied();
         if let Some(exit) = exit {
             self.add_refs(&mut region, exit, false, &written);

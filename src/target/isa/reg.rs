@@ -174,6 +174,8 @@ impl PhysReg {
     pub const SCC: Self = Self { first: 250, count: 2 };
     pub const EXEC: Self = Self { first: 252, count: 4 };
     pub const EXEC_LO: Self = Self { first: 252, count: 2 };
+    /// Reads as 0, and drops what is written to it.
+    pub const NULL: Self = Self { first: 324, count: 4 };
     pub const FLAT_SCR: Self = Self { first: 504, count: 4 };
     pub const MODE: Self = Self { first: 508, count: 2 };
 
@@ -340,8 +342,9 @@ mod tests {
     fn constants_agree_with_the_table() {
         use PhysReg as R;
         let constants =
-            [R::VCC, R::VCC_LO, R::M0, R::SCC, R::EXEC, R::EXEC_LO, R::FLAT_SCR, R::MODE];
-        let names = ["vcc", "vcc_lo", "m0", "scc", "exec", "exec_lo", "flat_scr", "mode"];
+            [R::VCC, R::VCC_LO, R::M0, R::SCC, R::EXEC, R::EXEC_LO, R::NULL, R::FLAT_SCR, R::MODE];
+        let names =
+            ["vcc", "vcc_lo", "m0", "scc", "exec", "exec_lo", "sgpr_null64", "flat_scr", "mode"];
         assert_eq!(constants.map(|reg| reg.to_string()), names);
     }
 
