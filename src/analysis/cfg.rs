@@ -10,7 +10,7 @@ pub struct Cfg {
     /// The reachable blocks, each before its successors but for back edges.
     pub reverse_postorder: Vec<Block>,
     /// The reachable blocks as the search met them, each with the block that it came from.
-    pub(super) preorder: Vec<(Block, Block)>,
+    pub preorder: Vec<(Block, Block)>,
     reachable: EntitySet<Block>,
 }
 

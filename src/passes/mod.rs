@@ -1,8 +1,13 @@
 //! The passes, the default pipelines, and the manager that runs them.
 
 mod coalescer;
+mod dead_mi;
+mod machine_cse;
+mod machine_licm;
+mod merge_m0;
 mod phi_elimination;
 mod schedule;
+mod support;
 #[cfg(test)]
 mod testing;
 mod two_address;
@@ -39,7 +44,10 @@ pub static PASSES: &[&Pass] = &[
     // Before instruction selection ends.
 
     // In SSA.
-
+    &merge_m0::PASS,
+    &dead_mi::PASS,
+    &machine_licm::PASS,
+    &machine_cse::PASS,
     // Out of SSA.
     &phi_elimination::PASS,
     &two_address::PASS,

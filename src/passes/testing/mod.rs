@@ -1,5 +1,12 @@
 //! What the tests of passes share.
 
+mod generator;
+mod interpreter;
+mod machine;
+mod meaning;
+
+pub use meaning::{check_program, check_random_programs};
+
 use crate::limits::Limits;
 use crate::report::{self, Options};
 
@@ -20,4 +27,15 @@ pub fn optimize_body(body: &str, target: &str, passes: &str) -> Vec<String> {
             || ["...", "successors:", "liveins:"].iter().any(|start| line.starts_with(start)))
     };
     lines.filter(is_code).map(str::to_owned).collect()
+}
+
+/// The same, as the opcodes of each block with ` | ` between blocks.
+pub fn opcodes_by_block(body: &str, target: &str, passes: &str) -> String {
+    let mir = optimize(&crate::mir::with_body(body), target, passes);
+    let func = crate::mir::parse_function(&mir);
+    let opcodes = |&block: &crate::mir::Block| {
+        let insts = func.blocks[block].insts.iter();
+        insts.map(|&inst| func.opcode_name(inst)).collect::<Vec<_>>().join(" ")
+    };
+    func.layout.iter().map(opcodes).collect::<Vec<_>>().join(" | ")
 }
