@@ -155,6 +155,8 @@ pub struct Function<'s> {
     pub(super) symbols: PrimaryMap<Symbol, Span>,
     pub(super) masks: Vec<(Span, RegSet)>,
     pub(super) source: &'s str,
+    /// Where in the source the document starts, and how many lines end before that.
+    pub(super) start: (usize, usize),
     pub(super) added_text: String,
     pub(super) next_vreg_number: u32,
     pub(super) next_block_number: u32,
@@ -176,6 +178,7 @@ impl<'s> Function<'s> {
             symbols: PrimaryMap::new(),
             masks: Vec::new(),
             source,
+            start: (0, 0),
             added_text: String::new(),
             next_vreg_number: 0,
             next_block_number: 0,
@@ -233,6 +236,13 @@ impl<'s> Function<'s> {
         })
     }
 
+    /// Makes a register with the low-level type of `other`, so that generic instructions can read it.
+    pub fn create_vreg_like(&mut self, other: VReg, class: RegClass) -> VReg {
+        let vreg = self.create_vreg(class);
+        self.vregs[vreg].ty = self.vregs[other].ty;
+        vreg
+    }
+
     /// The class, or a generic register's bank, as MIR spells it.
     pub fn class_name(&self, vreg: VReg) -> &str {
         let data = &self.vregs[vreg];
@@ -269,12 +279,11 @@ impl<'s> Function<'s> {
         self.header.get("frameInfo").get(key)
     }
 
-    /// The instruction's line in the file. This counts newlines, so ask for a few instructions only.
+    /// The instruction's line in the file. This counts the function's newlines, so ask for a few instructions only.
     pub fn line(&self, inst: Inst) -> Option<u32> {
-        let offset = self.insts[inst].offset as usize;
-        (offset > 0).then(|| {
-            memchr::memchr_iter(b'\n', &self.source.as_bytes()[..offset]).count() as u32 + 1
-        })
+        let (offset, (start, lines_before)) = (self.insts[inst].offset as usize, self.start);
+        let before = self.source.as_bytes().get(start..offset).filter(|_| offset > 0)?;
+        Some((lines_before + memchr::memchr_iter(b'\n', before).count()) as u32 + 1)
     }
 
     /// Points an error at an instruction.

@@ -3,6 +3,7 @@
 use cranelift_entity::entity_impl;
 
 use super::{Function, MemOperand, Operand, RegOperand, Span, VReg, flag_set};
+use crate::target::Rules;
 use crate::target::isa::{LaneMask, Op, Opcode, PhysReg, RegSet, Role};
 
 /// An instruction. It stays valid when it moves, and after it leaves its block.
@@ -273,6 +274,21 @@ impl Function<'_> {
         self.may_load(inst)
             && !self.insts[inst].memory.is_empty()
             && self.mem_operands(inst).all(|access| access.is_constant_load())
+    }
+
+    /// It is as cheap as a move, and gives one result that depends on nothing but its explicit operands.
+    pub fn is_cheap_to_recompute(&self, inst: Inst, rules: Rules) -> bool {
+        let opcode = self.opcode(inst);
+        let is_source = |reg: RegOperand| {
+            reg.is_use() && (!reg.is_implicit() || reg.phys() == Some(PhysReg::EXEC))
+        };
+        opcode.is_cheap_as_move(rules)
+            && opcode.is_rematerializable(rules)
+            && opcode.op() == Op::Other
+            && !(self.has_side_effects(inst) || self.may_load(inst))
+            && !self.has_flag(inst, InstFlags::NO_MERGE)
+            && matches!(self.operands(inst).first(), Some(Operand::Reg(to)) if to.is_def())
+            && self.regs(inst).skip(1).all(is_source)
     }
 
     /// The function that a direct call names.

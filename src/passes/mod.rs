@@ -7,6 +7,7 @@ mod machine_licm;
 mod merge_m0;
 mod phi_elimination;
 mod schedule;
+mod select_handoff;
 mod support;
 #[cfg(test)]
 mod testing;
@@ -42,7 +43,7 @@ pub struct Pass {
 /// In the order of a compiler's pipeline.
 pub static PASSES: &[&Pass] = &[
     // Before instruction selection ends.
-
+    &select_handoff::PASS,
     // In SSA.
     &merge_m0::PASS,
     &dead_mi::PASS,

@@ -6,7 +6,7 @@ use super::{
     Basis, Finding, FunctionReport, Options, PassReport, PressureLimits, Resources, Severity,
     Stage, TargetReport,
 };
-use crate::analysis::{self, Abi, Cfg, Floor, PressureCurve, ResourceUse};
+use crate::analysis::{self, Abi, Cfg, Floor, PressureCurve, ResourceUse, findings};
 use crate::error::{Error, Result};
 use crate::limits::Limits;
 use crate::mir::{Document, Function, Module};
@@ -90,7 +90,7 @@ impl<'s> Analysis<'s> {
         let (pressure, findings) = {
             let cfg = Cfg::new(&func);
             let curve = PressureCurve::new(&func, &cfg, deadline)?;
-            (curve.peak, analysis::findings::in_function(&func, &abi, &cfg, &curve))
+            (curve.peak, findings::in_function(&func, &abi, &cfg, &curve))
         };
         let fingerprint = analysis::fingerprint(&func);
 
@@ -200,7 +200,10 @@ pub fn settle(report: &mut FunctionReport, budget: &Budget, workgroup_size: Opti
         workgroup_size,
     };
     report.occupancy = Some(budget.occupancy(&usage));
-    report.findings.retain(|finding| finding.code != LDS_UNKNOWN);
+    report
+        .findings
+        .retain(|finding| ![LDS_UNKNOWN, findings::SGPR_CLIFF].contains(&&*finding.code));
+    report.findings.extend(findings::sgpr_cliff(budget, &usage));
     if resources.dynamic_lds_bytes.is_none() {
         let message = "LDS is sized at launch and no size was given, so the real occupancy may be lower: \
                        pass --dynamic-lds (dynamic_lds= over HTTP), or attach Triton's launch file";

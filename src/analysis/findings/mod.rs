@@ -1,9 +1,16 @@
 //! What is worth telling a user about a function, besides its figures.
 
+mod agpr_bound;
+mod cheap_range;
+mod m0;
+mod sgpr_cliff;
+#[cfg(test)]
+mod tests;
 mod unknown;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::sgpr_cliff::{SGPR_CLIFF, sgpr_cliff};
 use super::{Abi, Cfg, PressureCurve};
 use crate::mir::Function;
 
@@ -40,9 +47,13 @@ impl Finding {
 /// The findings in a function as it was posted.
 pub fn in_function(
     func: &Function<'_>,
-    _abi: &Abi,
-    _cfg: &Cfg,
-    _pressure: &PressureCurve,
+    abi: &Abi,
+    cfg: &Cfg,
+    pressure: &PressureCurve,
 ) -> Vec<Finding> {
-    unknown::instructions(func).into_iter().collect()
+    let mut findings = m0::clobbered_reads(func, cfg);
+    findings.extend(agpr_bound::too_small(func, abi, pressure.peak));
+    findings.extend(cheap_range::through_peaks(func, pressure));
+    findings.extend(unknown::instructions(func));
+    findings
 }

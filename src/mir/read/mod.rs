@@ -37,11 +37,14 @@ pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
 pub struct Document<'s> {
     source: &'s str,
     range: Range<usize>,
+    /// How many lines end before the range starts.
+    lines_before: usize,
 }
 
 impl<'s> Document<'s> {
     pub fn parse(&self, limits: &Limits) -> Result<Function<'s>> {
-        header::parse(self.source, self.range.clone(), limits)
+        let func = header::parse(self.source, self.range.clone(), limits)?;
+        Ok(Function { start: (self.range.start, self.lines_before), ..func })
     }
 
     /// The function's name, without parsing the rest.
@@ -79,7 +82,13 @@ impl<'s> Module<'s> {
             } else if !text.is_empty() {
                 reject_other_languages(text)?;
                 closed = range.end < source.len();
-                module.documents.push(Document { source, range: content..range.end });
+                let (counted, lines) = module
+                    .documents
+                    .last()
+                    .map_or((0, 0), |last| (last.range.start, last.lines_before));
+                let between = &source.as_bytes()[counted..content];
+                let lines_before = lines + memchr::memchr_iter(b'\n', between).count();
+                module.documents.push(Document { source, range: content..range.end, lines_before });
                 if module.documents.len() > limits.functions {
                     return Err(Error::too_large(format!(
                         "the module has over {} functions",

@@ -11,10 +11,10 @@ use smallvec::SmallVec;
 
 use crate::analysis::{Cfg, DomTree, Liveness};
 use crate::error::Result;
-use crate::mir::{Block, Function, Inst, InstFlags, Operand, RegFlags, RegOperand, VReg};
+use crate::mir::{Block, Function, Inst, Operand, RegFlags, RegOperand, VReg};
 use crate::passes::Context;
 use crate::target::Rules;
-use crate::target::isa::{Bank, LaneMask, Op, PhysReg};
+use crate::target::isa::{Bank, LaneMask, Op};
 
 /// The points within an instruction, from its slot. It reads from its slot up to `DEFINES`.
 pub const CLOBBERS: u32 = 1;
@@ -140,19 +140,7 @@ pub struct Ranges {
 
 /// A move of an immediate, or anything else as cheap that reads no register.
 pub fn is_constant(func: &Function<'_>, inst: Inst, rules: Rules) -> bool {
-    let opcode = func.opcode(inst);
-    let is_fixed = |operand: &Operand| {
-        operand.reg().is_none_or(|reg| reg.is_use() && reg.phys() == Some(PhysReg::EXEC))
-    };
-    opcode.is_cheap_as_move(rules)
-        && opcode.is_rematerializable(rules)
-        && opcode.explicit_defs() == 1
-        && opcode.op() == Op::Other
-        && !(func.has_side_effects(inst) || func.may_load(inst))
-        && !func.has_flag(inst, InstFlags::NO_MERGE)
-        && matches!(func.operands(inst), [Operand::Reg(to), rest @ ..] if to.is_def()
-            && rest.iter().all(is_fixed)
-            && !rest.iter().filter_map(Operand::reg).any(|reg| !reg.is_implicit()))
+    func.is_cheap_to_recompute(inst, rules) && func.regs(inst).skip(1).all(RegOperand::is_implicit)
 }
 
 /// A copy that does nothing else.
