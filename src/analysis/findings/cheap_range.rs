@@ -10,7 +10,7 @@ use super::{Finding, Severity};
 use crate::analysis::{Pressure, PressureCurve};
 use crate::mir::{Block, Function, Inst, Reg, VReg, print_vreg};
 use crate::target::Rules;
-use crate::target::isa::{Bank, LaneMask};
+use crate::target::isa::{Bank, LaneMask, SubReg};
 
 const VALUES_SHOWN: usize = 4;
 
@@ -38,7 +38,8 @@ pub fn through_peaks(func: &Function<'_>, curve: &PressureCurve) -> Vec<Finding>
         keep_written_once(func, &mut values);
         let line = func.line(values.first()?.inst);
         let shown = values.iter().take(VALUES_SHOWN).map(|value| {
-            format!("{:.80} ({})", print_vreg(func, value.vreg), func.opcode_name(value.inst))
+            let part = if value.sub.is_whole() { String::new() } else { format!(".{}", value.sub) };
+            format!("{:.80}{part} ({})", print_vreg(func, value.vreg), func.opcode_name(value.inst))
         });
         let more = values.len().checked_sub(VALUES_SHOWN).filter(|&more| more > 0);
         let message = format!(
@@ -58,6 +59,7 @@ pub fn through_peaks(func: &Function<'_>, curve: &PressureCurve) -> Vec<Finding>
 struct Value {
     inst: Inst,
     vreg: VReg,
+    sub: SubReg,
     lanes: LaneMask,
 }
 
@@ -65,7 +67,7 @@ struct Value {
 fn cheap_definitions(func: &Function<'_>) -> Vec<Value> {
     let (mut values, mut constants) = (Vec::new(), EntitySet::new());
     for inst in func.all_insts().filter(|&inst| func.is_cheap_to_recompute(inst, Rules::Current)) {
-        let Some((vreg, lanes, _)) = func.vreg_operands(inst).find(|(.., reg)| reg.is_def()) else {
+        let Some((vreg, lanes, to)) = func.vreg_operands(inst).find(|(.., reg)| reg.is_def()) else {
             continue;
         };
         let mut sources = func.regs(inst).skip(1).filter(|reg| !reg.is_implicit()).peekable();
@@ -74,7 +76,7 @@ fn cheap_definitions(func: &Function<'_>) -> Vec<Value> {
         }
         let is_lane_id = func.opcode(inst).name().starts_with("V_MBCNT_");
         if sources.all(|reg| reg.vreg().is_some_and(|source| constants.contains(source))) {
-            values.push(Value { inst, vreg, lanes });
+            values.push(Value { inst, vreg, sub: to.sub, lanes });
             if is_lane_id {
                 constants.insert(vreg);
             }

@@ -86,8 +86,8 @@ fn a_cliff_is_where_the_rule_sets_part() {
         assert_eq!(cliffs(93, 0, "gfx1100", rules), []);
         let [cliff] = &cliffs(93, 0, "gfx942", rules)[..] else { panic!("no cliff") };
         assert!(cliff.message.contains("8 under LLVM 22's: they count 100 SGPRs"), "{cliff:?}");
-        let [cliff] = &cliffs(20, 21800, "gfx900", rules)[..] else { panic!("no cliff") };
-        assert!(cliff.message.contains("21800 bytes of LDS"), "{cliff:?}");
+        let [cliff] = &cliffs(20, 1900, "gfx900", rules)[..] else { panic!("no cliff") };
+        assert!(cliff.message.contains("1900 bytes of LDS"), "{cliff:?}");
     }
 }
 
