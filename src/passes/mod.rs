@@ -1,7 +1,9 @@
 //! The passes, the default pipelines, and the manager that runs them.
 
+mod branch_folder;
 mod coalescer;
 mod dead_mi;
+mod early_ifcvt;
 mod machine_cse;
 mod machine_licm;
 mod merge_m0;
@@ -47,6 +49,7 @@ pub static PASSES: &[&Pass] = &[
     // In SSA.
     &merge_m0::PASS,
     &dead_mi::PASS,
+    &early_ifcvt::PASS,
     &machine_licm::PASS,
     &machine_cse::PASS,
     // Out of SSA.
@@ -56,6 +59,7 @@ pub static PASSES: &[&Pass] = &[
     // Scheduling.
     &schedule::MACHINE_SCHEDULER,
     // Allocation, and after it.
+    &branch_folder::PASS,
 ];
 
 const GENERIC_PIPELINE: [&str; 1] = ["select-handoff"];

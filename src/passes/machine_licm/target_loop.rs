@@ -4,9 +4,10 @@ use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 
 use crate::analysis::{Cfg, DomTree, Loop, Loops};
-use crate::mir::{Block, Edge, Function, Inst, Operand, RegOperand};
+use crate::mir::{Block, Edge, Function, Inst, RegOperand};
 use crate::passes::support::{
-    DefUse, Exit, PhysFacts, append, jump, retarget, sets_exec_directly, terminators,
+    DefUse, Exit, PhysFacts, append, jump, rename_phi_inputs, retarget, sets_exec_directly,
+    terminators,
 };
 use crate::target::isa::{PhysReg, RegSet};
 
@@ -134,11 +135,6 @@ fn split_edge(func: &mut Function<'_>, from: Block, to: Block, next: Option<Bloc
     func.blocks[middle].insts.push(branch);
     func.blocks[middle].successors.push(Edge { to, probability: Some(1 << 31) });
     func.blocks[middle].liveins = func.blocks[to].liveins.clone();
-    let phis = func.blocks[to].insts.iter().copied().take_while(|&inst| func.opcode(inst).is_phi());
-    for phi in phis.collect::<Vec<_>>() {
-        let inputs =
-            func.operands_mut(phi).iter_mut().filter(|operand| operand.block() == Some(from));
-        inputs.for_each(|operand| *operand = Operand::Block(middle));
-    }
+    rename_phi_inputs(func, to, from, middle);
     middle
 }

@@ -19,9 +19,19 @@ pub struct Expression {
 
 impl Expression {
     pub fn of(func: &Function<'_>, inst: Inst) -> Self {
+        Self::new(func, inst, false)
+    }
+
+    /// Equal only for instructions that also put their results in the same registers.
+    pub fn with_results(func: &Function<'_>, inst: Inst) -> Self {
+        Self::new(func, inst, true)
+    }
+
+    fn new(func: &Function<'_>, inst: Inst, names_results: bool) -> Self {
         let bare = |operand: &Operand| match *operand {
             Operand::Reg(reg) => {
-                let name = if reg.is_def() && reg.vreg().is_some() { Reg::None } else { reg.reg };
+                let is_result = reg.is_def() && reg.vreg().is_some();
+                let name = if is_result && !names_results { Reg::None } else { reg.reg };
                 let meaning = reg.flags & (RegFlags::DEF | RegFlags::UNDEF);
                 RegOperand::new(name, meaning).with_sub(reg.sub).into()
             }

@@ -3,12 +3,14 @@
 mod branch;
 mod def_use;
 mod expression;
+mod graph;
 mod physical;
 mod regions;
 
 pub use branch::{Exit, jump, retarget};
 pub use def_use::DefUse;
 pub use expression::Expression;
+pub use graph::{Graph, phi_operands_without, phis, rename_phi_inputs};
 pub use physical::{PhysFacts, ignores_exec, sets_exec_directly};
 pub use regions::{Region, Regions};
 

@@ -326,8 +326,8 @@ impl Generator {
         if self.masked || self.random.bool() {
             return self.emit(&format!("S_CBRANCH_SCC{sense} %bb.{to}, implicit killed $scc"));
         }
-        let all = self.temporary(MASK, "S_CSELECT_B64 -1, 0, implicit $scc");
-        self.emit(&format!("$vcc = S_AND_B64 $exec, killed %{all}, implicit-def dead $scc"));
+        let some = self.temporary(MASK, "S_CSELECT_B64 {m}, 0, implicit $scc");
+        self.emit(&format!("$vcc = S_AND_B64 $exec, killed %{some}, implicit-def dead $scc"));
         self.emit(&format!("S_CBRANCH_VCC{} %bb.{to}, implicit $vcc", ["Z", "NZ"][sense]));
     }
 

@@ -146,8 +146,8 @@ impl Interpreter<'_> {
             "S_BRANCH" => true,
             "S_CBRANCH_SCC1" => is_set(PhysReg::SCC)?,
             "S_CBRANCH_SCC0" => !is_set(PhysReg::SCC)?,
-            "S_CBRANCH_VCCNZ" => is_set(PhysReg::VCC)?,
-            "S_CBRANCH_VCCZ" => !is_set(PhysReg::VCC)?,
+            "S_CBRANCH_VCCNZ" => any_bit(&self.machine.phys(PhysReg::VCC))?,
+            "S_CBRANCH_VCCZ" => !any_bit(&self.machine.phys(PhysReg::VCC))?,
             "S_CBRANCH_EXECNZ" => is_set(PhysReg::EXEC)?,
             "S_CBRANCH_EXECZ" => !is_set(PhysReg::EXEC)?,
             "SI_IF" => !truth(&results[1])?,
@@ -207,7 +207,7 @@ impl Interpreter<'_> {
             }
             ("S_AND_B64", _) => {
                 let both = bitwise(&at(1), &at(2), |first, second| first & second);
-                return Some(vec![both.clone(), arbitrary(digest(&both), 2)]);
+                return Some(vec![both.clone(), vec![any_bit(&both).map(u16::from); 2]]);
             }
             ("SI_IF", _) => {
                 let others = bitwise(&exec, &at(1), |on, taking| on & !taking);
@@ -380,6 +380,10 @@ fn is_input(reg: RegOperand) -> bool {
 
 fn digest(value: &[Lane]) -> Option<u64> {
     value.iter().all(Option::is_some).then(|| hash_of(value))
+}
+
+fn any_bit(value: &[Lane]) -> Option<bool> {
+    value.iter().try_fold(false, |any, &lane| Some(any | (lane? != 0)))
 }
 
 fn select(condition: Option<bool>, if_true: Value, if_false: Value) -> Value {

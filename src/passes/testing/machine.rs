@@ -26,7 +26,7 @@ pub fn arbitrary(hash: Option<u64>, lanes: usize) -> Value {
     (0..lanes).map(|lane| hash.map(|hash| hash_of((hash, lane)) as u16)).collect()
 }
 
-/// Every condition is one bit, which for a lane mask is the observed thread's.
+/// SCC, or the observed thread's bit of a lane mask.
 pub fn truth(value: &[Lane]) -> Option<bool> {
     Some((*value.first()?)? & 1 == 1)
 }
