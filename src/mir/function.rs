@@ -76,6 +76,11 @@ pub struct VRegData {
 }
 
 impl VRegData {
+    /// The N of `%N`. None for a register that has a name.
+    pub fn number(&self) -> Option<u32> {
+        self.name.is_empty().then_some(self.number)
+    }
+
     pub fn set_class(&mut self, class: RegClass) {
         if self.class != Some(class) {
             self.class_spelling = Span::EMPTY;

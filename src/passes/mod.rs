@@ -8,6 +8,8 @@ mod machine_cse;
 mod machine_licm;
 mod merge_m0;
 mod phi_elimination;
+mod post_ra_pseudos;
+mod regalloc;
 mod schedule;
 mod select_handoff;
 mod support;
@@ -59,6 +61,8 @@ pub static PASSES: &[&Pass] = &[
     // Scheduling.
     &schedule::MACHINE_SCHEDULER,
     // Allocation, and after it.
+    &regalloc::PASS,
+    &post_ra_pseudos::PASS,
     &branch_folder::PASS,
 ];
 

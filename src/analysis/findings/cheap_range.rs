@@ -67,7 +67,8 @@ struct Value {
 fn cheap_definitions(func: &Function<'_>) -> Vec<Value> {
     let (mut values, mut constants) = (Vec::new(), EntitySet::new());
     for inst in func.all_insts().filter(|&inst| func.is_cheap_to_recompute(inst, Rules::Current)) {
-        let Some((vreg, lanes, to)) = func.vreg_operands(inst).find(|(.., reg)| reg.is_def()) else {
+        let Some((vreg, lanes, to)) = func.vreg_operands(inst).find(|(.., reg)| reg.is_def())
+        else {
             continue;
         };
         let mut sources = func.regs(inst).skip(1).filter(|reg| !reg.is_implicit()).peekable();

@@ -43,6 +43,7 @@ well_known! {
     IglpOpt = "IGLP_OPT",
     WriteLane = "V_WRITELANE_B32",
     SpillToLane = "SI_SPILL_S32_TO_VGPR",
+    RestoreFromLane = "SI_RESTORE_S32_FROM_VGPR",
 }
 
 impl Op {

@@ -1,0 +1,295 @@
+//! Live intervals, lane by lane.
+//!
+//! An interval is a function of its register's accesses alone. Whatever edits the code changes those and builds the
+//! interval again, at a cost in proportion to the blocks that it covers.
+
+use smallvec::SmallVec;
+
+use super::program::{Node, Program};
+use super::slot::Slot;
+use crate::target::isa::LaneMask;
+
+/// What one node does to one register.
+#[derive(Clone, Copy, Debug)]
+pub struct Access {
+    pub node: Node,
+    pub read: LaneMask,
+    pub written: LaneMask,
+    /// The lanes that are not written become undefined.
+    pub resets: bool,
+    /// The result is written before the operands are read.
+    pub early: bool,
+    /// What is read must outlast the writing of the node's results.
+    pub late: bool,
+}
+
+impl Access {
+    pub fn reading(node: Node, read: LaneMask) -> Self {
+        Self { node, read, written: LaneMask::NONE, resets: false, early: false, late: false }
+    }
+
+    pub fn defining(node: Node, written: LaneMask) -> Self {
+        Self { written, resets: true, ..Self::reading(node, LaneMask::NONE) }
+    }
+
+    pub fn reads(&self) -> bool {
+        !self.read.is_empty()
+    }
+
+    pub fn writes(&self) -> bool {
+        !self.written.is_empty()
+    }
+
+    fn killed(&self) -> LaneMask {
+        if self.resets { LaneMask::ALL } else { self.written }
+    }
+}
+
+/// The lanes that are live from `start` up to `end`.
+#[derive(Clone, Copy, Debug)]
+pub struct Segment {
+    pub start: Slot,
+    pub end: Slot,
+    pub lanes: LaneMask,
+}
+
+/// A stretch of one block in which some lane is always live.
+#[derive(Clone, Copy, Debug)]
+pub struct Run {
+    pub block: u32,
+    pub start: Slot,
+    pub end: Slot,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Interval {
+    /// Both are in layout order.
+    pub accesses: SmallVec<[Access; 2]>,
+    pub segments: SmallVec<[Segment; 1]>,
+}
+
+impl Interval {
+    pub fn lanes_at(&self, point: Slot) -> LaneMask {
+        let next = self.segments.partition_point(|segment| segment.end <= point);
+        let segment = self.segments.get(next).filter(|segment| segment.start <= point);
+        segment.map_or(LaneMask::NONE, |segment| segment.lanes)
+    }
+
+    pub fn is_live_at(&self, point: Slot) -> bool {
+        !self.lanes_at(point).is_empty()
+    }
+
+    /// Whether any of `lanes` is live between two points.
+    pub fn overlaps(&self, lanes: LaneMask, start: Slot, end: Slot) -> bool {
+        let next = self.segments.partition_point(|segment| segment.end <= start);
+        let mut within = self.segments[next..].iter().take_while(|segment| segment.start < end);
+        within.any(|segment| segment.lanes.overlaps(lanes))
+    }
+
+    /// The length, in the units of `Slot::index`.
+    pub fn size(&self) -> u32 {
+        self.segments.iter().map(|each| each.end.index().saturating_sub(each.start.index())).sum()
+    }
+
+    /// Whether it starts and ends inside one block.
+    pub fn is_local(&self, program: &Program) -> bool {
+        self.segments.first().zip(self.segments.last()).is_some_and(|(first, last)| {
+            let block = program.block(program.block_at(first.start));
+            block.start < first.start && last.end < block.end
+        })
+    }
+
+    /// The index of the first access whose node does not start before the point.
+    pub fn first_access_from(&self, program: &Program, point: Slot) -> usize {
+        self.accesses.partition_point(|access| program.slot(access.node) < point)
+    }
+
+    pub fn access_at(&mut self, program: &Program, node: Node) -> Option<&mut Access> {
+        let at = self.first_access_from(program, program.slot(node));
+        self.accesses.get_mut(at).filter(|access| access.node == node)
+    }
+
+    pub fn add(&mut self, program: &Program, access: Access) {
+        match self.access_at(program, access.node) {
+            Some(known) => {
+                known.read |= access.read;
+                known.late |= access.late;
+            }
+            None => {
+                let at = self.first_access_from(program, program.slot(access.node));
+                self.accesses.insert(at, access);
+            }
+        }
+    }
+
+    pub fn remove(&mut self, program: &Program, node: Node) {
+        if self.access_at(program, node).is_some() {
+            self.accesses.remove(self.first_access_from(program, program.slot(node)));
+        }
+    }
+
+    pub fn runs(&self, program: &Program) -> Vec<Run> {
+        let mut runs: Vec<Run> = Vec::new();
+        for segment in &self.segments {
+            let (mut block, mut start) = (program.block_at(segment.start), segment.start);
+            while start < segment.end {
+                let end = segment.end.min(program.block(block).end);
+                match runs.last_mut() {
+                    Some(last) if last.block == block && last.end == start => last.end = end,
+                    _ => runs.push(Run { block, start, end }),
+                }
+                (block, start) = (block + 1, end);
+            }
+        }
+        runs
+    }
+
+    /// The blocks that it is live into, with the lanes.
+    pub fn live_ins<'a>(
+        &'a self,
+        program: &'a Program,
+    ) -> impl Iterator<Item = (u32, LaneMask)> + 'a {
+        self.segments.iter().flat_map(|segment| {
+            let first = program.block_at(segment.start);
+            let first = first + u32::from(program.block(first).start < segment.start);
+            (first..=program.block_at(Slot(segment.end.0 - 1))).map(|block| (block, segment.lanes))
+        })
+    }
+
+    fn extend(&mut self, start: Slot, end: Slot, lanes: LaneMask) {
+        match self.segments.last_mut() {
+            _ if lanes.is_empty() || start >= end => {}
+            Some(last) if last.end == start && last.lanes == lanes => last.end = end,
+            _ => self.segments.push(Segment { start, end, lanes }),
+        }
+    }
+}
+
+/// One register in one block.
+#[derive(Clone, Copy, Default)]
+struct BlockState {
+    touched: bool,
+    /// Its stretch of the accesses.
+    first: u32,
+    end: u32,
+    exposed: LaneMask,
+    killed: LaneMask,
+    defined: LaneMask,
+    live_in: LaneMask,
+    live_out: LaneMask,
+    defined_in: LaneMask,
+}
+
+/// Scratch space for building intervals. A lane is live if it is read later and defined on some earlier path.
+pub struct Builder {
+    states: Vec<BlockState>,
+    touched: Vec<u32>,
+    pending: Vec<u32>,
+    read_later: Vec<LaneMask>,
+}
+
+impl Builder {
+    pub fn new(program: &Program) -> Self {
+        let states = vec![BlockState::default(); program.blocks.len()];
+        Self { states, touched: Vec::new(), pending: Vec::new(), read_later: Vec::new() }
+    }
+
+    pub fn build(&mut self, program: &Program, interval: &mut Interval) {
+        interval.segments.clear();
+        for (access, index) in interval.accesses.iter().zip(0..) {
+            let state = self.state(program.nodes[access.node].block);
+            if state.end == 0 {
+                state.first = index;
+            }
+            state.end = index + 1;
+            state.exposed |= access.read & !state.killed;
+            state.killed |= access.killed();
+            state.defined = (state.defined & !access.killed()) | access.written;
+        }
+        self.follow_uses(program);
+        self.follow_definitions(program);
+        self.touched.sort_unstable();
+        for index in 0..self.touched.len() {
+            let block = self.touched[index];
+            let state = std::mem::take(&mut self.states[block as usize]);
+            self.add_segments(program, interval, block, &state);
+        }
+        self.touched.clear();
+    }
+
+    fn state(&mut self, block: u32) -> &mut BlockState {
+        let state = &mut self.states[block as usize];
+        if !std::mem::replace(&mut state.touched, true) {
+            self.touched.push(block);
+        }
+        state
+    }
+
+    fn follow_uses(&mut self, program: &Program) {
+        (0..self.touched.len()).for_each(|at| self.add_live_out(self.touched[at], LaneMask::NONE));
+        while let Some(block) = self.pending.pop() {
+            let lanes = self.states[block as usize].live_in;
+            for &predecessor in &program.block(block).predecessors {
+                self.add_live_out(predecessor, lanes);
+            }
+        }
+    }
+
+    fn add_live_out(&mut self, block: u32, lanes: LaneMask) {
+        let state = self.state(block);
+        state.live_out |= lanes;
+        let live_in = state.exposed | (state.live_out & !state.killed);
+        if std::mem::replace(&mut state.live_in, live_in) != live_in {
+            self.pending.push(block);
+        }
+    }
+
+    fn follow_definitions(&mut self, program: &Program) {
+        let passes_on = |state: &BlockState| state.defined.overlaps(state.live_out);
+        self.pending
+            .extend(self.touched.iter().filter(|&&at| passes_on(&self.states[at as usize])));
+        while let Some(block) = self.pending.pop() {
+            let state = &self.states[block as usize];
+            let lanes = (state.defined_in & !state.killed) | state.defined;
+            for &successor in &program.block(block).successors {
+                let state = &mut self.states[successor as usize];
+                if !state.defined_in.covers(lanes & state.live_in) {
+                    state.defined_in |= lanes & state.live_in;
+                    self.pending.push(successor);
+                }
+            }
+        }
+    }
+
+    fn add_segments(
+        &mut self,
+        program: &Program,
+        interval: &mut Interval,
+        block: u32,
+        state: &BlockState,
+    ) {
+        let accesses = state.first as usize..state.end as usize;
+        let mut wanted = state.live_out;
+        for access in interval.accesses[accesses.clone()].iter().rev() {
+            self.read_later.push(wanted);
+            wanted = (wanted & !access.killed()) | access.read;
+        }
+        let (mut from, mut defined) = (program.block(block).start, state.defined_in);
+        for index in accesses {
+            let (access, after) =
+                (interval.accesses[index], self.read_later.pop().unwrap_or_default());
+            let (slot, before) = (program.slot(access.node), defined & wanted);
+            if access.early {
+                interval.extend(from, slot.early(), before);
+                interval.extend(slot.early(), slot.reg(), before | access.written);
+            } else {
+                interval.extend(from, slot.reg(), before);
+            }
+            defined = (defined & !access.killed()) | access.written;
+            let held = if access.late { before & access.read } else { LaneMask::NONE };
+            interval.extend(slot.reg(), slot.dead(), (defined & after) | access.written | held);
+            (from, wanted) = (slot.dead(), after);
+        }
+        interval.extend(from, program.block(block).end, defined & wanted);
+    }
+}
