@@ -4,6 +4,7 @@ mod branch_folder;
 mod coalescer;
 mod dead_mi;
 mod early_ifcvt;
+mod fold_operands;
 mod machine_cse;
 mod machine_licm;
 mod merge_m0;
@@ -54,6 +55,7 @@ pub static PASSES: &[&Pass] = &[
     &early_ifcvt::PASS,
     &machine_licm::PASS,
     &machine_cse::PASS,
+    &fold_operands::PASS,
     // Out of SSA.
     &phi_elimination::PASS,
     &two_address::PASS,
@@ -67,8 +69,18 @@ pub static PASSES: &[&Pass] = &[
 ];
 
 const GENERIC_PIPELINE: [&str; 1] = ["select-handoff"];
-const SSA_PIPELINE: [&str; 5] =
-    ["merge-m0", "dead-mi-elimination", "early-machinelicm", "machine-cse", "dead-mi-elimination"];
+/// As in LLVM, hoisting and CSE run again on the moves that folding makes.
+const SSA_PIPELINE: [&str; 9] = [
+    "merge-m0",
+    "dead-mi-elimination",
+    "early-machinelicm",
+    "machine-cse",
+    "si-fold-operands",
+    "dead-mi-elimination",
+    "early-machinelicm",
+    "machine-cse",
+    "dead-mi-elimination",
+];
 const OUT_OF_SSA: [&str; 3] =
     ["phi-node-elimination", "twoaddressinstruction", "register-coalescer"];
 const BACK_END: [&str; 3] = ["machine-scheduler", "regalloc", "postrapseudos"];

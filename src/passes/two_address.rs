@@ -63,7 +63,7 @@ fn unmet_ties<'f>(
 }
 
 /// The opcode that takes the same operands with none tied.
-fn untied_form(opcode: Opcode) -> Option<Opcode> {
+pub(super) fn untied_form(opcode: Opcode) -> Option<Opcode> {
     const SPELLINGS: [(&str, &str); 6] = [
         ("_mac_", "_"),
         ("_twoaddr", "_threeaddr"),

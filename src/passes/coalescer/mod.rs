@@ -10,6 +10,8 @@
 
 mod groups;
 mod ranges;
+#[cfg(test)]
+mod tests;
 mod webs;
 
 use std::cmp::Reverse;
@@ -70,6 +72,12 @@ fn rematerialize(
     target: Target,
 ) -> Option<()> {
     let (constant, (to, _)) = (copy.constant?, func.as_copy(copy.inst)?);
+    // LLVM leaves the copy if the constant has become part of a tuple, or if the copy adds to one.
+    let source = groups.place(func.regs(constant).next()?)?;
+    if u32::from(source.lanes.count) < source.class.lanes() || !(to.sub.is_whole() || to.is_undef())
+    {
+        return None;
+    }
     let opcode = func.opcode(constant);
     let class =
         opcode.operands().first()?.class(target.needs_aligned_vgprs(), target.wave_size == 32)?;

@@ -209,6 +209,11 @@ impl Interpreter<'_> {
                 let both = bitwise(&at(1), &at(2), |first, second| first & second);
                 return Some(vec![both.clone(), vec![any_bit(&both).map(u16::from); 2]]);
             }
+            // With every thread on, the observed one is taken to be the first.
+            ("V_READFIRSTLANE_B32", _) if exec.iter().all(|&lane| lane == Some(u16::MAX)) => at(1),
+            ("V_XOR_B32_e32" | "V_AND_B32_e32", _) if !active => Vec::new(),
+            ("V_XOR_B32_e32", _) => bitwise(&at(1), &at(2), |first, second| first ^ second),
+            ("V_AND_B32_e32", _) => bitwise(&at(1), &at(2), |first, second| first & second),
             ("SI_IF", _) => {
                 let others = bitwise(&exec, &at(1), |on, taking| on & !taking);
                 return Some(vec![
