@@ -3,8 +3,8 @@
 use rustc_hash::FxHashSet;
 
 use super::{Abi, FunctionKind, Pressure};
-use crate::mir::{Function, Inst, IrModule, Operand, StackObject};
-use crate::target::isa::{Bank, Op, PhysReg};
+use crate::mir::{Function, Inst, IrModule, Operand, StackObject, Yaml};
+use crate::target::isa::{Bank, Op, PhysReg, RegSet};
 
 /// Why figures are only a floor.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -48,34 +48,50 @@ impl ResourceUse {
             .filter(|slot| slot.is_spill_slot() && !slot.fixed)
             .map(|slot| slot.id)
             .collect();
+        let lane_registers: Vec<PhysReg> =
+            func.info("wwmReservedRegs").items().iter().filter_map(register).collect();
         let (mut has_vregs, mut has_frame_indices) = (false, false);
+        let mut named = RegSet::default();
         for inst in func.all_insts().filter(|&inst| func.affects_liveness(inst)) {
             let opcode = func.opcode(inst);
             used.instructions += u32::from(!opcode.is_meta() && !opcode.is_phi());
+            let mut is_frame_base = false;
             for operand in func.operands(inst) {
                 match *operand {
                     Operand::Reg(reg) if reg.vreg().is_some() => has_vregs = true,
+                    // A spill pseudo names the stack pointer after its slot, but a kernel's real access will not.
+                    Operand::Reg(_) if is_frame_base => {}
                     Operand::Reg(reg) => reg.phys().into_iter().for_each(|phys| {
-                        used.add_register(phys, reg.is_def() || !reg.is_implicit())
+                        named.insert(phys);
+                        // Flat instructions read it implicitly whether or not there is a stack.
+                        used.uses_flat_scratch |= phys.overlaps(PhysReg::FLAT_SCR)
+                            && (reg.is_def() || !reg.is_implicit());
                     }),
-                    Operand::FrameIndex(_) => has_frame_indices = true,
+                    Operand::FrameIndex(_) => {
+                        has_frame_indices = true;
+                        is_frame_base = opcode.is_spill() && abi.kind != FunctionKind::Function;
+                    }
                     _ => {}
                 }
             }
             if opcode.is_call() {
                 used.add_call(func, ir, inst);
             }
-            used.add_spill(func, abi, inst, &spill_slots);
+            used.add_spill(func, inst, &spill_slots, &lane_registers);
         }
         used.callees.sort_unstable();
         used.callees.dedup();
         used.is_final &= !has_vregs && !has_frame_indices;
         used.scratch_bytes = func.frame("stackSize").number().unwrap_or(0);
-        if !used.is_final {
-            used.scratch_bytes = used.scratch_bytes.max(estimated_frame(&func.stack, abi));
-            used.uses_flat_scratch |=
-                abi.has_flat_scratch_init && (used.scratch_bytes > 0 || !used.callees.is_empty());
+        if !used.is_final || func.frame("isCalleeSavedInfoValid").flag() == Some(false) {
+            let has_calls = used.floor.is_some() || !used.callees.is_empty();
+            used.scratch_bytes = used.scratch_bytes.max(estimated_frame(func, has_calls));
+            if abi.kind != FunctionKind::Function {
+                used.add_entry_prologue(func, abi, has_calls, &mut named);
+            }
         }
+        used.uses_vcc = named.overlaps(PhysReg::VCC);
+        named.dwords().for_each(|reg| used.add_register(reg));
         let alignment = func.frame("maxAlignment").number().unwrap_or(1);
         // A callable function aligns an over-aligned frame at run time, which can cost it the alignment.
         if abi.kind == FunctionKind::Function && alignment > 16 {
@@ -90,16 +106,46 @@ impl ResourceUse {
         used
     }
 
-    /// `is_stated` is false of an implicit read, which flat instructions have whether or not there is a stack.
-    fn add_register(&mut self, reg: PhysReg, is_stated: bool) {
+    fn add_register(&mut self, reg: PhysReg) {
         match reg.numbered() {
-            Some((Bank::Sgpr, first)) => self.sgprs = self.sgprs.max(first + reg.dwords()),
-            Some((Bank::Agpr, first)) => self.agprs = self.agprs.max(first + reg.dwords()),
-            Some((_, first)) => self.vgprs = self.vgprs.max(first + reg.dwords()),
-            None => {
-                self.uses_vcc |= reg.overlaps(PhysReg::VCC);
-                self.uses_flat_scratch |= is_stated && reg.overlaps(PhysReg::FLAT_SCR);
-            }
+            Some((Bank::Sgpr, index)) => self.sgprs = self.sgprs.max(index + 1),
+            Some((Bank::Agpr, index)) => self.agprs = self.agprs.max(index + 1),
+            Some((_, index)) => self.vgprs = self.vgprs.max(index + 1),
+            None => {}
+        }
+    }
+
+    /// Names the SGPRs with which a kernel will set up its scratch, where the hardware does not.
+    fn add_entry_prologue(
+        &mut self,
+        func: &Function<'_>,
+        abi: &Abi,
+        has_calls: bool,
+        named: &mut RegSet,
+    ) {
+        let arguments = func.info("argumentInfo");
+        let argument = |key: &str| register(arguments.get(key).get("reg"));
+        let stated = register(func.info("scratchRSrcReg")).filter(|reg| reg.numbered().is_some());
+        let descriptor = stated.filter(|&reg| self.scratch_bytes > 0 || named.overlaps(reg));
+        let sets_flat_scratch =
+            abi.has_flat_scratch_init && (has_calls || named.overlaps(PhysReg::FLAT_SCR));
+        self.uses_flat_scratch |= sets_flat_scratch;
+        if let Some(descriptor) = descriptor {
+            // One that was kept at the top of the file moves to the first free place after the arguments.
+            let preloaded = arguments.entries().iter().filter_map(|(key, _)| argument(key));
+            let end =
+                preloaded.filter(|reg| reg.bank() == Bank::Sgpr).map(|reg| reg.dword_units().end);
+            let mut places = (end.max().unwrap_or(0).div_ceil(4) as u32..abi.budget.sgprs / 4)
+                .map(|quad| PhysReg::tuple(Bank::Sgpr, 4 * quad, 4));
+            let is_free = |&reg: &PhysReg| {
+                !named.overlaps(reg) && !abi.reserved.iter().any(|each| each.overlaps(reg))
+            };
+            let place = places.find(is_free).map_or(descriptor, |free| free.min(descriptor));
+            named.remove(descriptor);
+            named.insert(place);
+        }
+        if descriptor.is_some() || sets_flat_scratch {
+            argument("privateSegmentWaveByteOffset").into_iter().for_each(|reg| named.insert(reg));
         }
     }
 
@@ -113,9 +159,9 @@ impl ResourceUse {
     fn add_spill(
         &mut self,
         func: &Function<'_>,
-        abi: &Abi,
         inst: Inst,
         spill_slots: &FxHashSet<u32>,
+        lane_registers: &[PhysReg],
     ) {
         let opcode = func.opcode(inst);
         let first_register = || func.regs(inst).next();
@@ -132,7 +178,7 @@ impl ResourceUse {
             || (opcode.op() == Op::WriteLane
                 && first_register()
                     .and_then(|reg| reg.phys())
-                    .is_some_and(|reg| abi.reserved.contains(&reg)))
+                    .is_some_and(|reg| lane_registers.contains(&reg)))
         {
             self.sgpr_spills += 1;
         } else if opcode.may_store() && !spill_slots.is_empty() {
@@ -161,16 +207,22 @@ impl ResourceUse {
     }
 }
 
+fn register(name: &Yaml<'_>) -> Option<PhysReg> {
+    PhysReg::parse(name.text()?.strip_prefix('$')?)
+}
+
 /// The frame that LLVM would lay out: the objects in order, and a slot for scavenging a register in an emergency.
-fn estimated_frame(stack: &[StackObject<'_>], abi: &Abi) -> u32 {
-    let objects = stack.iter().filter(|object| !object.fixed && !object.is_sgpr_spill());
-    let end = objects.fold(0u64, |end, object| {
+fn estimated_frame(func: &Function<'_>, has_calls: bool) -> u32 {
+    let objects = func.stack.iter().filter(|object| !object.fixed && !object.is_sgpr_spill());
+    let end = objects.clone().fold(0u64, |end, object| {
         end.next_multiple_of(object.alignment().into()) + u64::from(object.size())
     });
-    let alignment = if abi.kind == FunctionKind::Function { 16 } else { 4 };
+    // A callee expects the stack pointer at a multiple of 16.
+    let alignment =
+        objects.map(StackObject::alignment).fold(if has_calls { 16 } else { 4 }, u32::max);
     if end == 0 {
         0
     } else {
-        u32::try_from((end + 4).next_multiple_of(alignment)).unwrap_or(u32::MAX)
+        u32::try_from((end + 4).next_multiple_of(alignment.into())).unwrap_or(u32::MAX)
     }
 }

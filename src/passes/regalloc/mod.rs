@@ -80,7 +80,7 @@ fn run(func: &mut Function<'_>, context: &mut Context<'_>) -> Result<u32> {
         }
         trace.sweep(func);
     }
-    frame.finish(func, context);
+    frame.finish(func);
     Ok(changes.max(1))
 }
 
