@@ -123,7 +123,7 @@ paths:
         required: false
         schema:
           type: integer
-          format: int32
+          format: u-int32
           minimum: 0
       - name: workgroup_size
         in: query
@@ -131,7 +131,7 @@ paths:
         required: false
         schema:
           type: integer
-          format: int32
+          format: u-int32
           minimum: 0
       - name: reach
         in: query
@@ -236,7 +236,7 @@ paths:
         required: false
         schema:
           type: integer
-          format: int32
+          format: u-int32
           minimum: 0
       - name: cu_mode
         in: query
@@ -256,7 +256,7 @@ paths:
         required: false
         schema:
           type: integer
-          format: int32
+          format: u-int32
           minimum: 0
       - name: agprs
         in: query
@@ -264,7 +264,7 @@ paths:
         required: false
         schema:
           type: integer
-          format: int32
+          format: u-int32
           minimum: 0
       - name: sgprs
         in: query
@@ -272,7 +272,7 @@ paths:
         required: false
         schema:
           type: integer
-          format: int32
+          format: u-int32
           minimum: 0
       - name: lds_bytes
         in: query
@@ -280,7 +280,7 @@ paths:
         required: false
         schema:
           type: integer
-          format: int32
+          format: u-int32
           minimum: 0
       - name: workgroup_size
         in: query
@@ -288,7 +288,7 @@ paths:
         required: false
         schema:
           type: integer
-          format: int32
+          format: u-int32
           minimum: 0
       - name: rules
         in: query
@@ -354,7 +354,7 @@ paths:
         required: false
         schema:
           type: integer
-          format: int32
+          format: u-int32
           minimum: 0
       - name: workgroup_size
         in: query
@@ -362,7 +362,7 @@ paths:
         required: false
         schema:
           type: integer
-          format: int32
+          format: u-int32
           minimum: 0
       - name: reach
         in: query
@@ -444,7 +444,7 @@ paths:
         required: false
         schema:
           type: integer
-          format: int32
+          format: u-int32
           minimum: 1
       responses:
         '200':
@@ -557,7 +557,7 @@ paths:
         required: false
         schema:
           type: integer
-          format: int32
+          format: u-int32
           minimum: 1
       responses:
         '200':
@@ -684,7 +684,7 @@ paths:
         required: false
         schema:
           type: integer
-          format: int32
+          format: u-int32
           minimum: 1
       responses:
         '200':
@@ -897,7 +897,7 @@ paths:
         required: false
         schema:
           type: integer
-          format: int32
+          format: u-int32
           minimum: 1
       responses:
         '200':
@@ -1017,7 +1017,7 @@ paths:
         required: false
         schema:
           type: integer
-          format: int32
+          format: u-int32
           minimum: 0
       - name: workgroup_size
         in: query
@@ -1025,7 +1025,7 @@ paths:
         required: false
         schema:
           type: integer
-          format: int32
+          format: u-int32
           minimum: 0
       - name: reach
         in: query
@@ -1277,9 +1277,9 @@ paths:
         schema:
           type: boolean
       requestBody:
-        description: A `wavegauge.toml`.
+        description: A `wavegauge.toml`, under any content type.
         content:
-          application/toml:
+          text/plain:
             schema:
               type:
               - string
@@ -1398,7 +1398,7 @@ paths:
         required: false
         schema:
           type: integer
-          format: int32
+          format: u-int32
           minimum: 1
       - name: wait
         in: query
@@ -1482,7 +1482,7 @@ components:
           type: string
         skipped:
           type: integer
-          format: int32
+          format: u-int32
           description: Nearer ancestors on that branch that had no complete results.
           minimum: 0
     Basis:
@@ -1648,7 +1648,7 @@ components:
           type:
           - integer
           - 'null'
-          format: int32
+          format: u-int32
           description: How many shards must say that they are complete before the commit is.
           maximum: 10000
           minimum: 0
@@ -1874,35 +1874,35 @@ components:
       properties:
         added:
           type: integer
-          format: int32
+          format: u-int32
           minimum: 0
         changed:
           type: integer
-          format: int32
+          format: u-int32
           minimum: 0
         improved:
           type: integer
-          format: int32
+          format: u-int32
           minimum: 0
         regressed:
           type: integer
-          format: int32
+          format: u-int32
           minimum: 0
         removed:
           type: integer
-          format: int32
+          format: u-int32
           minimum: 0
         unchanged:
           type: integer
-          format: int32
+          format: u-int32
           minimum: 0
         uncompared:
           type: integer
-          format: int32
+          format: u-int32
           minimum: 0
         waived:
           type: integer
-          format: int32
+          format: u-int32
           description: Those of `regressed` that the policy keeps from failing the gate.
           minimum: 0
     CompilerChange:
@@ -1918,7 +1918,7 @@ components:
           type: string
         modules:
           type: integer
-          format: int32
+          format: u-int32
           description: How many slots changed from the one compiler to the other.
           minimum: 0
     FigureChange:
@@ -2045,7 +2045,7 @@ components:
           type:
           - integer
           - 'null'
-          format: int32
+          format: u-int32
           description: A line of the MIR file.
           minimum: 0
         message:
@@ -2225,25 +2225,25 @@ components:
           type:
           - integer
           - 'null'
-          format: int32
+          format: u-int32
           minimum: 0
         sgprs:
           type:
           - integer
           - 'null'
-          format: int32
+          format: u-int32
           minimum: 0
         total_vgprs:
           type:
           - integer
           - 'null'
-          format: int32
+          format: u-int32
           minimum: 0
         waves:
           type:
           - integer
           - 'null'
-          format: int32
+          format: u-int32
           minimum: 0
     Occupancy:
       type: object
@@ -2255,7 +2255,7 @@ components:
       properties:
         hardware_waves:
           type: integer
-          format: int32
+          format: u-int32
           description: The most that the processor holds on a SIMD.
           minimum: 0
         headroom:
@@ -2270,7 +2270,7 @@ components:
           description: '`vgpr`, `sgpr`, `lds`, `workgroup-size`, `waves-per-eu` or `hardware`.'
         min_waves:
           type: integer
-          format: int32
+          format: u-int32
           description: The same at the worst workgroup size allowed.
           minimum: 0
         next_level:
@@ -2280,28 +2280,28 @@ components:
           - type: 'null'
         waves:
           type: integer
-          format: int32
+          format: u-int32
           description: Waves on the fullest SIMD, at the best workgroup size allowed. 0 if the kernel cannot launch.
           minimum: 0
         waves_per_cu:
           type:
           - integer
           - 'null'
-          format: int32
+          format: u-int32
           description: Whole workgroups under every limit.
           minimum: 0
         workgroup_size:
           type:
           - integer
           - 'null'
-          format: int32
+          format: u-int32
           description: Null when the size is only known as a range.
           minimum: 0
         workgroups_per_cu:
           type:
           - integer
           - 'null'
-          format: int32
+          format: u-int32
           description: In WGP mode, a CU here is the pair that a workgroup can spread over.
           minimum: 0
     PassDescription:
@@ -2343,7 +2343,7 @@ components:
       properties:
         changes:
           type: integer
-          format: int32
+          format: u-int32
           minimum: 0
         name:
           type: string
@@ -2405,15 +2405,15 @@ components:
       properties:
         agpr:
           type: integer
-          format: int32
+          format: u-int32
           minimum: 0
         sgpr:
           type: integer
-          format: int32
+          format: u-int32
           minimum: 0
         vgpr:
           type: integer
-          format: int32
+          format: u-int32
           minimum: 0
     PressureLimits:
       type: object
@@ -2427,23 +2427,23 @@ components:
       properties:
         sgpr:
           type: integer
-          format: int32
+          format: u-int32
           minimum: 0
         sgpr_critical:
           type: integer
-          format: int32
+          format: u-int32
           minimum: 0
         starting_occupancy:
           type: integer
-          format: int32
+          format: u-int32
           minimum: 0
         vgpr:
           type: integer
-          format: int32
+          format: u-int32
           minimum: 0
         vgpr_critical:
           type: integer
-          format: int32
+          format: u-int32
           minimum: 0
     Problem:
       allOf:
@@ -2454,7 +2454,7 @@ components:
             type:
             - integer
             - 'null'
-            format: int32
+            format: u-int32
             description: From 1.
             minimum: 0
           function:
@@ -2470,7 +2470,7 @@ components:
             type:
             - integer
             - 'null'
-            format: int32
+            format: u-int32
             description: From 1.
             minimum: 0
           source_line:
@@ -2490,7 +2490,7 @@ components:
             description: What is wrong, for a person to read.
           status:
             type: integer
-            format: int32
+            format: u-int16
             minimum: 0
           title:
             type: string
@@ -2588,64 +2588,64 @@ components:
           type:
           - integer
           - 'null'
-          format: int32
+          format: u-int32
           minimum: 0
         dynamic_lds_bytes:
           type:
           - integer
           - 'null'
-          format: int32
+          format: u-int32
           description: 'LDS sized at launch: 0 if the kernel uses none, null if it does and no size was given.'
           minimum: 0
         instructions:
           type:
           - integer
           - 'null'
-          format: int32
+          format: u-int32
           minimum: 0
         lds_bytes:
           type:
           - integer
           - 'null'
-          format: int32
+          format: u-int32
           minimum: 0
         scratch_bytes:
           type:
           - integer
           - 'null'
-          format: int32
+          format: u-int32
           minimum: 0
         sgpr_spills:
           type:
           - integer
           - 'null'
-          format: int32
+          format: u-int32
           minimum: 0
         sgprs:
           type:
           - integer
           - 'null'
-          format: int32
+          format: u-int32
           description: With VCC and the other extras.
           minimum: 0
         total_vgprs:
           type:
           - integer
           - 'null'
-          format: int32
+          format: u-int32
           description: VGPRs and AGPRs, combined as the target does.
           minimum: 0
         vgpr_spills:
           type:
           - integer
           - 'null'
-          format: int32
+          format: u-int32
           minimum: 0
         vgprs:
           type:
           - integer
           - 'null'
-          format: int32
+          format: u-int32
           minimum: 0
     Rules:
       type: string
@@ -2728,7 +2728,7 @@ components:
             type: string
         hardware_waves:
           type: integer
-          format: int32
+          format: u-int32
           description: The most waves that a SIMD holds.
           minimum: 0
         has_agprs:
@@ -2737,29 +2737,29 @@ components:
           type: boolean
         lds_granule:
           type: integer
-          format: int32
+          format: u-int32
           minimum: 0
         max_lds_bytes:
           type: integer
-          format: int32
+          format: u-int32
           description: The most LDS that a workgroup can have.
           minimum: 0
         name:
           type: string
         vgpr_file:
           type: integer
-          format: int32
+          format: u-int32
           description: VGPRs in a SIMD.
           minimum: 0
         vgpr_granule:
           type: integer
-          format: int32
+          format: u-int32
           minimum: 0
         wave_sizes:
           type: array
           items:
             type: integer
-            format: int32
+            format: u-int32
             minimum: 0
           description: The default comes first.
     TargetList:
@@ -2785,7 +2785,7 @@ components:
           description: Workgroups are confined to one CU rather than a WGP. Always so before RDNA.
         wave_size:
           type: integer
-          format: int32
+          format: u-int32
           minimum: 0
     Total:
       type: object
@@ -2801,30 +2801,30 @@ components:
       properties:
         affected_base:
           type: integer
-          format: int64
+          format: u-int64
           description: The same sums over only the kernels in which this figure moved.
           minimum: 0
         affected_head:
           type: integer
-          format: int64
+          format: u-int64
           minimum: 0
         base:
           type: integer
-          format: int64
+          format: u-int64
           minimum: 0
         figure:
           type: string
         head:
           type: integer
-          format: int64
+          format: u-int64
           minimum: 0
         helped:
           type: integer
-          format: int32
+          format: u-int32
           minimum: 0
         hurt:
           type: integer
-          format: int32
+          format: u-int32
           minimum: 0
     Trend:
       type: object
@@ -2864,15 +2864,15 @@ components:
           type: string
         total_vgprs:
           type: integer
-          format: int32
+          format: u-int32
           minimum: 0
         vgpr_spills:
           type: integer
-          format: int32
+          format: u-int32
           minimum: 0
         waves:
           type: integer
-          format: int32
+          format: u-int32
           minimum: 0
   securitySchemes:
     token:

@@ -64,6 +64,10 @@ impl<T: DeserializeOwned> FromRequest<App> for JsonBody<T> {
         let (parts, body) = request.into_parts();
         let (bytes, _ticket) = read(app, &parts.headers, body, MAX_SETTINGS_BYTES).await?;
         let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+        // serde would take a list for the fields in their order.
+        if !text.trim_start().starts_with('{') {
+            return Err(Problem::bad_request("the body must be a JSON object"));
+        }
         let value = Json::from_bytes(text.as_bytes());
         value.map(|json| Self(json.0)).map_err(|why| Problem::new(why.status(), why.body_text()))
     }

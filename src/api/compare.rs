@@ -59,8 +59,8 @@ async fn compare_commits(
 #[utoipa::path(
     post, path = "/v1/projects/{project}/compare", tag = "history",
     params(("project" = String, Path), CompareQuery, Wait, Filter),
-    request_body(content = Option<String>, content_type = "application/toml",
-                 description = "A `wavegauge.toml`."),
+    request_body(description = "A `wavegauge.toml`, under any content type.",
+                 content((Option<String> = "text/plain"))),
     responses((status = 200, description = "The comparison.",
                headers(("wavegauge-verdict" = String, description = "The verdict, in any format.")),
                content((Comparison = "application/json"), (String = "text/plain"),

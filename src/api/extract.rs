@@ -71,7 +71,7 @@ impl<S: Sync> FromRequestParts<S> for Paging {
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
         match query(parts)? {
             Self { limit: Some(0), .. } => Err(Problem::invalid("limit must be at least 1")),
-            this => Ok(this),
+            Self { cursor, limit } => Ok(Self { cursor: cursor.filter(|c| !c.is_empty()), limit }),
         }
     }
 }

@@ -34,8 +34,8 @@ impl Error {
 impl From<sqlx::Error> for Error {
     fn from(error: sqlx::Error) -> Self {
         use sqlx::Error::{Database, Io, PoolClosed, PoolTimedOut, Tls};
-        // SQLSTATE classes: connection lost, rolled back, out of resources, shut down.
-        const PASSING: [&str; 4] = ["08", "40", "53", "57"];
+        // SQLSTATEs: connection lost, read-only standby, rolled back, out of resources, not ready, shut down.
+        const PASSING: [&str; 6] = ["08", "25006", "40", "53", "55", "57"];
         let passing = match &error {
             Io(_) | Tls(_) | PoolTimedOut | PoolClosed => true,
             Database(cause) => {

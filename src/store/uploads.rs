@@ -1,5 +1,6 @@
 //! Storing a module and queueing it, in one transaction.
 
+use std::panic::catch_unwind;
 use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
@@ -57,8 +58,8 @@ impl Contents {
             .finalize()
             .to_vec();
         let slices: Vec<&[u8]> = files.iter().map(Vec::as_slice).collect();
-        let target = report::module_target(&slices, &options);
-        // A target that cannot be stored is not a real one, and the job will say so.
+        // Whatever keeps us from a target that can be stored, the job will meet it too, and report it.
+        let target = catch_unwind(|| report::module_target(&slices, &options)).ok().flatten();
         let target = target.filter(|name| names::label("target", name).is_ok()).unwrap_or_default();
         Self { files, hashes, options, key, target }
     }

@@ -1,5 +1,7 @@
 //! The routes that store nothing, and what all routes share.
 
+use std::io::Write;
+
 use crate::support::{Ask, PROJECT, Server, column, repository};
 
 #[test]
@@ -48,4 +50,47 @@ fn the_api_describes_itself() {
     assert!(server.get("/openapi.yaml").text == committed);
     assert!(server.get("/docs").text.contains("swagger-ui"));
     assert!(server.get("/docs/swagger-initializer.js").text.contains("openapi.yaml"));
+}
+
+#[test]
+fn a_body_gives_the_same_report_however_it_is_sent() {
+    let (server, file) = (Server::start(), super::good());
+    let plain = server.post("/v1/analyze", &file).expect(200);
+    assert_eq!(column(&plain["functions"], "name"), "fir");
+    assert_eq!(plain["functions"][0]["resources"]["vgprs"], 56);
+
+    let request = || server.request("POST", "/v1/analyze");
+    let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    gzip.write_all(&file).unwrap();
+    let zstd = zstd::encode_all(&file[..], 1).unwrap();
+    for sent in [
+        request().header("content-type", "application/x-www-form-urlencoded").body(file.clone()),
+        request().header("content-encoding", "GZIP").body(gzip.finish().unwrap()),
+        request().header("content-encoding", "zstd").body(zstd),
+        request().multipart(super::form([file.clone()])),
+    ] {
+        assert_eq!(sent.ask().expect(200), plain);
+    }
+    let table = request().header("accept", "text/plain").body(file).ask();
+    assert!(table.header("content-type").starts_with("text/plain") && table.text.contains("fir"));
+    assert_eq!(server.database().session().count("blobs"), 0);
+}
+
+#[test]
+fn bad_mir_gets_its_line_and_column() {
+    let server = Server::start();
+    let answer = server.post("/v1/analyze?target=gfx90a", super::BROKEN);
+    let problem = answer.expect_problem(422, "line 5");
+    assert_eq!((&problem["line"], &problem["kind"]), (&5.into(), &"bad-input".into()));
+    assert_eq!(problem["source_line"], "    %0 = = 1");
+    assert!(problem["column"].as_u64() > Some(4));
+}
+
+#[test]
+fn opt_gives_mir_that_can_be_analysed() {
+    let server = Server::start();
+    let mir = server.post("/v1/opt?passes=none", super::good());
+    mir.expect(200);
+    assert_eq!(server.post("/v1/analyze", mir.text).expect(200)["functions"][0]["name"], "fir");
+    server.post("/v1/opt?passes=no-such-pass", super::good()).expect_problem(422, "no-such-pass");
 }

@@ -1,0 +1,230 @@
+#!/usr/bin/env python3
+"""Measures the service on its embedded Postgres, with fsync on. docs/operations.md explains each figure.
+
+    benches/service.py ingest FOLDER   uploads a folder of MIR, beside `wavegauge analyze` on the same files
+    benches/service.py history         reads 1,000 commits of 10,000 kernels, beside a tenth of that history
+    benches/service.py flood FOLDER    reads, and another project's job, while every worker is busy
+    benches/service.py memory          peak memory under many bodies that are past the size limit
+
+It needs Linux and psql. WAVEGAUGE names the binary, by default target/release/wavegauge.
+"""
+
+import argparse
+import gzip
+import json
+import os
+import re
+import statistics
+import subprocess
+import tempfile
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from http.client import HTTPConnection
+from pathlib import Path
+from typing import TypeVar
+
+BINARY = os.environ.get("WAVEGAUGE", "target/release/wavegauge")
+PROJECT = "/v1/projects/bench"
+MODULES, KERNELS_IN_MODULE, CHANGED_MODULES = 1000, 10, 20
+
+T = TypeVar("T")
+
+
+class Server:
+    def __init__(self, process: subprocess.Popen[bytes], address: str, data: Path) -> None:
+        self.process, self.address, self.data = process, address, data
+        self.local = threading.local()
+
+    def call(self, path: str, body: bytes | None = None, headers: dict[str, str] | None = None) -> tuple[int, bytes]:
+        """GET, or POST where there is a body, on this thread's own connection."""
+        if not hasattr(self.local, "connection"):
+            self.local.connection = HTTPConnection(self.address, timeout=400)
+        self.local.connection.request("GET" if body is None else "POST", path, body, headers or {})
+        response = self.local.connection.getresponse()
+        return response.status, response.read()
+
+    def ok(self, path: str, body: bytes | None = None) -> bytes:
+        status, answer = self.call(path, body)
+        assert status in (200, 202), f"{path}: {status} {answer[:300]!r}"
+        return answer
+
+    def sql(self, statement: str) -> str:
+        place = ["-h", str(self.data / "postgres"), "-p", "5432", "-U", "wavegauge", "postgres"]
+        return subprocess.check_output(["psql", "-XAt", *place, "-c", statement], text=True).strip()
+
+    def unfinished(self) -> int:
+        return sum(map(int, re.findall(rb"^wavegauge_queue_jobs\S+ (\d+)", self.ok("/metrics"), re.MULTILINE)))
+
+    def drain(self) -> None:
+        while self.unfinished():
+            time.sleep(0.05)
+
+
+@contextmanager
+def serve(*flags: str) -> Iterator[Server]:
+    environment = {name: value for name, value in os.environ.items() if name != "DATABASE_URL"}
+    with tempfile.TemporaryDirectory() as folder, Path(folder, "log").open("w") as log:
+        command = [BINARY, "serve", "--listen", "127.0.0.1:0", "--data-dir", folder, *flags]
+        process = subprocess.Popen(command, env=environment, stderr=log)
+        try:
+            while not (found := re.search(r"listening on http://(\S+)\n", Path(log.name).read_text())):
+                assert process.poll() is None, Path(log.name).read_text()
+                time.sleep(0.1)
+            yield Server(process, found[1], Path(folder))
+        finally:
+            process.terminate()
+            process.wait()
+
+
+def in_parallel(work: Callable[[T], object], items: Iterable[T]) -> None:
+    with ThreadPoolExecutor(4) as clients:
+        list(clients.map(work, items))
+
+
+def seconds(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def mir_files(folder: Path, pattern: str) -> list[Path]:
+    """Those that the analyzer takes with no options."""
+    files = sorted(folder.rglob(pattern))
+    files = [file for file in files if subprocess.run([BINARY, "analyze", file], capture_output=True).returncode == 0]
+    assert files, f"{folder} has no {pattern} that can be analysed"
+    return files
+
+
+def upload_all(server: Server, bodies: list[bytes], commits: range) -> None:
+    """A comment makes each commit's bytes new, so nothing is answered from an earlier result."""
+
+    def upload(job: tuple[int, int]) -> None:
+        commit, module = job
+        server.ok(f"{PROJECT}/commits/c{commit}/modules?name=m{module}&branch=main", b"# %d\n" % commit + bodies[module])
+
+    in_parallel(upload, [(commit, module) for commit in commits for module in range(len(bodies))])
+
+
+def ingest(folder: Path, pattern: str) -> None:
+    files = mir_files(folder, pattern)
+    bodies = [file.read_bytes() for file in files]
+    megabytes, rounds, ratios = sum(map(len, bodies)) / 1e6, 3, []
+    print(f"{len(files)} modules, {megabytes:.0f} MB, {os.cpu_count()} cores")
+    with serve() as server:
+        for trial in range(5):
+            command = [BINARY, "analyze", "--format", "json", *files * rounds]
+            local = seconds(lambda: subprocess.run(command, stdout=subprocess.DEVNULL, check=True))
+            commits = range(trial * rounds, (trial + 1) * rounds)
+            remote = seconds(lambda: (upload_all(server, bodies, commits), server.drain()))
+            ratios.append(local / remote)
+            print(f"  analyze {megabytes * rounds / local:.1f} MB/s, service {megabytes * rounds / remote:.1f} MB/s")
+        assert server.sql("select count(*) from results where state <> 'done'") == "0"
+    print(f"ingest: {statistics.median(ratios):.0%} of analyze (median of {len(ratios)})")
+
+
+def module(number: int, version: int) -> bytes:
+    """Ten small kernels, whose pressure depends on the version."""
+    names = [f"kernel_{number}_{index}" for index in range(KERNELS_IN_MODULE)]
+    values = range(4 + version % 8)
+    text = '--- |\n  target triple = "amdgcn-amd-amdhsa"\n'
+    text += "".join(f"  define amdgpu_kernel void @{name}() #0 {{ ret void }}\n" for name in names)
+    text += '  attributes #0 = { "target-cpu"="gfx942" "amdgpu-flat-work-group-size"="256,256" }\n...\n'
+    for name in names:
+        text += f"---\nname: {name}\ntracksRegLiveness: true\nbody: |\n  bb.0:\n"
+        text += "".join(f"    %{value}:vgpr_32 = V_MOV_B32_e32 {version + value}, implicit $exec\n" for value in values)
+        text += "    S_ENDPGM 0" + "".join(f", implicit %{value}" for value in values) + "\n...\n"
+    return text.encode()
+
+
+def fill(server: Server, commits: int) -> None:
+    """Changed modules are really uploaded. The one row that each unchanged module costs is copied in SQL."""
+    for commit in range(commits):
+        changed = range(MODULES) if commit == 0 else range(commit % (MODULES // CHANGED_MODULES), MODULES, MODULES // CHANGED_MODULES)
+        path = f"{PROJECT}/commits/c{commit}/modules?branch=main&parent={f'c{commit - 1}' if commit else ''}"
+        in_parallel(lambda number: server.ok(f"{path}&name=m{number}", module(number, commit)), changed)
+    server.drain()
+    server.sql("""do $$ declare child commits; begin
+        for child in select * from commits where parents <> '{}' order by uploaded_at loop
+            insert into slots select child.id, module_id, result_id, upload_order, compiler
+            from slots where commit_id = child.parents[1] on conflict do nothing;
+        end loop; end $$""")
+    server.sql("vacuum analyze")
+    assert server.sql("select count(*) from slots") == str(commits * MODULES)
+
+
+def history(commits: int) -> None:
+    with serve() as short, serve() as long:
+        sizes = {short: commits // 10, long: commits}
+        for server, size in sizes.items():
+            fill(server, size)
+            print(f"{size} commits: {server.sql('select pg_size_pretty(pg_database_size(current_database()))')}")
+        kernels = MODULES * KERNELS_IN_MODULE
+        reads = {
+            "comparison with the baseline": ("compare?head=main", "kernels", kernels),
+            "comparison with the first commit": ("compare?base=c0&head=main", "kernels", kernels),
+            "comparison, changed rows only": ("compare?head=main&status=changed,regressed,improved", "kernels", None),
+            "trend of a module": (f"trends?module=m7&limit={commits}", "points", commits),
+            "trend of a kernel": ("trends?module=m7&kernel=kernel_7_3", "points", None),
+            "changes of a kernel": ("changes?kernel=kernel_7_3", "changes", None),
+            "page of commits": ("commits?branch=main", "commits", None),
+            "search of kernels": ("commits/main/kernels?search=_77_", "kernels", KERNELS_IN_MODULE),
+        }
+        for name, (path, rows, expected) in reads.items():
+            counts = [len(json.loads(server.ok(f"{PROJECT}/{path}"))[rows]) for server in sizes]
+            assert expected is None or counts == [expected] * 2, f"{name}: {counts}"
+            # Turn about, so that both see the same noise.
+            times = [[seconds(lambda: server.ok(f"{PROJECT}/{path}")) for server in sizes] for _ in range(21)]
+            small, large = (1000 * statistics.median(column) for column in zip(*times))
+            print(f"{name}: {large:.1f} ms for {counts[1]} rows; a tenth of the history, {small:.1f} ms for {counts[0]}: {large / small:.2f} times")
+
+
+def flood(folder: Path, pattern: str) -> None:
+    bodies = [file.read_bytes() for file in mir_files(folder, pattern)]
+    with serve() as server:
+        server.ok("/v1/projects/quiet/commits/a/modules?name=m&branch=main&wait=60", module(0, 0))
+
+        def measure(state: str, version: int) -> None:
+            reads = sorted(seconds(lambda: server.ok("/v1/projects/quiet/compare?base=a&head=a")) for _ in range(200))
+            upload = "/v1/projects/quiet/commits/b/modules?name=m&wait=300"
+            jobs = [seconds(lambda: server.ok(upload, module(0, version + trial))) for trial in range(5)]
+            print(f"{state}: a read {1000 * reads[100]:.1f} ms (99th percentile {1000 * reads[197]:.1f}), "
+                  f"another project's job {1000 * statistics.median(jobs):.0f} ms, {server.unfinished()} jobs left")
+
+        measure("idle", 10)
+        commit = 0
+        while server.unfinished() < 500:
+            upload_all(server, bodies, range(commit, commit + 2))
+            commit += 2
+        measure("every worker busy", 20)
+
+
+def memory() -> None:
+    bomb = gzip.compress(bytes(64 << 20)) * 16
+    with serve() as server, ThreadPoolExecutor(64) as clients:
+        answers = clients.map(lambda _: server.call("/v1/analyze", bomb, {"Content-Encoding": "gzip"})[0], range(128))
+        statuses = dict(Counter(answers))
+        peak = re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{server.process.pid}/status").read_text())[0]
+        print(f"128 bodies of 1 GiB, 64 at a time: statuses {statuses}, peak memory {int(peak) >> 10} MiB")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    benchmarks = parser.add_subparsers(required=True)
+    for benchmark in (ingest, history, flood, memory):
+        flags = benchmarks.add_parser(benchmark.__name__)
+        flags.set_defaults(benchmark=benchmark)
+        if benchmark in (ingest, flood):
+            flags.add_argument("folder", type=Path)
+            flags.add_argument("--pattern", default="*.mir")
+        elif benchmark is history:
+            flags.add_argument("--commits", type=int, default=1000)
+    arguments = vars(parser.parse_args())
+    arguments.pop("benchmark")(**arguments)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,133 @@
+//! Each limit refuses what is past it, and nothing that is within it.
+
+use std::io::Cursor;
+
+use reqwest::blocking::Body;
+
+use super::{SlowUpload, distinct, form, good};
+use crate::support::{Answer, Ask, Server, eventually, example};
+
+#[track_caller]
+fn expect_busy(answer: &Answer, text: &str) {
+    answer.expect_problem(429, text);
+    assert_ne!(answer.header("retry-after"), "");
+}
+
+#[test]
+fn body_size_before_and_after_decompression() {
+    let size = good().len();
+    let server = Server::with(&["--max-body-bytes", &size.to_string()]);
+    let request = || server.request("POST", "/v1/analyze");
+    let packed = |file: Vec<u8>| {
+        request()
+            .header("content-encoding", "zstd")
+            .body(zstd::encode_all(&file[..], 1).unwrap())
+            .ask()
+    };
+    server.post("/v1/analyze", good()).expect(200);
+    packed(good()).expect(200);
+
+    server.post("/v1/analyze", distinct(0)).expect_problem(413, &size.to_string());
+    packed(distinct(0)).expect_problem(413, "decompressed");
+    let without_length = Body::new(Cursor::new(distinct(0)));
+    request().body(without_length).ask().expect_problem(413, "limit");
+    // The refusal reaches a client that is still sending.
+    server.upload("a", "name=big", vec![b' '; 20 << 20]).expect_problem(413, "limit");
+}
+
+#[test]
+fn a_small_body_that_unpacks_to_gigabytes_is_cut_short() {
+    let server = Server::start();
+    let frames = zstd::encode_all(&vec![0; 16 << 20][..], 1).unwrap().repeat(1000);
+    let request = server.request("POST", "/v1/analyze").header("content-encoding", "zstd");
+    request.body(frames).ask().expect_problem(413, "268435456");
+}
+
+#[test]
+fn parts() {
+    let server = Server::with(&["--max-parts", "2"]);
+    let files = [example("before/fir.mir"), example("binaries/before/fir.hsaco"), good()];
+    let send = |count| {
+        let request = server.request("POST", "/v1/analyze?passes=none");
+        request.multipart(form(files[..count].to_vec())).ask()
+    };
+    send(2).expect(200);
+    send(3).expect_problem(413, "2 files");
+}
+
+#[test]
+fn the_analyzers_limits_hold_for_requests_and_for_jobs() {
+    let file = example("before/blur.mir");
+    for (flag, value) in [
+        ("--max-functions", "1"),
+        ("--max-blocks", "1"),
+        ("--max-register-number", "10"),
+        ("--max-nesting", "1"),
+        ("--max-name-bytes", "8"),
+    ] {
+        let server = Server::with(&[flag, value]);
+        for answer in
+            [server.post("/v1/analyze", &file), server.upload("a", "name=m&wait=90", &file)]
+        {
+            assert_eq!(answer.expect(422)["kind"], "too-large", "{flag}: {}", answer.text);
+        }
+    }
+}
+
+#[test]
+fn a_register_with_a_huge_number_is_refused() {
+    let mir = "---\nname: f\nbody: |\n  bb.0:\n    %4000000000:vgpr_32 = IMPLICIT_DEF\n...\n";
+    let problem = Server::start().post("/v1/analyze?target=gfx90a", mir).expect(422);
+    assert_eq!(problem["kind"], "too-large");
+}
+
+#[test]
+fn queue_depth_is_each_projects_own() {
+    let server = Server::with(&["--workers", "0", "--max-queue", "2"]);
+    for number in 0..2 {
+        server.upload("a", &format!("name=m{number}"), distinct(number)).expect(202);
+    }
+    expect_busy(&server.upload("b", "name=m2", distinct(2)), "queue");
+    assert_eq!(server.database().session().count("commits"), 1);
+    // Neither a module that adds no job nor another project is held up.
+    server.upload("b", "name=m0", distinct(0)).expect(202);
+    server.post("/v1/projects/other/commits/a/modules?name=m", good()).expect(202);
+}
+
+#[test]
+fn uploads_in_flight() {
+    let (server, file) = (Server::with(&["--max-uploads", "1"]), good());
+    let mut slow = SlowUpload::begin(&server, "/v1/analyze", file.len());
+    expect_busy(&server.upload("a", "name=fir", &file), "in flight");
+    server.get("/v1/projects").expect(200);
+    slow.send(&file);
+    assert_eq!(slow.status(), 200);
+    server.upload("a", "name=fir", &file).expect(202);
+}
+
+#[test]
+fn memory_of_uploads_in_flight() {
+    let server = Server::with(&["--max-body-bytes", "100000", "--max-upload-memory", "300000"]);
+    let mut slow = [(); 3].map(|()| SlowUpload::begin(&server, "/v1/analyze", 100_000));
+    slow.iter_mut().for_each(|upload| upload.send(&[b' '; 99_000]));
+    let another = || server.post("/v1/analyze", good());
+    eventually("the memory is full", || another().status == 429);
+    expect_busy(&another(), "memory");
+    drop(slow);
+    eventually("the memory is given back", || another().status == 200);
+}
+
+#[test]
+fn a_body_that_stalls_gives_up_its_place() {
+    let server = Server::with(&["--body-timeout", "0.1"]);
+    assert_eq!(SlowUpload::begin(&server, "/v1/analyze", 1000).status(), 408);
+}
+
+#[test]
+fn requests_a_second() {
+    let server = Server::with(&["--max-request-rate", "1"]);
+    let mut answers = std::iter::repeat_with(|| server.get("/v1/passes")).take(100);
+    expect_busy(&answers.find(|answer| answer.status != 200).unwrap(), "a second");
+    server.get("/healthz").expect(200);
+    eventually("the next second comes", || server.get("/v1/passes").status == 200);
+}
