@@ -42,8 +42,10 @@ pub struct Abi {
     pub kind: FunctionKind,
     pub budget: Budget,
     pub lds_bytes: u32,
-    /// The function's own code or arguments use LDS that is sized at launch.
+    /// The function's own code names LDS that is sized at launch.
     pub uses_dynamic_lds: bool,
+    /// A kernel's LDS pointers, such as OpenCL's `__local` arguments, which are sized at launch too.
+    pub lds_arguments: u32,
     /// The registers that the allocator must leave alone, apart from those past the budget.
     pub reserved: Vec<PhysReg>,
     /// A shader's inputs and preloaded kernel arguments, which count whether or not they are used.
@@ -77,11 +79,10 @@ impl Abi {
             attribute("amdgpu-lds-size").and_then(|sizes| sizes.split(',').next()?.parse().ok());
         let lds_bytes = func.info("ldsSize").number().or(declared_lds).unwrap_or(0);
         let uses_dynamic_lds = func.info("dynLDSAlign").number().is_some_and(|align| align > 1)
-            || signature.is_some_and(|signature| {
-                ir.names_dynamic_lds(signature)
-                    || (kind == FunctionKind::Kernel
-                        && signature.parameters.contains("addrspace(3)"))
-            });
+            || signature.is_some_and(|signature| ir.names_dynamic_lds(signature));
+        let parameters = signature
+            .filter(|_| kind == FunctionKind::Kernel)
+            .map_or("", |signature| signature.parameters);
 
         let register = |name: Option<&str>| PhysReg::parse(name?.strip_prefix('$')?);
         let named = RESERVING_KEYS
@@ -125,6 +126,7 @@ impl Abi {
             budget: Budget::new(target, &facts, attribute),
             lds_bytes,
             uses_dynamic_lds,
+            lds_arguments: parameters.matches("addrspace(3)").count() as u32,
             reserved,
             dispatched: RegisterCounts {
                 sgprs: dispatched("numWaveDispatchSGPRs"),

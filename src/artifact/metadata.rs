@@ -165,6 +165,9 @@ impl KernelMetadata {
         let sized_at_launch = |argument: &Argument| {
             matches!(&*argument.kind, "dynamic_shared_pointer" | "hidden_dynamic_lds_size")
         };
+        let count = |kind: &str| {
+            self.arguments.iter().filter(|argument| argument.kind == kind).count() as u32
+        };
         let size =
             self.required_workgroup_size.map(|size| size.into_iter().fold(1, u32::saturating_mul));
         Kernel {
@@ -184,6 +187,8 @@ impl KernelMetadata {
             // Triton's kernels have no hidden arguments, so only their code gives them away.
             uses_dynamic_lds: self.arguments.iter().any(sized_at_launch)
                 || (code.accesses_lds && descriptor.lds_bytes == 0),
+            lds_arguments: Some(count("dynamic_shared_pointer"))
+                .filter(|&pointers| pointers > 0 && count("hidden_dynamic_lds_size") == 0),
             uses_dynamic_stack: self.uses_dynamic_stack || descriptor.uses_dynamic_stack,
             instructions: code.instructions,
             fingerprint: code.fingerprint,

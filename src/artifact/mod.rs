@@ -47,6 +47,8 @@ pub struct Kernel {
     pub max_workgroup_size: Option<u32>,
     pub required_workgroup_size: Option<u32>,
     pub uses_dynamic_lds: bool,
+    /// Its LDS pointer arguments, where they are all of its dynamic LDS.
+    pub lds_arguments: Option<u32>,
     /// It recurses, makes indirect or external calls, or sizes its stack at run time.
     pub uses_dynamic_stack: bool,
     pub instructions: Option<u32>,

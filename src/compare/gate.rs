@@ -287,7 +287,7 @@ impl<'a> Gate<'a> {
         if judge::same_code(base, head) {
             return;
         }
-        if let Some(figure) = judge::unknown_figure(head).or(judge::unknown_figure(base)) {
+        if let Some(figure) = judge::unknown_figure(base, head) {
             self.doubt(Doubt::Unknown(figure), head);
         }
         if predicted {

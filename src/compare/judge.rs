@@ -70,7 +70,14 @@ pub fn judge(base: &Entry, head: &Entry, tolerance: Tolerance) -> (KernelStatus,
 
 /// The gated occupancy before and after: per CU where both sides have it, else per SIMD.
 pub fn occupancy(base: &FunctionReport, head: &FunctionReport) -> Option<(u32, u32)> {
-    figures::WAVES_PER_CU.both(base, head).or_else(|| figures::WAVES.both(base, head))
+    // A WGP's count is for two CUs, so a side in CU mode counts twice against it.
+    let scaled = |waves: u32, own: &FunctionReport, other: &FunctionReport| {
+        if own.target.cu_mode && !other.target.cu_mode { 2 * waves } else { waves }
+    };
+    let per_cu = figures::WAVES_PER_CU.both(base, head);
+    let per_cu =
+        per_cu.map(|(before, after)| (scaled(before, base, head), scaled(after, head, base)));
+    per_cu.or_else(|| figures::WAVES.both(base, head))
 }
 
 pub fn cannot_launch(function: &FunctionReport) -> bool {
@@ -85,18 +92,26 @@ pub fn same_code(base: &Entry, head: &Entry) -> bool {
             && same_figures(base, head))
 }
 
-/// The first gated figure that the entry lacks, in words.
-pub fn unknown_figure(function: &FunctionReport) -> Option<&'static str> {
-    let resources = &function.resources;
-    if function.occupancy.is_none() {
-        Some("occupancy")
-    } else if resources.dynamic_lds_bytes.is_none() {
-        Some(DYNAMIC_LDS)
-    } else if resources.vgpr_spills.is_none() {
-        Some("VGPR spill count")
-    } else {
-        resources.scratch_bytes.is_none().then_some("scratch size")
-    }
+/// The first gated figure that either entry lacks, in words.
+pub fn unknown_figure(base: &FunctionReport, head: &FunctionReport) -> Option<&'static str> {
+    // The host sizes an LDS argument, so no change to the kernel can. Whatever the size, a head with the same
+    // arguments and no more static LDS is then no worse than its occupancy without them shows.
+    let has_same_buffers = head.lds_arguments.is_some()
+        && base.lds_arguments == head.lds_arguments
+        && base.resources.dynamic_lds_bytes == head.resources.dynamic_lds_bytes
+        && head.resources.lds_bytes <= base.resources.lds_bytes;
+    [head, base].into_iter().find_map(|function| {
+        let resources = &function.resources;
+        if function.occupancy.is_none() {
+            Some("occupancy")
+        } else if resources.dynamic_lds_bytes.is_none() && !has_same_buffers {
+            Some(DYNAMIC_LDS)
+        } else if resources.vgpr_spills.is_none() {
+            Some("VGPR spill count")
+        } else {
+            resources.scratch_bytes.is_none().then_some("scratch size")
+        }
+    })
 }
 
 fn only_first_lacks_lds(first: &FunctionReport, second: &FunctionReport) -> bool {

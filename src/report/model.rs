@@ -39,6 +39,9 @@ pub struct FunctionReport {
     pub resources: Resources,
     /// Null at the `generic` stage.
     pub occupancy: Option<Occupancy>,
+    /// How many LDS pointers the kernel takes, where they are all of its dynamic LDS. The host gives their sizes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lds_arguments: Option<u32>,
     /// What the lowest-pressure schedule would give. Present on request.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub within_reach: Option<WithinReach>,

@@ -37,6 +37,7 @@ fn kernel(name: &str, vgprs: u32) -> FunctionReport {
         limits: None,
         resources,
         occupancy: None,
+        lds_arguments: None,
         within_reach: None,
         passes: Vec::new(),
         findings: Vec::new(),

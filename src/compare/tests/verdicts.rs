@@ -302,3 +302,29 @@ fn exact_names_pair_before_bodies() {
     let head = [kernel("b", 64).body("x"), kernel("a", 128).body("y")];
     assert_eq!(outline(&kernels(base, head, "")), "regression | a regressed occupancy, b improved");
 }
+
+#[test]
+fn lds_that_the_host_sizes_leaves_a_change_decidable() {
+    let with_arguments = |vgprs, count, static_lds| {
+        let mut function = kernel("k", vgprs).dynamic_lds(None);
+        (function.lds_arguments, function.resources.lds_bytes) = (Some(count), Some(static_lds));
+        function
+    };
+    let verdict = |head| kernels([with_arguments(40, 1, 64)], [head], "").verdict;
+    assert_eq!(verdict(with_arguments(44, 1, 64)), Verdict::Pass);
+    assert_eq!(verdict(with_arguments(72, 1, 64)), Verdict::Regression);
+    assert_eq!(verdict(with_arguments(44, 2, 64)), Verdict::Inconclusive);
+    assert_eq!(verdict(with_arguments(44, 1, 128)), Verdict::Inconclusive);
+}
+
+#[test]
+fn a_wgp_counts_as_two_cus() {
+    let in_mode = |cu_mode, waves_per_cu| {
+        let mut function = kernel("k", 40);
+        function.target.cu_mode = cu_mode;
+        function.occupancy.as_mut().unwrap().waves_per_cu = Some(waves_per_cu);
+        function
+    };
+    check(in_mode(false, 64), in_mode(true, 32), "", "pass | k changed");
+    check(in_mode(true, 32), in_mode(false, 32), "", "regression | k regressed occupancy");
+}
