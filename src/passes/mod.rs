@@ -15,7 +15,7 @@ mod schedule;
 mod select_handoff;
 mod support;
 #[cfg(test)]
-mod testing;
+pub mod testing;
 mod two_address;
 
 use crate::analysis::{Abi, Cfg, DomTree, Finding, Pressure, PressureCurve, Severity};
@@ -62,6 +62,7 @@ pub static PASSES: &[&Pass] = &[
     &coalescer::PASS,
     // Scheduling.
     &schedule::MACHINE_SCHEDULER,
+    &schedule::MIN_PRESSURE_SCHEDULER,
     // Allocation, and after it.
     &regalloc::PASS,
     &post_ra_pseudos::PASS,
@@ -104,6 +105,8 @@ pub struct PassRun {
 
 pub enum Pipeline {
     Default,
+    /// The default, with `min-pressure-scheduler` in place of `machine-scheduler`.
+    MinPressure,
     List(Vec<&'static Pass>),
 }
 
@@ -141,7 +144,11 @@ impl Pipeline {
             (_, Stage::PreRa) => BACK_END.to_vec(),
             (_, Stage::PostRa) => Vec::new(),
         };
-        names.into_iter().filter_map(named).collect()
+        let scheduler = |name| match (self, name) {
+            (Self::MinPressure, "machine-scheduler") => "min-pressure-scheduler",
+            _ => name,
+        };
+        names.into_iter().map(scheduler).filter_map(named).collect()
     }
 
     /// `stage` and `pressure` are the function's as it comes in.

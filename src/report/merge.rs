@@ -7,8 +7,8 @@ use rustc_hash::FxHashMap;
 
 use super::module::{Analyzed, settle};
 use super::{
-    Analysis, Basis, Finding, FunctionReport, Kind, Options, Report, Resources, Severity,
-    TargetReport,
+    Analysis, Basis, Finding, FunctionReport, Kind, Options, Report, Resources, Severity, Stage,
+    TargetReport, WithinReach,
 };
 use crate::artifact::{self, Binary, FileKind, Kernel, Launch};
 use crate::error::{Error, Result};
@@ -103,11 +103,14 @@ impl<'a> ModuleFiles<'a> {
                 "the module has no code: a launch file goes with its kernel's MIR or binary",
             ));
         }
-        let (mut functions, mut compiler) = (Vec::new(), None);
+        let (mut functions, mut searched, mut compiler) = (Vec::new(), Vec::new(), None);
         if let Some(mir) = &self.mir {
             let analysis = Analysis::new(mir, &self.options, limits)?;
             compiler = analysis.module.ir.compiler().map(str::to_owned);
             functions = analysis.run()?;
+            if self.options.reach {
+                searched = analysis.with_min_pressure().run()?;
+            }
         }
         if let Some(binary) = &self.binary {
             self.add_binary(binary, &mut functions)?;
@@ -115,7 +118,13 @@ impl<'a> ModuleFiles<'a> {
         }
         if let Some(launch) = &self.launch {
             self.add_launch(launch, &mut functions)?;
+            if !searched.is_empty() {
+                self.add_launch(launch, &mut searched)?;
+            }
             compiler = launch.compiler.clone().or(compiler);
+        }
+        for (function, searched) in functions.iter_mut().zip(&searched) {
+            function.report.within_reach = within_reach(&function.report, &searched.report);
         }
         Ok(Report {
             analyzer: env!("CARGO_PKG_VERSION").to_owned(),
@@ -179,6 +188,9 @@ impl<'a> ModuleFiles<'a> {
             report.resources.dynamic_lds_bytes.filter(|_| !kernel.uses_dynamic_lds);
         report.target.cu_mode = target.cu_mode;
         report.basis = Basis::Measured;
+        if report.stage.is_none() {
+            report.lds_arguments = kernel.lds_arguments;
+        }
         report.fingerprint = kernel.fingerprint.map(|hash| format!("{hash:016x}"));
         report.resources = Resources {
             sgprs: Some(kernel.sgprs),
@@ -217,6 +229,29 @@ impl<'a> ModuleFiles<'a> {
     }
 }
 
+/// What a kernel or shader could have, from its report under the schedule with the fewest registers.
+fn within_reach(function: &FunctionReport, searched: &FunctionReport) -> Option<WithinReach> {
+    if function.kind == Kind::Function || !matches!(function.stage, Some(Stage::Ssa | Stage::PreRa))
+    {
+        return None;
+    }
+    let (has, waves) = (function.occupancy.as_ref()?.waves, searched.occupancy.as_ref()?.waves);
+    let gets = format!("this kernel gets {has} {}", if has == 1 { "wave" } else { "waves" });
+    let note = if waves > has {
+        format!(
+            "{gets}; {waves} are within reach. Occupancy is not speed: that schedule hides less latency, so time both"
+        )
+    } else {
+        format!("{gets}, and no schedule that we found gives more")
+    };
+    Some(WithinReach {
+        waves,
+        total_vgprs: searched.resources.total_vgprs?,
+        vgpr_spills: searched.resources.vgpr_spills?,
+        note,
+    })
+}
+
 /// The entry of a kernel that is known from its binary alone, before it is measured.
 fn without_mir(kernel: &Kernel, target: Target) -> Analyzed {
     let mut budget = Budget::new(target, &Default::default(), |_| None);
@@ -241,6 +276,7 @@ fn without_mir(kernel: &Kernel, target: Target) -> Analyzed {
         limits: None,
         resources: Resources { dynamic_lds_bytes: Some(0), ..Resources::default() },
         occupancy: None,
+        lds_arguments: None,
         within_reach: None,
         passes: Vec::new(),
         findings: Vec::new(),

@@ -125,6 +125,7 @@ impl<'s> Analysis<'s> {
             }),
             resources: Resources::default(),
             occupancy: None,
+            lds_arguments: None,
             within_reach: None,
             passes: runs
                 .iter()
@@ -137,6 +138,11 @@ impl<'s> Analysis<'s> {
             findings: context.findings,
         };
         Ok(Compiled { func, abi, used, report })
+    }
+
+    /// The same file and request, under the pipeline that looks for the fewest registers.
+    pub fn with_min_pressure(self) -> Self {
+        Self { pipeline: Pipeline::MinPressure, ..self }
     }
 
     pub fn run(&self) -> Result<Vec<Analyzed>> {
@@ -158,7 +164,10 @@ impl<'s> Analysis<'s> {
     /// Fills in the figures, which take in the function's callees.
     fn finish(&self, abi: &Abi, mut report: FunctionReport, used: &ResourceUse) -> Analyzed {
         let (budget, target) = (abi.budget, abi.budget.target);
-        let dynamic_lds_bytes = self.options.dynamic_lds.or((!used.uses_dynamic_lds).then_some(0));
+        let has_dynamic_lds = used.uses_dynamic_lds || abi.lds_arguments > 0;
+        let dynamic_lds_bytes = self.options.dynamic_lds.or((!has_dynamic_lds).then_some(0));
+        report.lds_arguments =
+            Some(abi.lds_arguments).filter(|&count| count > 0 && !used.uses_dynamic_lds);
         report.resources =
             Resources { lds_bytes: Some(abi.lds_bytes), dynamic_lds_bytes, ..Resources::default() };
         if report.stage == Some(Stage::Generic) {

@@ -4,6 +4,7 @@ mod access;
 mod cluster;
 mod graph;
 mod list;
+mod min_pressure;
 mod region;
 mod region_pressure;
 mod remat;
@@ -11,6 +12,8 @@ mod stages;
 #[cfg(test)]
 mod tests;
 mod tracker;
+mod values;
 mod zone;
 
+pub use min_pressure::PASS as MIN_PRESSURE_SCHEDULER;
 pub use stages::PASS as MACHINE_SCHEDULER;

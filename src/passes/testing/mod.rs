@@ -5,6 +5,7 @@ mod interpreter;
 mod machine;
 mod meaning;
 
+pub use generator::program as random_program;
 pub use meaning::{check_program, check_random_programs};
 
 use crate::limits::Limits;
