@@ -12,6 +12,8 @@ mod compare;
 mod deadline;
 mod error;
 mod explain;
+#[cfg(any(fuzzing, test))]
+pub mod fuzzing;
 #[cfg(feature = "service")]
 mod jobs;
 mod limits;

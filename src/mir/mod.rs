@@ -71,6 +71,10 @@ macro_rules! flag_set {
 }
 use flag_set;
 
+/// A function with one of each form that the reader knows, as the printer lays it out.
+#[cfg(test)]
+pub const EVERY_FORM: &str = include_str!("read/every_form.mir");
+
 /// Reads the first function of a test's MIR.
 #[cfg(test)]
 pub fn parse_function(text: &str) -> Function<'_> {

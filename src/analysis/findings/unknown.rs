@@ -20,7 +20,7 @@ pub fn instructions(func: &Function<'_>) -> Option<Finding> {
         String::new()
     };
     let message = format!(
-        "unknown opcode, flag or implicit register in {}{more}: the operands count as written, and no pass moves or removes the instruction",
+        "unknown opcode, flag or implicit register in {}{more}: the operands count as written, and passes take the instruction to have side effects",
         shown.join(", ")
     );
     Some(Finding::new("unknown-instruction", Severity::Info, message).at(line))

@@ -50,7 +50,7 @@ impl Reader<'_, '_> {
                 return read.map(Operand::Reg);
             }
             inst_flags.set(InstFlags::UNKNOWN, true);
-            self.cursor = start;
+            return Ok(Operand::Other(self.symbol(Span::new(start.at, self.cursor.at))));
         } else if self.cursor.eat("%bb.") {
             return self.block_reference().map(Operand::Block);
         } else if self.cursor.eat("%subreg.") {
@@ -214,9 +214,8 @@ impl Reader<'_, '_> {
         }
         // A misspelt flag would otherwise hide the register after it from liveness.
         if let Some((word, rest)) = text.split_once(' ')
-            && rest
-                .strip_prefix('%')
-                .is_some_and(|name| name.starts_with(|first: char| first.is_ascii_digit()))
+            && word.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'-')
+            && rest.starts_with(['%', '$'])
         {
             return Err(start.error(format!(
                 "expected a register flag such as 'implicit', found '{word:.40}'"

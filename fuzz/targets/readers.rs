@@ -1,0 +1,5 @@
+//! Every reader. Its seeds decide which: MIR, assembly or code objects.
+
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| wavegauge::fuzzing::readers(bytes));
