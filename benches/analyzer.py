@@ -1,0 +1,76 @@
+#!/usr/bin/env python3
+"""Time wavegauge beside llc on every MIR file under a folder, and measure its peak memory. Needs GNU time.
+
+The files should be from -stop-before=machine-scheduler. Those that llc cannot read count for memory only.
+Times are CPU seconds, user and system, so that threads earn nothing; each is the best of a few runs.
+"""
+
+import argparse
+import os
+import re
+import subprocess
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+MIB = 1 << 20
+JOBS = {
+    "read, with liveness and pressure": (["--passes", "none"], "-run-pass=none"),
+    "default pipeline": ([], "-start-before=machine-scheduler"),
+}
+
+
+@dataclass
+class Cost:
+    seconds: float
+    peak_bytes: int
+
+
+def measure(command: list[str], runs: int) -> Cost | None:
+    """None if the command fails."""
+    costs = []
+    for _ in range(runs):
+        # A child of this script would inherit its peak memory, so GNU time reports that.
+        with tempfile.NamedTemporaryFile("r") as peak:
+            timed = ["time", "--format=%M", f"--output={peak.name}", *command]
+            child = subprocess.Popen(timed, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+            _, status, usage = os.wait4(child.pid, 0)
+            if status != 0:
+                return None
+            costs.append(Cost(usage.ru_utime + usage.ru_stime, 1024 * int(peak.read())))
+    return min(costs, key=lambda cost: cost.seconds)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--glob", default="*.mir")
+    parser.add_argument("--runs", type=int, default=2)
+    parser.add_argument("--wavegauge", default="target/release/wavegauge")
+    parser.add_argument("--llc", default="llc-22")
+    args = parser.parse_args()
+    for job, (flags, llc_flag) in JOBS.items():
+        ours, theirs, compared, size, worst = 0.0, 0.0, 0, 0, (0.0, "")
+        for path in sorted(args.folder.rglob(args.glob)):
+            # LLVM 22 prints these two but does not parse them.
+            text = re.sub(r",? mmra !\d+", "", re.sub(r"(implicit[a-z -]* \$vcc)_lo", r"\1", path.read_text()))
+            cpu = [f"-mcpu={name}" for name in re.findall(r'"target-cpu"="([^"]+)"', text)[:1]]
+            with tempfile.NamedTemporaryFile("w", suffix=".mir") as file:
+                file.write(text)
+                file.flush()
+                own = measure([args.wavegauge, "analyze", file.name, "--format", "json", *flags], args.runs)
+                other = measure([args.llc, *cpu, llc_flag, "-filetype=null", file.name], args.runs)
+            if own is None:
+                raise SystemExit(f"wavegauge cannot analyse {path}")
+            share = own.peak_bytes / (10 * len(text) + 32 * MIB)
+            worst = max(worst, (share, f"{own.peak_bytes / MIB:.0f} MiB for {len(text) / MIB:.1f} MiB, {path}"))
+            if other:
+                ours, theirs, compared, size = ours + own.seconds, theirs + other.seconds, compared + 1, size + len(text)
+        print(f"{job}: {compared} files, {size / MIB:.0f} MiB")
+        if compared:
+            print(f"  wavegauge {ours:.2f} s, llc {llc_flag} {theirs:.2f} s: {theirs / ours:.1f} times as fast")
+        print(f"  peak memory: at most {worst[0]:.0%} of 10 times the input plus 32 MiB ({worst[1]})")
+
+
+if __name__ == "__main__":
+    main()
