@@ -223,7 +223,8 @@ impl Generator {
                 15 => self.use_scc(),
                 16 if !self.masked => self.cross_threads(),
                 17 => self.partial_tuple(),
-                18..24 => self.recur(),
+                18 if !self.quiet => self.store_and_reload(),
+                19..25 => self.recur(),
                 _ => self.compute(),
             }
         }
@@ -253,6 +254,16 @@ impl Generator {
                 .replace(&format!("%{first}, %{second},"), &format!("%{second}, %{first},"));
         }
         self.define(again.class, &again.text);
+    }
+
+    /// A scalar load reads no EXEC, so only the store keeps it in its place.
+    fn store_and_reload(&mut self) {
+        self.emit(
+            "GLOBAL_STORE_DWORDX4 {p}, {q}, 0, 0, implicit $exec :: (store (s128), addrspace 1)",
+        );
+        let load = "S_LOAD_DWORD_IMM {m}, {o}, 0 :: (load (s32), addrspace 1)";
+        let loaded = self.temporary("sreg_32_xm0_xexec", load);
+        self.emit(&format!("S_NOP 2, implicit killed %{loaded}"));
     }
 
     fn partial_tuple(&mut self) {
