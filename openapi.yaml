@@ -170,6 +170,123 @@ paths:
             application/problem+json:
               schema:
                 $ref: '#/components/schemas/Problem'
+  /v1/explain:
+    post:
+      tags:
+      - analysis
+      summary: Explain a function of a module, and store nothing.
+      description: '`Accept: text/plain` gives the table that `wavegauge explain` prints.'
+      operationId: explain_file
+      parameters:
+      - name: kernel
+        in: query
+        description: A symbol or demangled name. By default, the module's worst-off kernel.
+        required: false
+        schema:
+          type: string
+      - name: base_kernel
+        in: query
+        description: The kernel's name in the base, if it was another.
+        required: false
+        schema:
+          type: string
+      - name: registers
+        in: query
+        description: Whose peak to explain. By default vector, unless only SGPRs limit the kernel.
+        required: false
+        schema:
+          $ref: '#/components/schemas/RegisterFile'
+      - name: line
+        in: query
+        description: List the values that are live at this line of the MIR, rather than at the peak.
+        required: false
+        schema:
+          type: integer
+          format: u-int32
+          minimum: 0
+      - name: brief
+        in: query
+        description: Leave out the pressure at each instruction and block.
+        required: false
+        schema:
+          type: boolean
+      - name: target
+        in: query
+        description: The processor, such as gfx942, fiji or gfx90a:xnack-. By default, the file's own.
+        required: false
+        schema:
+          type: string
+      - name: features
+        in: query
+        description: Target features, such as +wavefrontsize64,+cumode.
+        required: false
+        schema:
+          type: string
+      - name: rules
+        in: query
+        description: Which LLVM's rules to follow. By default, current.
+        required: false
+        schema:
+          $ref: '#/components/schemas/Rules'
+      - name: passes
+        in: query
+        description: default, none, or pass names with commas between.
+        required: false
+        schema:
+          type: string
+      - name: dynamic_lds
+        in: query
+        description: LDS that the launch adds to each workgroup.
+        required: false
+        schema:
+          type: integer
+          format: u-int32
+          minimum: 0
+      - name: workgroup_size
+        in: query
+        description: Work-items in a workgroup at launch.
+        required: false
+        schema:
+          type: integer
+          format: u-int32
+          minimum: 0
+      - name: reach
+        in: query
+        description: Also report the occupancy that the lowest-pressure schedule would give.
+        required: false
+        schema:
+          type: boolean
+      requestBody:
+        content:
+          application/octet-stream:
+            schema:
+              $ref: '#/components/schemas/File'
+          multipart/form-data:
+            schema:
+              $ref: '#/components/schemas/FileParts'
+        required: true
+      responses:
+        '200':
+          description: The explanation.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Explanation'
+            text/plain:
+              schema:
+                type: string
+        4XX:
+          description: The request is refused. After a 429, Retry-After says when to try again.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '503':
+          description: The database cannot be reached. Retry-After says when to try again.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
   /v1/jobs/{id}:
     get:
       tags:
@@ -819,6 +936,104 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/CommitSummary'
+        4XX:
+          description: The request is refused. After a 429, Retry-After says when to try again.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '503':
+          description: The database cannot be reached. Retry-After says when to try again.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+  /v1/projects/{project}/commits/{commit}/explain:
+    get:
+      tags:
+      - history
+      summary: Explain a stored kernel, from its stored MIR.
+      description: |-
+        `Accept: text/plain` gives the table that `wavegauge explain` prints. A module that is still being
+        analysed is a 409.
+      operationId: explain_kernel
+      parameters:
+      - name: project
+        in: path
+        required: true
+        schema:
+          type: string
+      - name: commit
+        in: path
+        required: true
+        schema:
+          type: string
+      - name: module
+        in: query
+        description: The module's name.
+        required: true
+        schema:
+          type: string
+      - name: target
+        in: query
+        description: Needed if the module was posted for several targets.
+        required: false
+        schema:
+          type: string
+      - name: variant
+        in: query
+        description: Needed if the module was only posted in variants, and in several.
+        required: false
+        schema:
+          type: string
+      - name: base
+        in: query
+        description: A commit or branch whose peak to compare with.
+        required: false
+        schema:
+          type: string
+      - name: kernel
+        in: query
+        description: A symbol or demangled name. By default, the module's worst-off kernel.
+        required: false
+        schema:
+          type: string
+      - name: base_kernel
+        in: query
+        description: The kernel's name in the base, if it was another.
+        required: false
+        schema:
+          type: string
+      - name: registers
+        in: query
+        description: Whose peak to explain. By default vector, unless only SGPRs limit the kernel.
+        required: false
+        schema:
+          $ref: '#/components/schemas/RegisterFile'
+      - name: line
+        in: query
+        description: List the values that are live at this line of the MIR, rather than at the peak.
+        required: false
+        schema:
+          type: integer
+          format: u-int32
+          minimum: 0
+      - name: brief
+        in: query
+        description: Leave out the pressure at each instruction and block.
+        required: false
+        schema:
+          type: boolean
+      responses:
+        '200':
+          description: The explanation.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Explanation'
+            text/plain:
+              schema:
+                type: string
         4XX:
           description: The request is refused. After a 429, Retry-After says when to try again.
           content:
@@ -1490,6 +1705,39 @@ components:
       enum:
       - measured
       - predicted
+    BlockPressure:
+      type: object
+      required:
+      - block
+      - loop_depth
+      - first
+      - instructions
+      - pressure
+      - registers
+      properties:
+        block:
+          type: integer
+          format: u-int32
+          description: The N of `bb.N`.
+          minimum: 0
+        first:
+          type: integer
+          description: The index of its first instruction.
+          minimum: 0
+        instructions:
+          type: integer
+          minimum: 0
+        loop_depth:
+          type: integer
+          format: u-int32
+          minimum: 0
+        pressure:
+          $ref: '#/components/schemas/Pressure'
+          description: Each bank's highest figure.
+        registers:
+          type: integer
+          format: u-int32
+          minimum: 0
     Branch:
       type: object
       required:
@@ -1921,6 +2169,91 @@ components:
           format: u-int32
           description: How many slots changed from the one compiler to the other.
           minimum: 0
+    Explanation:
+      type: object
+      description: 'Without MIR there is no pressure: `peak` and `at` are null, and the lists that need them are empty.'
+      required:
+      - function
+      - functions
+      - file
+      - thresholds
+      - live
+      - source_lines
+      - passes
+      - blocks
+      - instructions
+      properties:
+        at:
+          oneOf:
+          - $ref: '#/components/schemas/Instruction'
+            description: 'The instruction that `live` is about: the peak, unless another was asked for.'
+          - type: 'null'
+        base:
+          oneOf:
+          - $ref: '#/components/schemas/PeakDifference'
+            description: Null if no base was given.
+          - type: 'null'
+        blocks:
+          type: array
+          items:
+            $ref: '#/components/schemas/BlockPressure'
+        budget:
+          type:
+          - integer
+          - 'null'
+          format: u-int32
+          description: The most of them that the allocator may use before it spills.
+          minimum: 0
+        curves:
+          oneOf:
+          - $ref: '#/components/schemas/OccupancyCurves'
+            description: Null at the `generic` stage.
+          - type: 'null'
+        file:
+          $ref: '#/components/schemas/RegisterFile'
+          description: The registers whose peak this is about.
+        function:
+          $ref: '#/components/schemas/FunctionReport'
+          description: The function's entry in its module's report.
+        functions:
+          type: array
+          items:
+            $ref: '#/components/schemas/FunctionName'
+          description: All the module's functions.
+        instructions:
+          type: array
+          items:
+            $ref: '#/components/schemas/Instruction'
+          description: In layout order, without debug instructions and bundle headers.
+        live:
+          type: array
+          items:
+            $ref: '#/components/schemas/LiveValue'
+          description: Largest first.
+        passes:
+          type: array
+          items:
+            $ref: '#/components/schemas/PeakMove'
+          description: The passes that moved the peak, in order.
+        peak:
+          oneOf:
+          - $ref: '#/components/schemas/Instruction'
+          - type: 'null'
+        shed:
+          oneOf:
+          - $ref: '#/components/schemas/Shed'
+            description: Null if no more waves can be had.
+          - type: 'null'
+        source_lines:
+          type: array
+          items:
+            $ref: '#/components/schemas/SourceLinePressure'
+          description: Those that define the most of `live` first.
+        thresholds:
+          type: array
+          items:
+            $ref: '#/components/schemas/OccupancyStep'
+          description: The most of them that each occupancy allows, fewest first.
     FigureChange:
       type: object
       required:
@@ -2058,6 +2391,16 @@ components:
       - kernel
       - shader
       - function
+    FunctionName:
+      type: object
+      required:
+      - name
+      - display_name
+      properties:
+        display_name:
+          type: string
+        name:
+          type: string
     FunctionReport:
       type: object
       required:
@@ -2087,6 +2430,13 @@ components:
           description: A hash of the function's code that leaves out its name and debug information.
         kind:
           $ref: '#/components/schemas/FunctionKind'
+        lds_arguments:
+          type:
+          - integer
+          - 'null'
+          format: u-int32
+          description: How many LDS pointers the kernel takes, where they are all of its dynamic LDS. The host gives their sizes.
+          minimum: 0
         limits:
           oneOf:
           - $ref: '#/components/schemas/PressureLimits'
@@ -2125,6 +2475,49 @@ components:
           - $ref: '#/components/schemas/WithinReach'
             description: What the lowest-pressure schedule would give. Present on request.
           - type: 'null'
+    Instruction:
+      type: object
+      required:
+      - index
+      - line
+      - block
+      - loop_depth
+      - text
+      - pressure
+      - registers
+      properties:
+        block:
+          type: integer
+          format: u-int32
+          description: The N of `bb.N`.
+          minimum: 0
+        index:
+          type: integer
+          description: Its place in `instructions`, from 0.
+          minimum: 0
+        line:
+          type: integer
+          format: u-int32
+          description: Its line in the MIR file.
+          minimum: 0
+        loop_depth:
+          type: integer
+          format: u-int32
+          minimum: 0
+        pressure:
+          $ref: '#/components/schemas/Pressure'
+        registers:
+          type: integer
+          format: u-int32
+          description: The pressure in the explanation's register file.
+          minimum: 0
+        source:
+          oneOf:
+          - $ref: '#/components/schemas/SourceLine'
+          - type: 'null'
+        text:
+          type: string
+          description: As written, without its debug location, and cut short if it is long.
     Job:
       type: object
       required:
@@ -2245,6 +2638,42 @@ components:
           - 'null'
           format: u-int32
           minimum: 0
+    LiveValue:
+      type: object
+      required:
+      - name
+      - class
+      - registers
+      - idle_in_loop
+      properties:
+        class:
+          type: string
+          description: The register class, or after allocation, `vgpr`, `agpr` or `sgpr`.
+        definition:
+          oneOf:
+          - $ref: '#/components/schemas/Instruction'
+            description: Null for a value that the function is entered with.
+          - type: 'null'
+        idle_in_loop:
+          type: boolean
+          description: It is live in a loop that neither reads nor writes it.
+        last_use:
+          oneOf:
+          - $ref: '#/components/schemas/Instruction'
+          - type: 'null'
+        name:
+          type: string
+          description: Such as `%12` or `$vgpr4_vgpr5`.
+        opcode:
+          type:
+          - string
+          - 'null'
+          description: The opcode that defines it.
+        registers:
+          type: integer
+          format: u-int32
+          description: Its live 32-bit registers. In a difference, those that the other side has no match for.
+          minimum: 0
     Occupancy:
       type: object
       required:
@@ -2304,6 +2733,54 @@ components:
           format: u-int32
           description: In WGP mode, a CU here is the pair that a workgroup can spread over.
           minimum: 0
+    OccupancyCurve:
+      type: object
+      required:
+      - steps
+      properties:
+        amount:
+          type:
+          - integer
+          - 'null'
+          format: u-int32
+          description: The kernel's own amount. Null for a workgroup size that is only known as a range.
+          minimum: 0
+        steps:
+          type: array
+          items:
+            $ref: '#/components/schemas/OccupancyStep'
+    OccupancyCurves:
+      type: object
+      description: Occupancy as one resource varies and the others stay.
+      required:
+      - total_vgprs
+      - sgprs
+      - lds_bytes
+      - workgroup_size
+      properties:
+        lds_bytes:
+          $ref: '#/components/schemas/OccupancyCurve'
+        sgprs:
+          $ref: '#/components/schemas/OccupancyCurve'
+        total_vgprs:
+          $ref: '#/components/schemas/OccupancyCurve'
+        workgroup_size:
+          $ref: '#/components/schemas/OccupancyCurve'
+    OccupancyStep:
+      type: object
+      description: The waves for any amount above the step before, and up to this one's.
+      required:
+      - up_to
+      - waves
+      properties:
+        up_to:
+          type: integer
+          format: u-int32
+          minimum: 0
+        waves:
+          type: integer
+          format: u-int32
+          minimum: 0
     PassDescription:
       type: object
       description: A pass as `GET /v1/passes` lists it.
@@ -2350,6 +2827,49 @@ components:
         pressure:
           $ref: '#/components/schemas/Pressure'
           description: The peak after the pass.
+    PeakDifference:
+      type: object
+      description: One kernel's peak against that of an earlier version.
+      required:
+      - function
+      - added
+      - removed
+      properties:
+        added:
+          type: array
+          items:
+            $ref: '#/components/schemas/LiveValue'
+          description: Live at the head's peak and not at the base's, largest first.
+        function:
+          $ref: '#/components/schemas/FunctionReport'
+          description: The base's entry in its report.
+        peak:
+          oneOf:
+          - $ref: '#/components/schemas/Instruction'
+            description: Null if the base has no MIR. The lists are empty unless both sides have a peak.
+          - type: 'null'
+        removed:
+          type: array
+          items:
+            $ref: '#/components/schemas/LiveValue'
+          description: Live at the base's peak and not at the head's, largest first.
+    PeakMove:
+      type: object
+      required:
+      - name
+      - from
+      - to
+      properties:
+        from:
+          type: integer
+          format: u-int32
+          minimum: 0
+        name:
+          type: string
+        to:
+          type: integer
+          format: u-int32
+          minimum: 0
     Point:
       allOf:
       - $ref: '#/components/schemas/Figures'
@@ -2559,6 +3079,11 @@ components:
           type:
           - string
           - 'null'
+    RegisterFile:
+      type: string
+      enum:
+      - vector
+      - scalar
     Report:
       type: object
       required:
@@ -2658,6 +3183,31 @@ components:
       - info
       - warning
       - error
+    Shed:
+      type: object
+      description: How much of each resource to give up, all together, for more waves.
+      required:
+      - waves
+      - total_vgprs
+      - sgprs
+      - lds_bytes
+      properties:
+        lds_bytes:
+          type: integer
+          format: u-int32
+          minimum: 0
+        sgprs:
+          type: integer
+          format: u-int32
+          minimum: 0
+        total_vgprs:
+          type: integer
+          format: u-int32
+          minimum: 0
+        waves:
+          type: integer
+          format: u-int32
+          minimum: 0
     Slot:
       type: object
       required:
@@ -2699,6 +3249,47 @@ components:
           type:
           - string
           - 'null'
+    SourceLine:
+      type: object
+      description: In the innermost inlined function.
+      required:
+      - file
+      - line
+      properties:
+        file:
+          type: string
+        line:
+          type: integer
+          format: u-int32
+          minimum: 0
+    SourceLinePressure:
+      type: object
+      required:
+      - source
+      - live
+      - registers
+      - index
+      - instructions
+      properties:
+        index:
+          type: integer
+          minimum: 0
+        instructions:
+          type: integer
+          format: u-int32
+          minimum: 0
+        live:
+          type: integer
+          format: u-int32
+          description: The registers of `live` that the line defines.
+          minimum: 0
+        registers:
+          type: integer
+          format: u-int32
+          description: The highest pressure at one of its instructions, and that instruction's index.
+          minimum: 0
+        source:
+          $ref: '#/components/schemas/SourceLine'
     Stage:
       type: string
       description: How far through the compiler a function is.

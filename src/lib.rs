@@ -25,5 +25,7 @@ mod report;
 #[cfg(feature = "service")]
 mod store;
 mod target;
+#[cfg(feature = "service")]
+mod web;
 
 pub use cli::run_command_line;

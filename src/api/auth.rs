@@ -190,7 +190,7 @@ fn token_cookie(headers: &HeaderMap) -> Option<&str> {
     pairs.find(|(name, _)| *name == TOKEN_COOKIE).map(|(_, secret)| secret)
 }
 
-fn is_same_origin(headers: &HeaderMap) -> bool {
+pub fn is_same_origin(headers: &HeaderMap) -> bool {
     let origin = header(headers, ORIGIN).and_then(|origin| origin.parse::<Uri>().ok());
     let authority = origin.as_ref().and_then(Uri::authority);
     authority.zip(header(headers, HOST)).is_some_and(|(authority, host)| authority == host)

@@ -5,6 +5,7 @@ pub mod auth;
 mod body;
 mod commits;
 mod compare;
+mod explain;
 pub mod extract;
 mod health;
 mod limits;
@@ -46,6 +47,7 @@ fn documented() -> OpenApiRouter<App> {
         .merge(commits::routes())
         .merge(modules::routes())
         .merge(compare::routes())
+        .merge(explain::routes())
         .merge(trends::routes())
         .merge(health::routes())
 }
@@ -55,6 +57,7 @@ pub fn router(app: App) -> Router {
     let document = openapi::finish(document);
     let routes = middleware::refuse_unknown_parameters(routes, &document)
         .merge(openapi::routes(&document))
+        .merge(crate::web::routes())
         .fallback(async || {
             Problem::new(StatusCode::NOT_FOUND, "there is no such route; see /docs")
         });

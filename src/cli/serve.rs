@@ -27,6 +27,9 @@ pub struct Arguments {
     /// Let anyone who can reach the service read and write every project.
     #[arg(long, env = "WAVEGAUGE_NO_AUTH", value_parser = clap::builder::BoolishValueParser::new())]
     no_auth: bool,
+    /// Fill an empty database with a history of the example kernels.
+    #[arg(long)]
+    demo: bool,
     #[command(flatten)]
     database: DatabaseFlags,
     #[command(flatten)]
@@ -59,6 +62,9 @@ async fn serve(arguments: Arguments) -> Outcome {
         )));
     };
 
+    if arguments.demo {
+        crate::web::demo::fill(&store).await?;
+    }
     runtime::drain_on_signal(store.progress().clone())?;
     let pool = arguments.jobs.pool().map_err(Failure::bad_input)?;
     let admission = Arc::new(Admission::new(arguments.limits));

@@ -4,7 +4,7 @@
 //! judged alone (`judge`), then the policy has its say (`gate`). Whatever keeps us from judging a
 //! kernel becomes a reason, and a comparison with a reason never passes.
 
-mod figures;
+pub mod figures;
 mod filter;
 mod gate;
 mod input;

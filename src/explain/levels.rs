@@ -1,12 +1,8 @@
 //! Where the steps of occupancy lie, and how far a kernel is from the next.
 
 use super::{OccupancyCurve, OccupancyCurves, RegisterFile, Shed, Step};
-use crate::error::Result;
 use crate::report::FunctionReport;
-use crate::target::{
-    Bounds, Budget, FunctionFacts, MAX_WORKGROUP_SIZE, OccupancyQuery, RegisterCounts, Rules,
-    Target, Usage,
-};
+use crate::target::{Bounds, Budget, MAX_WORKGROUP_SIZE, RegisterCounts, Target, Usage};
 
 pub fn shed(function: &FunctionReport) -> Option<Shed> {
     let (level, usage) = (function.occupancy.as_ref()?.next_level?, usage(function)?);
@@ -36,7 +32,9 @@ pub fn function_curves(budget: Budget, function: &FunctionReport) -> Option<Occu
 
 /// The curves through the figures that a user typed in.
 #[cfg(feature = "service")]
-pub fn calculator_curves(query: &OccupancyQuery) -> Result<OccupancyCurves> {
+pub fn calculator_curves(
+    query: &crate::target::OccupancyQuery,
+) -> crate::error::Result<OccupancyCurves> {
     let target = query.resolve_target()?;
     let usage = Usage {
         sgprs: query.sgprs.unwrap_or(0),
@@ -45,24 +43,7 @@ pub fn calculator_curves(query: &OccupancyQuery) -> Result<OccupancyCurves> {
         dynamic_lds_bytes: 0,
         workgroup_size: query.workgroup_size,
     };
-    Ok(curves(plain_budget(target), usage))
-}
-
-/// A binary keeps no attributes, so its kernel is taken to have none.
-pub fn binary_budget(function: &FunctionReport, rules: Rules) -> Result<Budget> {
-    let query = OccupancyQuery {
-        target: function.target.cpu.clone(),
-        wave_size: Some(function.target.wave_size),
-        cu_mode: Some(function.target.cu_mode),
-        rules: Some(rules),
-        ..OccupancyQuery::default()
-    };
-    query.resolve_target().map(plain_budget)
-}
-
-fn plain_budget(target: Target) -> Budget {
-    let facts = FunctionFacts { calling_convention: "amdgpu_kernel", ..FunctionFacts::default() };
-    Budget::new(target, &facts, |_| None)
+    Ok(curves(Budget::new(target, &Default::default(), |_| None), usage))
 }
 
 fn usage(function: &FunctionReport) -> Option<Usage> {
@@ -80,7 +61,8 @@ fn curves(mut budget: Budget, usage: Usage) -> OccupancyCurves {
     let target = budget.target;
     // Padding that only mirrors the LDS or the workgroup size would go away with them.
     let unpadded = target.waves_with_workgroups(usage.lds_bytes, budget.workgroup_sizes).max;
-    if budget.waves_per_eu.max >= unpadded {
+    let RegisterCounts { sgprs, vgprs } = budget.padding;
+    if target.waves_with_sgprs(sgprs).min(target.waves_with_vgprs(vgprs)) >= unpadded {
         budget.padding = RegisterCounts::default();
     }
     let waves = |usage: Usage| budget.occupancy(&usage).waves;

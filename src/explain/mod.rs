@@ -12,7 +12,6 @@ mod tests;
 mod text;
 mod values;
 
-use std::borrow::Cow;
 use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
@@ -24,11 +23,9 @@ pub use model::*;
 pub use text::text;
 
 use crate::analysis::Abi;
-use crate::artifact::{self, FileKind};
 use crate::error::{Error, Result};
 use crate::limits::Limits;
-use crate::mir;
-use crate::report::{Analysis, FunctionReport, Kind, Options, Report};
+use crate::report::{Analysis, FunctionReport, Kind, ModuleFiles, Options, Report};
 use crate::target::{Budget, Target};
 use listing::Listing;
 
@@ -73,11 +70,11 @@ pub fn explain(
         None => worst_off(head.report, base.map(|base| base.report))?,
     };
     let file = question.registers.unwrap_or_else(|| limiting_file(function));
-    let source = head.mir();
-    let (budget, listing) = head.read(source.as_deref(), function, file, limits)?;
+    let module = head.open(limits)?;
+    let (budget, listing) = read(&module, &function.name, file, limits)?;
     let mut explanation = Explanation {
         function: function.clone(),
-        functions: head.report.functions.iter().map(|each| each.name.clone()).collect(),
+        functions: head.report.functions.iter().map(FunctionName::of).collect(),
         file,
         budget: listing.is_some().then_some(match file {
             RegisterFile::Vector => budget.total_vgprs,
@@ -111,8 +108,8 @@ pub fn explain(
     if let Some(base) = base {
         limits.deadline.check()?;
         let name = question.base_kernel.as_ref().unwrap_or(&function.name);
-        let (function, source) = (named(base.report, name, "the base")?, base.mir());
-        let (_, before) = base.read(source.as_deref(), function, file, limits)?;
+        let (function, module) = (named(base.report, name, "the base")?, base.open(limits)?);
+        let (_, before) = read(&module, &function.name, file, limits)?;
         let both = before.as_ref().zip(listing.as_ref());
         let [removed, added] =
             both.map(|(before, after)| matching::unmatched([before, after])).unwrap_or_default();
@@ -124,34 +121,28 @@ pub fn explain(
 }
 
 impl<'a> Subject<'a> {
-    fn mir(self) -> Option<Cow<'a, str>> {
-        let is_binary_or_launch = |kind: FileKind| kind.is_binary() || kind == FileKind::LaunchFile;
-        let file = self.files.iter().find(|file| !is_binary_or_launch(artifact::kind(file)))?;
-        Some(mir::decode(file))
+    fn open(self, limits: &Limits) -> Result<ModuleFiles<'a>> {
+        let files: Vec<&[u8]> = self.files.iter().map(Vec::as_slice).collect();
+        ModuleFiles::read(&files, self.options, limits)
     }
+}
 
-    /// The listing is None if the function has no MIR, or no instructions.
-    fn read(
-        self,
-        source: Option<&'a str>,
-        function: &FunctionReport,
-        file: RegisterFile,
-        limits: &'a Limits,
-    ) -> Result<(Budget, Option<Listing<'a>>)> {
-        if let Some(source) = source {
-            let analysis = Analysis::new(source, self.options, limits)?;
-            let (ir, mut documents) = (&analysis.module.ir, analysis.module.documents.iter());
-            if let Some(document) =
-                documents.find(|each| each.name().is_some_and(|name| name == function.name))
-            {
-                let func = document.parse(limits)?;
-                let budget = Abi::new(&func, ir, analysis.target_sources())?.budget;
-                let listing = Listing::new(func, source, ir, budget.target, file, limits.deadline)?;
-                return Ok((budget, listing));
-            }
-        }
-        Ok((levels::binary_budget(function, self.report.rules)?, None))
-    }
+/// The listing is None if the function has no MIR, or no instructions.
+fn read<'a>(
+    module: &'a ModuleFiles<'_>,
+    name: &str,
+    file: RegisterFile,
+    limits: &'a Limits,
+) -> Result<(Budget, Option<Listing<'a>>)> {
+    let Some((source, options)) = module.mir() else {
+        return Ok((module.binary_budget(name)?, None));
+    };
+    let analysis = Analysis::new(source, options, limits)?;
+    let (ir, mut documents) = (&analysis.module.ir, analysis.module.documents.iter());
+    let document = documents.find(|each| each.name().is_some_and(|own| own == name));
+    let func = document.ok_or_else(|| Error::internal("a function has no MIR"))?.parse(limits)?;
+    let budget = Abi::new(&func, ir, analysis.target_sources())?.budget;
+    Ok((budget, Listing::new(func, source, ir, budget.target, file, limits.deadline)?))
 }
 
 fn named<'a>(report: &'a Report, name: &str, place: &str) -> Result<&'a FunctionReport> {

@@ -10,8 +10,8 @@ use crate::report::{FunctionReport, Pressure};
 pub struct Explanation {
     /// The function's entry in its module's report.
     pub function: FunctionReport,
-    /// The symbols of all the module's functions.
-    pub functions: Vec<String>,
+    /// All the module's functions.
+    pub functions: Vec<FunctionName>,
     /// The registers whose peak this is about.
     pub file: RegisterFile,
     /// The most of them that the allocator may use before it spills.
@@ -36,6 +36,13 @@ pub struct Explanation {
     pub blocks: Vec<BlockPressure>,
     /// In layout order, without debug instructions and bundle headers.
     pub instructions: Vec<Instruction>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "service", derive(utoipa::ToSchema))]
+pub struct FunctionName {
+    pub name: String,
+    pub display_name: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
@@ -174,6 +181,12 @@ pub struct PeakDifference {
     pub added: Vec<LiveValue>,
     /// Live at the base's peak and not at the head's, largest first.
     pub removed: Vec<LiveValue>,
+}
+
+impl FunctionName {
+    pub(super) fn of(function: &FunctionReport) -> Self {
+        Self { name: function.name.clone(), display_name: function.display_name.clone() }
+    }
 }
 
 impl LiveValue {

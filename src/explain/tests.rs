@@ -130,6 +130,11 @@ fn a_larger_tile_is_blamed_on_the_line_that_accumulates() {
     let explanation = of(&example("after/sgemm"), Some(&example("before/sgemm")));
     let accumulates = SourceLine { file: "kernels/sgemm.hip".into(), line: 20 };
     assert_eq!(explanation.source_lines[0].source, accumulates);
+    // The sums are copied out after the loop, in a block that is laid out before it.
+    let mut sums =
+        explanation.live.iter().filter(|v| v.opcode.as_deref() == Some("V_FMAC_F32_e32"));
+    assert_eq!(sums.clone().count(), 16);
+    assert!(sums.all(|sum| sum.last_use.as_ref().unwrap().loop_depth == 0));
     let added = explanation.base.unwrap().added;
     let there = added.iter().filter(|value| value.source() == Some(&accumulates));
     assert!(there.map(|value| value.registers).sum::<u32>() >= 32);
@@ -168,7 +173,9 @@ fn only_passes_that_moved_the_peak_are_named() {
         pressure: crate::report::Pressure { vgpr, ..Default::default() },
     };
     function.passes = vec![pass("a", 9), pass("b", 12), pass("c", 12), pass("d", 7)];
-    let target = levels::binary_budget(&function, Default::default()).unwrap().target;
+    let target = crate::target::TargetSources { cpu: Some("gfx90a"), ..Default::default() }
+        .resolve()
+        .unwrap();
     let moves = peak_moves(&function, target, RegisterFile::Vector);
     let moves: Vec<_> = moves.iter().map(|each| (&*each.name, each.from, each.to)).collect();
     assert_eq!(moves, [("b", 9, 12), ("d", 12, 7)]);

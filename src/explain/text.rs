@@ -183,11 +183,22 @@ fn advice(explanation: &Explanation) -> String {
     let mut lines: Vec<String> = (explanation.passes.iter())
         .map(|pass| format!("{} moves the peak from {} to {}.", pass.name, pass.from, pass.to))
         .collect();
-    if let Some((peak, budget)) = explanation.peak.as_ref().zip(explanation.budget)
-        && peak.registers > budget
-    {
-        let (excess, unit) = (peak.registers - budget, unit(explanation.file));
-        lines.push(format!("The peak is {excess} over the allocator's budget of {budget} {unit}."));
+    if let Some((peak, budget)) = explanation.peak.as_ref().zip(explanation.budget) {
+        let (unit, used) = (unit(explanation.file), &explanation.function.resources);
+        let spills = match explanation.file {
+            RegisterFile::Vector => used.vgpr_spills,
+            RegisterFile::Scalar => used.sgpr_spills,
+        };
+        if peak.registers > budget {
+            let excess = peak.registers - budget;
+            lines.push(format!(
+                "The peak is {excess} over the allocator's budget of {budget} {unit}."
+            ));
+        } else if spills > Some(0) {
+            lines.push(format!(
+                "It spills to stay within the allocator's budget of {budget} {unit}."
+            ));
+        }
     }
     if let Some(shed) = explanation.shed {
         let amounts = [

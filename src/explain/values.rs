@@ -2,16 +2,18 @@
 //!
 //! Out of SSA a register has many definitions. The one shown is the nearest that can reach the instruction
 //! from within the innermost loop that they share, so an accumulator shows its update and not its zeroing.
-//! "Nearest" and "last" go by layout order.
+//! Its last use is one that can follow the instruction, after the loop if there is such a use.
+//! Layout order settles the rest.
 
 use std::cmp::Reverse;
 
+use cranelift_entity::EntitySet;
 use rustc_hash::FxHashMap;
 
 use super::LiveValue;
 use super::listing::Listing;
 use crate::analysis::Loop;
-use crate::mir::{Function, Reg, RegOperand, print_vreg};
+use crate::mir::{Block, Function, Reg, RegOperand, print_vreg};
 use crate::target::isa::{Bank, LaneMask, PhysReg};
 
 #[derive(Clone, Copy)]
@@ -30,7 +32,8 @@ struct Trace {
     lanes: LaneMask,
     /// Loops shared with the instruction, whether it comes before it, and its row. The greatest is kept.
     definition: Option<(usize, bool, usize)>,
-    last_use: Option<usize>,
+    /// Whether it can follow the instruction, loops shared with it, and its row. The greatest is kept.
+    last_use: Option<(bool, Reverse<usize>, usize)>,
     /// A physical register has been given another value since the instruction.
     reused: bool,
     named_in_loop: bool,
@@ -44,25 +47,32 @@ pub fn live_at(listing: &Listing<'_>, at: usize) -> Vec<Value> {
         std::iter::successors(loops.innermost(listing.rows[at].block), |&of| loops.parent(of))
             .collect();
     nest.reverse();
+    let later_blocks = reached_from(func, listing.rows[at].block);
 
     for (index, row) in listing.rows.iter().enumerate() {
         let shared = nest.partition_point(|&outer| loops.contains(outer, row.block));
         let is_before = index < at || (index == at && with_results);
+        let can_follow =
+            later_blocks.contains(row.block) || (row.block == listing.rows[at].block && !is_before);
+        let precedes = if shared > 0 { is_before } else { !can_follow };
         let reads = func.regs(row.inst).filter(|operand| operand.reads());
         for operand in reads.chain(func.regs(row.inst).filter(|operand| operand.is_def())) {
             for (reg, lanes) in parts(func, operand) {
                 let trace = traces.get_mut(&reg).filter(|trace| trace.lanes.overlaps(lanes));
                 let Some(trace) = trace else { continue };
                 trace.named_in_loop |= shared == nest.len();
-                if !operand.is_def() {
-                    trace.last_use = if trace.reused { trace.last_use } else { Some(index) };
-                    continue;
-                }
                 let is_physical = operand.phys().is_some();
-                if is_before || shared > 0 || !is_physical {
-                    trace.definition = trace.definition.max(Some((shared, is_before, index)));
+                if operand.is_def() {
+                    if is_before || shared > 0 || !is_physical {
+                        trace.definition = trace.definition.max(Some((shared, precedes, index)));
+                    }
+                    trace.reused |= is_physical && !is_before;
+                } else if !trace.reused {
+                    // A physical register that is read outside the loop may hold another value there.
+                    let (follows, shared) =
+                        if is_physical { (true, 0) } else { (can_follow, shared) };
+                    trace.last_use = trace.last_use.max(Some((follows, Reverse(shared), index)));
                 }
-                trace.reused |= is_physical && !is_before;
             }
         }
     }
@@ -72,7 +82,7 @@ pub fn live_at(listing: &Listing<'_>, at: usize) -> Vec<Value> {
             reg,
             registers: trace.lanes.dwords(),
             definition: trace.definition.map(|(.., index)| index),
-            last_use: trace.last_use,
+            last_use: trace.last_use.map(|(.., index)| index),
             idle_in_loop: !nest.is_empty() && !trace.named_in_loop,
         })
         .collect();
@@ -84,6 +94,15 @@ pub fn live_at(listing: &Listing<'_>, at: usize) -> Vec<Value> {
     values.dedup_by(|next, tuple| tuple.absorb(next));
     values.sort_by_key(|value| (Reverse(value.registers), value.definition));
     values
+}
+
+/// The blocks that can run after `start`, which is one of them only in a loop.
+fn reached_from(func: &Function<'_>, start: Block) -> EntitySet<Block> {
+    let (mut reached, mut pending) = (EntitySet::new(), vec![start]);
+    while let Some(block) = pending.pop() {
+        pending.extend(func.successors(block).filter(|&next| reached.insert(next)));
+    }
+    reached
 }
 
 /// What the pressure at an instruction counts: what is live before it, or if that is less, its results

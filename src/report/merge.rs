@@ -97,6 +97,19 @@ impl<'a> ModuleFiles<'a> {
         Some(settings.fold(target.name().to_owned(), |id, setting| format!("{id}:{setting}")))
     }
 
+    /// The MIR, and the options under which it is analysed.
+    pub fn mir(&self) -> Option<(&str, &Options)> {
+        self.mir.as_deref().map(|mir| (mir, &self.options))
+    }
+
+    /// The budget of a kernel in a module that has no MIR.
+    pub fn binary_budget(&self, name: &str) -> Result<Budget> {
+        let mut kernels = Vec::new();
+        self.binary.iter().try_for_each(|binary| self.add_binary(binary, &mut kernels))?;
+        let kernel = kernels.iter().find(|kernel| kernel.report.name == name);
+        kernel.map(|kernel| kernel.budget).ok_or_else(|| Error::internal("a kernel has no code"))
+    }
+
     pub fn analyze(&self, limits: &Limits) -> Result<Report> {
         if self.mir.is_none() && self.binary.is_none() {
             return Err(Error::bad_input(

@@ -6,14 +6,13 @@ mod module;
 mod options;
 mod table;
 
+pub use merge::ModuleFiles;
 pub use model::*;
 pub use module::Analysis;
 pub use options::Options;
 pub use table::table;
 
 use std::time::Duration;
-
-use merge::ModuleFiles;
 
 use crate::deadline::Deadline;
 use crate::error::Result;

@@ -2,6 +2,8 @@
 
 mod analyze;
 mod binaries;
+#[cfg(feature = "service")]
+mod dashboard;
 mod gate;
 #[cfg(feature = "service")]
 mod service;

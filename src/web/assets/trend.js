@@ -1,0 +1,109 @@
+// One kernel's figures over commits, as steps. The charts share one chosen commit.
+
+import { POWERS_OF_TWO, WHOLE, axis, chart, colour, dot, onClick, overlay, px, rule } from "./charts.js";
+import { byId, bytes, fill, make, number } from "./dom.js";
+
+/** @typedef {{title: string, lines: [key: string, label: string][], show?: (n: number) => string, ticks?: number[]}} Panel */
+
+/** @type {Panel[]} */
+const PANELS = [
+  { title: "Occupancy", lines: [["waves", "waves per SIMD"]] },
+  { title: "Registers", lines: [["vgprs", "VGPRs"], ["sgprs", "SGPRs"]], ticks: POWERS_OF_TWO },
+  { title: "Spills", lines: [["vgpr_spills", "VGPR"], ["sgpr_spills", "SGPR"]] },
+  { title: "LDS", lines: [["lds_bytes", "per workgroup"]], show: bytes, ticks: POWERS_OF_TWO },
+];
+const TONES = ["accent", "second"];
+const BASES = ["measured", "predicted"];
+
+const container = byId("trend");
+const points = container ? JSON.parse(container.dataset.points) : [];
+let chosen = points.length - 1;
+
+/** Under the lines: regressions, new compilers and the chosen commit. */
+const drawMarks = overlay((plot, context) => {
+  const { top, height } = plot.bbox;
+  const at = (/** @type {number} */ index) => plot.valToPos(index, "x", true);
+  const width = Math.min(Math.max(at(1) - at(0), px(3)), px(22));
+  context.fillStyle = colour("bad-wash");
+  points.forEach((point, index) => {
+    if (point.regressed) context.fillRect(at(index) - width / 2, top, width, height);
+    if (point.new_compiler) rule(context, [at(index), top, at(index), top + height], "compiler", [2, 3], 2);
+  });
+  rule(context, [at(chosen), top, at(chosen), top + height], "edge");
+});
+
+/** @type {(panel: Panel) => () => void} Gives the function that shows the chosen commit. */
+function addPanel({ title, lines, show = number, ticks = WHOLE }) {
+  const [values, holder] = [make("span.legend"), make("div")];
+  container.append(make("figure", make("figcaption", make("h3", title), values), holder));
+  const parts = lines.flatMap(([key], line) => BASES.map((basis) => ({ key, basis, tone: TONES[line] }))).reverse();
+  const [main] = lines[0];
+  const isFlat = points.every((point) => lines.every(([key]) => !point[key]));
+  const drawRegressions = overlay((plot) => points.forEach((point, index) => {
+    const moved = point[main] !== null && point[main] !== points[index - 1]?.[main];
+    if (point.regressed && moved) dot(plot, index, point[main], "bad");
+  }));
+  const plot = chart(holder, {
+    height: 170,
+    padding: [12, 14, 0, 0],
+    cursor: { x: false, y: false, points: { show: false }, drag: { x: false } },
+    scales: {
+      x: { time: false, range: [-0.5, points.length - 0.5] },
+      y: { range: (_, least, most) => [0, most ? most * 1.15 : 1] },
+    },
+    axes: [
+      axis("x", { values: (_, ticks) => ticks.map((index) => points[index]?.date ?? "") }),
+      axis("y", { size: 52, incrs: ticks, values: (_, ticks) => ticks.map((tick) => (isFlat && tick ? null : show(tick))) }),
+    ],
+    series: [{}, ...parts.map(({ basis, tone }) => ({
+      stroke: () => colour(tone),
+      width: 2,
+      dash: basis === "predicted" ? [px(5), px(3)] : [],
+      paths: uPlot.paths.stepped({ align: 1 }),
+      points: { size: 7, width: 1.5, space: 12, fill: () => colour(basis === "predicted" ? "card" : tone) },
+    }))],
+    hooks: { drawAxes: [drawMarks], draw: [drawRegressions], setCursor: [({ cursor }) => choose(cursor.idx ?? chosen)] },
+  }, [points.map((_, index) => index), ...parts.map(({ key, basis }) => points.map((p) => (p.basis === basis ? p[key] : null)))]);
+  onClick(plot, (index) => location.assign(points[index].url));
+  return () => {
+    const entry = ([key, label], line) =>
+      make("span", lines.length > 1 && make(`i.key.${TONES[line]}`), make("b", show(points[chosen][key])), label);
+    fill(values, ...lines.map(entry));
+    plot.redraw(false);
+  };
+}
+
+const panels = container ? PANELS.map(addPanel) : [];
+
+/** @type {(index: number) => void} */
+function choose(index) {
+  index = Math.min(Math.max(index, 0), points.length - 1);
+  if (index === chosen) return;
+  chosen = index;
+  showChosen();
+}
+
+/** @type {() => void} */
+function showChosen() {
+  const point = points[chosen];
+  fill(
+    byId("readout"),
+    make("b.mono", point.commit),
+    make("span.muted", `${point.time} · ${point.basis}`),
+    point.regressed && make("span.pill.regressed", "regressed"),
+    point.new_compiler && make("span.compiler", "new compiler"),
+  );
+  panels.forEach((show) => show());
+}
+
+if (container) {
+  // The first paint is queued, and a redraw must come after it.
+  queueMicrotask(showChosen);
+  container.addEventListener("keydown", (event) => {
+    const to = { ArrowLeft: chosen - 1, ArrowRight: chosen + 1, Home: 0, End: points.length - 1 }[event.key];
+    if (event.key === "Enter") location.assign(points[chosen].url);
+    if (to === undefined || event.altKey || event.metaKey) return;
+    event.preventDefault();
+    choose(to);
+  });
+}
