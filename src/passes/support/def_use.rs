@@ -182,8 +182,8 @@ impl DefUse {
     }
 
     /// The virtual registers that two instructions of one form define, side by side.
-    pub fn result_pairs<'a>(
-        func: &'a Function<'_>,
+    pub fn result_pairs(
+        func: &Function<'_>,
         first: Inst,
         second: Inst,
     ) -> impl Iterator<Item = (VReg, VReg)> {

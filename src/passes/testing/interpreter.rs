@@ -5,9 +5,12 @@
 //! has the thread off. Stores go to a small memory, which calls and the return record, so accesses that cannot
 //! meet may run in any order.
 
-use super::machine::{Lane, MEMORY_LANES, Machine, Value, arbitrary, hash_of, truth};
+use super::machine::{MEMORY_LANES, Machine};
+use super::value::{
+    Lane, Value, any_bit, arbitrary, bitwise, digest, hash_of, insert, select, truth,
+};
 use crate::mir::{Block, Function, Inst, Operand, RegFlags, RegOperand};
-use crate::target::isa::{Bank, Op, PhysReg, Role, SubReg};
+use crate::target::isa::{Bank, Op, PhysReg, Role};
 
 const MOST_STEPS: usize = 100_000;
 
@@ -192,7 +195,7 @@ impl Interpreter<'_> {
                 .flat_map(|side| {
                     at(side + 1)
                         .into_iter()
-                        .skip(operands[side].imm().unwrap() as usize / 2 & 2)
+                        .skip((operands[side].imm().unwrap() as usize / 2) & 2)
                         .take(2)
                 })
                 .collect(),
@@ -256,9 +259,12 @@ impl Interpreter<'_> {
             func.operands(inst).iter().enumerate().filter(|&(position, _)| Some(position) != data);
         let base: Value = addressing
             .filter_map(|(_, operand)| operand.reg())
-            .filter(|&reg| is_input(reg))
+            .filter(|&reg| reg.is_use() && !reg.is_implicit())
             .flat_map(|reg| self.machine.read(reg))
             .collect();
+        // M0 bounds an access and does not move it, so it shows in the data and not in the address.
+        let bound = func.reads_phys(inst, PhysReg::M0).then(|| self.machine.phys(PhysReg::M0)[0]);
+        let bounded = |lane: Lane| Some(lane? ^ bound.unwrap_or(Some(0))?);
         let offset =
             func.named_operand(inst, Role::Offset).and_then(|offset| offset.imm()).unwrap_or(0);
         let first =
@@ -270,12 +276,12 @@ impl Interpreter<'_> {
             for (lane, value) in
                 self.machine.value(func.operands(inst)[data], 2).into_iter().enumerate()
             {
-                self.machine.memory[cell(first?, lane)] = value;
+                self.machine.memory[cell(first?, lane)] = bounded(value);
             }
         }
         let load = |&def: &RegOperand| {
             (0..self.machine.width(def))
-                .map(|lane| self.machine.memory[cell(first?, lane)])
+                .map(|lane| bounded(self.machine.memory[cell(first?, lane)]))
                 .collect()
         };
         Some(defs.iter().map(load).collect())
@@ -381,28 +387,4 @@ fn is_input(reg: RegOperand) -> bool {
     reg.is_use()
         && (!reg.is_implicit()
             || (reg.reads() && is_special(reg) && reg.phys() != Some(PhysReg::EXEC)))
-}
-
-fn digest(value: &[Lane]) -> Option<u64> {
-    value.iter().all(Option::is_some).then(|| hash_of(value))
-}
-
-fn any_bit(value: &[Lane]) -> Option<bool> {
-    value.iter().try_fold(false, |any, &lane| Some(any | (lane? != 0)))
-}
-
-fn select(condition: Option<bool>, if_true: Value, if_false: Value) -> Value {
-    condition.map(|condition| if condition { if_true } else { if_false }).unwrap_or_default()
-}
-
-fn bitwise(first: &[Lane], second: &[Lane], operator: fn(u16, u16) -> u16) -> Value {
-    first.iter().zip(second).map(|(&first, &second)| Some(operator(first?, second?))).collect()
-}
-
-fn insert(mut whole: Value, part: &[Lane], index: Operand) -> Value {
-    let Operand::SubRegIndex(SubReg { offset, .. }) = index else {
-        panic!("{index:?} is no index")
-    };
-    whole[offset.into()..][..part.len()].copy_from_slice(part);
-    whole
 }

@@ -1,35 +1,14 @@
 //! The state of the interpreted machine: one thread's view of the registers and of memory, 16 bits at a time.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
-
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
+use super::value::{Lane, Value, arbitrary, hash_of};
 use crate::mir::{Function, Operand, Reg, RegOperand, VReg};
 use crate::target::isa::{PhysReg, RegSet};
 
-/// None is undefined: any value may take its place.
-pub type Lane = Option<u16>;
-pub type Value = Vec<Lane>;
-
 /// Few enough that unrelated addresses often meet.
 pub const MEMORY_LANES: usize = 32;
-
-pub fn hash_of(value: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish()
-}
-
-/// The value that a hash stands for.
-pub fn arbitrary(hash: Option<u64>, lanes: usize) -> Value {
-    (0..lanes).map(|lane| hash.map(|hash| hash_of((hash, lane)) as u16)).collect()
-}
-
-/// SCC, or the observed thread's bit of a lane mask.
-pub fn truth(value: &[Lane]) -> Option<bool> {
-    Some((*value.first()?)? & 1 == 1)
-}
 
 pub struct Machine<'a> {
     pub func: &'a Function<'a>,

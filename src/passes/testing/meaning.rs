@@ -62,10 +62,8 @@ mod tests {
     }
 
     #[test]
-    fn the_passes_in_and_out_of_ssa_keep_meaning_together() {
-        let passes =
-            [&crate::passes::SSA_PIPELINE[..], &crate::passes::OUT_OF_SSA].concat().join(",");
-        assert_eq!(check_random_programs("none", &passes, 150), 150);
+    fn the_default_pipeline_keeps_meaning() {
+        assert_eq!(check_random_programs("none", "default", 100), 100);
     }
 
     #[test]

@@ -4,6 +4,8 @@ mod generator;
 mod interpreter;
 mod machine;
 mod meaning;
+mod templates;
+mod value;
 
 pub use generator::program as random_program;
 pub use meaning::{check_program, check_random_programs};
