@@ -7,7 +7,9 @@ mod early_ifcvt;
 mod fold_operands;
 mod machine_cse;
 mod machine_licm;
+mod machine_sink;
 mod merge_m0;
+mod optimize_phis;
 mod phi_elimination;
 mod post_ra_pseudos;
 mod regalloc;
@@ -17,6 +19,7 @@ mod support;
 #[cfg(test)]
 pub mod testing;
 mod two_address;
+mod vgpr_live_range;
 
 use crate::analysis::{Abi, Cfg, DomTree, Finding, Pressure, PressureCurve, Severity};
 use crate::deadline::Deadline;
@@ -51,11 +54,14 @@ pub static PASSES: &[&Pass] = &[
     &select_handoff::PASS,
     // In SSA.
     &merge_m0::PASS,
+    &optimize_phis::PASS,
     &dead_mi::PASS,
     &early_ifcvt::PASS,
     &machine_licm::PASS,
     &machine_cse::PASS,
+    &machine_sink::PASS,
     &fold_operands::PASS,
+    &vgpr_live_range::PASS,
     // Out of SSA.
     &phi_elimination::PASS,
     &two_address::PASS,
@@ -71,16 +77,19 @@ pub static PASSES: &[&Pass] = &[
 
 const GENERIC_PIPELINE: [&str; 1] = ["select-handoff"];
 /// As in LLVM, hoisting and CSE run again on the moves that folding makes.
-const SSA_PIPELINE: [&str; 9] = [
+const SSA_PIPELINE: [&str; 12] = [
     "merge-m0",
+    "opt-phis",
     "dead-mi-elimination",
     "early-machinelicm",
     "machine-cse",
+    "machine-sink",
     "si-fold-operands",
     "dead-mi-elimination",
     "early-machinelicm",
     "machine-cse",
     "dead-mi-elimination",
+    "si-opt-vgpr-liverange",
 ];
 const OUT_OF_SSA: [&str; 3] =
     ["phi-node-elimination", "twoaddressinstruction", "register-coalescer"];

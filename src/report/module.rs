@@ -90,7 +90,7 @@ impl<'s> Analysis<'s> {
         let (pressure, findings) = {
             let cfg = Cfg::new(&func);
             let curve = PressureCurve::new(&func, &cfg, deadline)?;
-            (curve.peak, findings::in_function(&func, &abi, &cfg, &curve))
+            (curve.peak, findings::in_function(&func, &cfg, &curve))
         };
         let fingerprint = analysis::fingerprint(&func);
 

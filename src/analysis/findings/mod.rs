@@ -1,6 +1,5 @@
 //! What is worth telling a user about a function, besides its figures.
 
-mod agpr_bound;
 mod cheap_range;
 mod m0;
 mod sgpr_cliff;
@@ -11,7 +10,7 @@ mod unknown;
 use serde::{Deserialize, Serialize};
 
 pub use self::sgpr_cliff::{SGPR_CLIFF, sgpr_cliff};
-use super::{Abi, Cfg, PressureCurve};
+use super::{Cfg, PressureCurve};
 use crate::mir::Function;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -45,14 +44,8 @@ impl Finding {
 }
 
 /// The findings in a function as it was posted.
-pub fn in_function(
-    func: &Function<'_>,
-    abi: &Abi,
-    cfg: &Cfg,
-    pressure: &PressureCurve,
-) -> Vec<Finding> {
+pub fn in_function(func: &Function<'_>, cfg: &Cfg, pressure: &PressureCurve) -> Vec<Finding> {
     let mut findings = m0::clobbered_reads(func, cfg);
-    findings.extend(agpr_bound::too_small(func, abi, pressure.peak));
     findings.extend(cheap_range::through_peaks(func, pressure));
     findings.extend(unknown::instructions(func));
     findings

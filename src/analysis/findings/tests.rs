@@ -90,18 +90,3 @@ fn a_cliff_is_where_the_rule_sets_part() {
         assert!(cliff.message.contains("1900 bytes of LDS"), "{cliff:?}");
     }
 }
-
-#[test]
-fn a_stated_agpr_bound_must_hold_the_handoffs() {
-    let count = |attribute: &str| {
-        let body = "bb.0:\n%0:vgpr_32 = COPY $vgpr0\n%1:agpr_32 = nomerge REGALLOC_HANDOFF_AGPR %0
-                    S_ENDPGM 0, implicit %1";
-        let ir = format!(
-            "--- |\n  define amdgpu_kernel void @f() #0 {{\n    ret void\n  }}\n  attributes #0 = {{ {attribute} }}\n...\n"
-        );
-        findings(&(ir + &with_body(body)), "gfx90a", Rules::Current, "agpr-bound-too-small").len()
-    };
-    let counts =
-        [r#""amdgpu-agpr-alloc"="0,0""#, r#""amdgpu-agpr-alloc"="4""#, "nounwind"].map(count);
-    assert_eq!(counts, [1, 0, 0]);
-}

@@ -113,6 +113,19 @@ fn an_undefined_value_is_defined_only_at_the_end_of_its_path() {
 }
 
 #[test]
+fn a_lane_that_becomes_undefined_stops_being_live() {
+    let body = "bb.0:
+        %0:vreg_64_align2 = COPY $vgpr0_vgpr1
+        S_CBRANCH_SCC1 %bb.2, implicit undef $scc
+        bb.1:
+        S_NOP 0
+        bb.2:
+        %1:vgpr_32 = PHI %0.sub1, %bb.0, undef %0.sub1, %bb.1
+        S_ENDPGM 0, implicit %1, implicit %0.sub0";
+    assert_eq!(coalesce(body)[3..5], ["S_NOP 0", "%0.sub1:vreg_64_align2 = IMPLICIT_DEF"]);
+}
+
+#[test]
 fn a_terminators_mask_is_copied_by_a_terminator() {
     let body = "bb.0:
         %0:sreg_64 = COPY $sgpr0_sgpr1

@@ -63,7 +63,7 @@ struct Webs {
     target: Target,
 }
 
-/// An edge along which a live segment has no value.
+/// An edge along which a live part has no value.
 struct Gap {
     predecessor: Block,
     place: Place,
@@ -114,7 +114,8 @@ pub fn rewrite(
     for block in layout {
         let fillers: Vec<Inst> = std::mem::take(&mut undefined[block])
             .into_iter()
-            .map(|vreg| func.create_inst(Op::ImplicitDef.opcode(), &[Operand::def(vreg)]))
+            .map(|(vreg, part)| RegOperand::new(vreg, RegFlags::DEF).with_sub(part))
+            .map(|result| func.create_inst(Op::ImplicitDef.opcode(), &[result.into()]))
             .collect();
         let before = func.blocks[block].insts.len();
         func.blocks[block].insts.retain(|&inst| !erased.contains(inst));
@@ -183,6 +184,11 @@ impl Webs {
                 for (part, lane) in self.groups.parts(place).zip(lane_numbers) {
                     let live = (lanes.0 >> lane & 1 != 0).then(|| self.segment_at(part, start));
                     let Some(segment) = live.flatten() else { continue };
+                    let count = self.groups.lanes_per_part() as u8;
+                    let place = Place {
+                        lanes: place.lanes.compose(SubReg { offset: lane, count }),
+                        ..place
+                    };
                     for &predecessor in code.cfg.predecessors(block) {
                         match self.segment_at(part, code.slots.of_block[predecessor].end - 1) {
                             Some(earlier) => self.chains.unite(earlier, segment),
@@ -318,33 +324,40 @@ impl Webs {
         }
     }
 
-    /// The registers that need an IMPLICIT_DEF at the end of each block: LLVM wants a definition on every path.
+    /// What needs an IMPLICIT_DEF at the end of each block. LLVM wants a definition on every path, and without one an
+    /// earlier value would seem to live on.
     fn undefined_at_ends(
         &mut self,
         func: &Function<'_>,
         code: &Code<'_>,
         gaps: &[Gap],
-    ) -> SecondaryMap<Block, Vec<VReg>> {
-        let mut undefined: SecondaryMap<Block, Vec<VReg>> = SecondaryMap::new();
+    ) -> SecondaryMap<Block, Vec<(VReg, SubReg)>> {
+        let mut undefined: SecondaryMap<Block, Vec<(VReg, SubReg)>> = SecondaryMap::new();
         for &Gap { predecessor, place, segment } in gaps {
             let web = self.webs.find(segment);
-            let Some((vreg, _)) = self.names[web] else { continue };
+            let Some((vreg, start)) = self.names[web] else { continue };
             let last = code.slots.of_block[predecessor].end - 1;
             let terminator = func.blocks[predecessor].insts.get(func.first_terminator(predecessor));
             let first = terminator.map_or(last, |inst| code.slots.of_inst[inst.index()]);
-            let is_defined = self.groups.all_parts(place).any(|part| {
+            let (all, own) = (self.groups.all_parts(place), self.groups.parts(place).start);
+            if !self.any_read(&[segment]) {
+                continue;
+            }
+            let mut is_live = |part: usize| {
                 [self.segment_within(part, first, last), self.segment_at(part, last)]
                     .into_iter()
                     .flatten()
                     .any(|other| self.webs.find(other) == web && self.any_read(&[other]))
-            });
-            if !is_defined && self.any_read(&[segment]) {
-                undefined[predecessor].push(vreg);
+            };
+            if !is_live(own) {
+                let part = SubReg { offset: place.lanes.offset - start, ..place.lanes };
+                let is_alone = !all.into_iter().any(is_live);
+                undefined[predecessor].push((vreg, if is_alone { SubReg::WHOLE } else { part }));
             }
         }
-        for vregs in undefined.values_mut() {
-            vregs.sort_unstable();
-            vregs.dedup();
+        for parts in undefined.values_mut() {
+            parts.sort_unstable_by_key(|&(vreg, part)| (vreg, part.offset));
+            parts.dedup();
         }
         undefined
     }

@@ -4,10 +4,9 @@ use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 
 use crate::analysis::{Cfg, DomTree, Loop, Loops};
-use crate::mir::{Block, Edge, Function, Inst, RegOperand};
+use crate::mir::{Block, Function, Inst, RegOperand};
 use crate::passes::support::{
-    DefUse, Exit, PhysFacts, append, jump, rename_phi_inputs, retarget, sets_exec_directly,
-    terminators,
+    DefUse, Exit, PhysFacts, append, sets_exec_directly, split_edge, terminators,
 };
 use crate::target::isa::{PhysReg, RegSet};
 
@@ -120,21 +119,4 @@ pub fn fill_preheaders(
     }
     let with_added = |&block: &Block| std::iter::once(block).chain(added[block].iter().copied());
     func.layout = func.layout.iter().flat_map(with_added).collect();
-}
-
-/// Makes a block on the edge, for the caller to lay out after `from`, which `next` follows now.
-fn split_edge(func: &mut Function<'_>, from: Block, to: Block, next: Option<Block>) -> Block {
-    if let Some(next) = next.filter(|&next| {
-        func.can_fall_through(from) && func.successors(from).any(|each| each == next)
-    }) {
-        let branch = jump(func, next);
-        func.blocks[from].insts.push(branch);
-    }
-    let (middle, branch) = (func.create_block(), jump(func, to));
-    retarget(func, from, to, middle);
-    func.blocks[middle].insts.push(branch);
-    func.blocks[middle].successors.push(Edge { to, probability: Some(1 << 31) });
-    func.blocks[middle].liveins = func.blocks[to].liveins.clone();
-    rename_phi_inputs(func, to, from, middle);
-    middle
 }

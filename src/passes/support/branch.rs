@@ -2,7 +2,8 @@
 
 use smallvec::SmallVec;
 
-use crate::mir::{Block, Function, Inst, Operand};
+use super::rename_phi_inputs;
+use crate::mir::{Block, Edge, Function, Inst, Operand};
 use crate::target::isa::{Op, Opcode};
 
 /// The conditional branches, each beside its opposite.
@@ -81,4 +82,21 @@ pub fn retarget(func: &mut Function<'_>, block: Block, from: Block, to: Block) {
         let mut seen = false;
         edges.retain(|edge| edge.to != to || !std::mem::replace(&mut seen, true));
     }
+}
+
+/// Makes a block on the edge, for the caller to lay out after `from`, which `next` follows now.
+pub fn split_edge(func: &mut Function<'_>, from: Block, to: Block, next: Option<Block>) -> Block {
+    if let Some(next) = next.filter(|&next| {
+        func.can_fall_through(from) && func.successors(from).any(|each| each == next)
+    }) {
+        let branch = jump(func, next);
+        func.blocks[from].insts.push(branch);
+    }
+    let (middle, branch) = (func.create_block(), jump(func, to));
+    retarget(func, from, to, middle);
+    func.blocks[middle].insts.push(branch);
+    func.blocks[middle].successors.push(Edge { to, probability: Some(1 << 31) });
+    func.blocks[middle].liveins = func.blocks[to].liveins.clone();
+    rename_phi_inputs(func, to, from, middle);
+    middle
 }

@@ -7,7 +7,7 @@ mod graph;
 mod physical;
 mod regions;
 
-pub use branch::{Exit, jump, retarget};
+pub use branch::{Exit, jump, retarget, split_edge};
 pub use def_use::DefUse;
 pub use expression::Expression;
 pub use graph::{Graph, phi_operands_without, phis, rename_phi_inputs};
