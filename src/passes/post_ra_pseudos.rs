@@ -304,3 +304,66 @@ impl Expander<'_, '_> {
         true
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::passes::testing::optimize_body;
+
+    /// What one instruction becomes, without implicit operands.
+    fn expand(inst: &str, target: &str) -> Vec<String> {
+        let lines = optimize_body(&format!("bb.0:\n{inst}"), target, "postrapseudos");
+        lines[1..].iter().map(|line| line.split(", implicit").next().unwrap().to_owned()).collect()
+    }
+
+    #[test]
+    fn each_pair_of_files_has_its_move() {
+        let cases: [(&str, &str, &[&str]); 10] = [
+            ("gfx900", "$sgpr0_sgpr1 = COPY $vcc", &["$sgpr0_sgpr1 = S_MOV_B64 $vcc"]),
+            ("gfx900", "$sgpr0 = COPY $scc", &["$sgpr0 = S_CSELECT_B32 1, 0"]),
+            ("gfx900", "$vgpr0 = COPY $sgpr3", &["$vgpr0 = V_MOV_B32_e32 $sgpr3"]),
+            ("gfx900", "$sgpr0 = COPY $vgpr3", &["$sgpr0 = COPY $vgpr3"]),
+            (
+                "gfx942",
+                "$vgpr0_vgpr1 = COPY $vgpr2_vgpr3",
+                &["$vgpr0_vgpr1 = V_MOV_B64_e32 $vgpr2_vgpr3"],
+            ),
+            ("gfx90a", "$agpr0 = COPY $agpr1", &["$agpr0 = V_ACCVGPR_MOV_B32 $agpr1"]),
+            (
+                "gfx90a",
+                "$agpr0 = REGALLOC_HANDOFF_AGPR $vgpr1",
+                &["$agpr0 = V_ACCVGPR_WRITE_B32_e64 $vgpr1"],
+            ),
+            ("gfx90a", "$vgpr1 = REGALLOC_HANDOFF_AV $vgpr1", &[]),
+            (
+                "gfx1100",
+                "$vgpr1_lo16 = COPY $vgpr4_hi16",
+                &["$vgpr1_lo16 = V_MOV_B16_t16_e32 $vgpr4_hi16"],
+            ),
+            (
+                "gfx900",
+                "$sgpr0_sgpr1 = S_MOV_B64_IMM_PSEUDO 8589934593",
+                &["$sgpr0 = S_MOV_B32 1", "$sgpr1 = S_MOV_B32 2"],
+            ),
+        ];
+        for (target, inst, expected) in cases {
+            assert_eq!(expand(inst, target), expected, "{inst}");
+        }
+    }
+
+    #[test]
+    fn gfx908_goes_through_its_spare_vgpr_between_agprs() {
+        let expected = [
+            "$vgpr63 = V_ACCVGPR_READ_B32_e64 $agpr1",
+            "$agpr0 = V_ACCVGPR_WRITE_B32_e64 killed $vgpr63",
+        ];
+        assert_eq!(expand("$agpr0 = COPY $agpr1", "gfx908"), expected);
+    }
+
+    #[test]
+    fn overlapping_tuples_are_read_before_they_are_overwritten() {
+        let up = ["$vgpr2 = V_MOV_B32_e32 $vgpr1", "$vgpr1 = V_MOV_B32_e32 $vgpr0"];
+        assert_eq!(expand("$vgpr1_vgpr2 = COPY $vgpr0_vgpr1", "gfx900"), up);
+        let down = ["$vgpr0 = V_MOV_B32_e32 $vgpr1", "$vgpr1 = V_MOV_B32_e32 $vgpr2"];
+        assert_eq!(expand("$vgpr0_vgpr1 = COPY $vgpr1_vgpr2", "gfx900"), down);
+    }
+}

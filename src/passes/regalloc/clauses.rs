@@ -26,7 +26,7 @@ fn count(pressure: &mut Pressure, bank: Bank) -> &mut u32 {
 
 impl Allocator<'_, '_> {
     /// What is live into each node of the input.
-    pub fn pressures(&self) -> Vec<Pressure> {
+    fn pressures(&self) -> Vec<Pressure> {
         let mut pressures = vec![Pressure::default(); self.program.nodes.len() + 1];
         for range in self.ranges.values() {
             for segment in &range.interval.segments {
@@ -48,6 +48,12 @@ impl Allocator<'_, '_> {
             *pressure = sum;
         }
         pressures
+    }
+
+    /// The occupancy that the scheduler settled on.
+    pub fn scheduled_waves(&self, context: &Context<'_>) -> u32 {
+        let stated = self.func.info("occupancy").number().filter(|&waves| waves > 0);
+        stated.unwrap_or(u32::MAX).min(context.abi.budget.starting_occupancy)
     }
 
     fn waves(&self, pressure: Pressure) -> u32 {
@@ -111,13 +117,12 @@ impl Allocator<'_, '_> {
             return;
         }
         let pressures = self.pressures();
-        let scheduled = self.func.info("occupancy").number().filter(|&waves| waves > 0);
         let is_memory_bound = ["memoryBound", "waveLimiter"]
             .iter()
             .any(|key| self.func.info(key).flag() == Some(true));
         let least_waves = self
             .waves(pressures.iter().copied().fold(Pressure::default(), Pressure::max))
-            .min(scheduled.unwrap_or(context.abi.budget.starting_occupancy))
+            .min(self.scheduled_waves(context))
             .min(if is_memory_bound { MEMORY_BOUND_WAVES } else { u32::MAX });
         let [sgprs, vgprs] = ["sgpr_32", "vgpr_32"].map(|name| {
             RegClass::named(name).map_or(0, |class| self.registers.count(class) as u32)

@@ -91,6 +91,7 @@ impl Allocator<'_, '_> {
     pub fn resolve(&self, reg: Reg) -> Option<PhysReg> {
         match reg {
             Reg::Phys(reg) => Some(reg),
+            Reg::Virt(vreg) if self.ranges[vreg].is_scalar() != self.scalar => None,
             Reg::Virt(vreg) => self.ranges[vreg].phys,
             Reg::None => None,
         }

@@ -7,8 +7,10 @@ mod checker;
 mod clauses;
 mod edit;
 mod evict;
+mod exec_masks;
 mod frame;
 mod greedy;
+mod image_addresses;
 mod interval;
 mod matrix;
 mod prepare;
@@ -69,6 +71,7 @@ fn run(func: &mut Function<'_>, context: &mut Context<'_>) -> Result<u32> {
     frame.place_scalars(&mut allocator, context);
     allocator.allocate(false)?;
     allocator.merge_stores();
+    allocator.gather_image_addresses(context)?;
     frame.place_vectors(&mut allocator, context);
 
     let is_sound = allocator.unallocatable.is_none();
@@ -80,6 +83,7 @@ fn run(func: &mut Function<'_>, context: &mut Context<'_>) -> Result<u32> {
         }
         trace.sweep(func);
     }
+    exec_masks::fold(func);
     frame.finish(func);
     Ok(changes.max(1))
 }

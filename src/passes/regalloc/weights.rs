@@ -78,6 +78,7 @@ impl Allocator<'_, '_> {
         let (own, other) = if to.vreg() == Some(vreg) { (to, from) } else { (from, to) };
         match other.reg {
             _ if own.vreg() != Some(vreg) || other.reg == own.reg => None,
+            Reg::Virt(other) if self.ranges[other].is_scalar() && !self.scalar => None,
             Reg::Virt(_) => (own.sub == other.sub).then_some(other.reg),
             Reg::Phys(reg) => {
                 let class = self.ranges[vreg].class;
