@@ -117,11 +117,13 @@ struct LiveUnits {
 impl LiveUnits {
     fn update(&mut self, reg: PhysReg, lanes: LaneMask, live: bool) {
         let Some((bank, _)) = reg.numbered() else { return };
-        for (_, unit) in reg.units().enumerate().filter(|(lane, _)| lanes.0 >> lane & 1 != 0) {
-            let halves = &mut self.halves[unit / 2];
-            self.counts[bank as usize] -= u32::from(*halves != 0);
-            *halves = if live { *halves | 1 << (unit % 2) } else { *halves & !(1 << (unit % 2)) };
-            self.counts[bank as usize] += u32::from(*halves != 0);
+        // Shifting by the register's first half lines its lanes up with the dwords.
+        let mut lanes = (lanes & LaneMask::first(reg.count.into())).0 << (reg.first % 2);
+        let count = &mut self.counts[bank as usize];
+        for halves in &mut self.halves[reg.dword_units()] {
+            let after = if live { *halves | lanes as u8 & 3 } else { *halves & !(lanes as u8 & 3) };
+            *count = *count + u32::from(after != 0) - u32::from(*halves != 0);
+            (*halves, lanes) = (after, lanes >> 2);
         }
     }
 }

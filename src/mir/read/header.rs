@@ -130,16 +130,21 @@ impl<'s> Reader<'s, '_> {
             self.cursor.word();
             self.set_class(vreg, Span::new(class, self.cursor.at))?;
             let cursor = &mut self.cursor;
-            let is_plain = cursor.eat(", preferred-register: ''")
-                && (cursor.eat(", flags: [  ] }\n")
-                    || cursor.eat(", \n      flags: [  ] }\n")
-                    || cursor.eat(" }\n"));
-            if !is_plain {
+            let has_hint_key = cursor.eat(", preferred-register: '");
+            let hint = cursor.at;
+            let _ = cursor.eat("%");
+            cursor.word();
+            let (hint, offset) = (&cursor.source[hint..cursor.at], hint as u32);
+            let endings = ["', flags: [  ] }\n", "', \n      flags: [  ] }\n", "' }\n"];
+            if !(has_hint_key && endings.iter().any(|ending| cursor.eat(ending))) {
                 let rest = &cursor.source.as_bytes()[cursor.at..];
                 cursor.at += memchr::memchr(b'}', rest).map_or(rest.len(), |brace| brace + 1);
                 let entry = Yaml::parse(cursor.source, entry..cursor.at, self.limits.nesting)?;
                 cursor.next_line();
                 self.keep_register_entry(vreg, entry);
+            } else if !hint.is_empty() {
+                let hint = Yaml::Scalar { text: hint.into(), quoted: true, offset };
+                self.func.vreg_entries.push((vreg, Yaml::map([("preferred-register", hint)])));
             }
         }
         let next = self.cursor;

@@ -11,9 +11,9 @@ use super::list::{ListScheduler, Thresholds};
 use super::region::{Region, Rewrite, regions};
 use super::region_pressure::Load;
 use super::remat::{self, Sinking};
-use crate::analysis::{AliasAnalysis, Cfg, Liveness};
+use crate::analysis::{AliasAnalysis, Cfg, Finding, Liveness, Severity};
 use crate::error::Result;
-use crate::mir::{Function, Stage as MirStage, Yaml};
+use crate::mir::{Function, Inst, Stage as MirStage, Yaml};
 use crate::passes::{Context, Pass};
 use crate::target::Budget;
 use crate::target::isa::{Op, SchedModel};
@@ -72,7 +72,32 @@ pub(super) fn run(func: &mut Function<'_>, context: &mut Context<'_>) -> Result<
         changes += sink(func, context, &sinking, &mut progress)?;
     }
     record_occupancy(func, progress.waves);
+    context.findings.extend(unmodelled_request(func, context));
     Ok(changes)
+}
+
+/// The compiler will not schedule the function as we do if it asks for another strategy or for a pipeline.
+fn unmodelled_request(func: &Function<'_>, context: &Context<'_>) -> Option<Finding> {
+    let attributes =
+        context.ir.function(&func.name).map(|signature| context.ir.attributes(signature));
+    let strategy =
+        attributes.and_then(|attributes| attributes.get("amdgpu-sched-strategy").copied());
+    let hint = func.all_insts().find(|&inst| is_pipeline_hint(func, inst));
+    let request = match (strategy, hint) {
+        (Some(strategy), _) => format!("the '{strategy:.40}' scheduling strategy"),
+        (None, hint) => format!("a pipeline with {}", func.opcode_name(hint?)),
+    };
+    let message = format!(
+        "the function asks for {request}, which the forecast does not follow: gate on its binary or its allocated MIR"
+    );
+    Some(
+        Finding::new("schedule-not-modelled", Severity::Warning, message)
+            .at(hint.and_then(|hint| func.line(hint))),
+    )
+}
+
+fn is_pipeline_hint(func: &Function<'_>, inst: Inst) -> bool {
+    matches!(func.op(inst), Op::SchedGroupBarrier | Op::IglpOpt)
 }
 
 /// Later passes read it to decide how many registers they may spend.
@@ -228,10 +253,7 @@ impl<'f> Scheduler<'_, 'f> {
         else {
             return Ok(());
         };
-        let has_own_pipeline = region
-            .units
-            .iter()
-            .any(|unit| matches!(func.op(unit.inst), Op::SchedGroupBarrier | Op::IglpOpt));
+        let has_own_pipeline = region.units.iter().any(|unit| is_pipeline_hint(func, unit.inst));
         let clusters = if stage == Stage::Unclustered || has_own_pipeline {
             Vec::new()
         } else {

@@ -98,8 +98,9 @@ fn only_as_many_constants_sink_as_would_win_a_wave() {
         let constants: String = (0..count)
             .map(|n| format!("%{n}:vgpr_32 = V_MOV_B32_e32 {n}, implicit $exec\n"))
             .collect();
-        let uses: String =
-            (0..count).map(|n| format!("bb.{}:\nS_NOP 0, implicit %{n}\n", n + 1)).collect();
+        let uses: String = (0..count)
+            .map(|n| format!("bb.{}:\nS_NOP 0, implicit %{}\n", n + 1, count - 1 - n))
+            .collect();
         let blocks = opcodes_by_block(
             &format!("bb.0:\n{constants}{uses}S_ENDPGM 0"),
             "gfx900",
@@ -130,4 +131,18 @@ fn schedules_keep_a_programs_meaning() {
         assert!(check_random_programs("none", scheduler, 60) > 50);
         assert!(check_random_programs(OUT_OF_SSA, scheduler, 100) > 80);
     }
+}
+
+#[test]
+fn a_pipeline_that_is_not_followed_is_reported() {
+    let findings = analyze(
+        "bb.0:\n%0:vgpr_32 = IMPLICIT_DEF\nIGLP_OPT 0\nS_ENDPGM 0, implicit %0",
+        Options::default(),
+    )
+    .findings;
+    assert!(
+        findings
+            .iter()
+            .any(|each| each.code == "schedule-not-modelled" && each.message.contains("IGLP_OPT"))
+    );
 }

@@ -224,10 +224,10 @@ impl PhysReg {
     /// The bank and first number of an SGPR, VGPR or AGPR. VCC and the like have none.
     pub fn numbered(self) -> Option<(Bank, u32)> {
         let dword = u32::from(self.first / 2);
-        let mut files = FILES.iter().zip([Bank::Sgpr, Bank::Vgpr, Bank::Agpr]);
-        files
-            .find(|((_, dwords), _)| dwords.contains(&dword))
-            .map(|((_, dwords), bank)| (bank, dword - dwords.start))
+        let within = |file: usize, bank| {
+            FILES[file].1.contains(&dword).then(|| (bank, dword - FILES[file].1.start))
+        };
+        within(1, Bank::Vgpr).or_else(|| within(0, Bank::Sgpr)).or_else(|| within(2, Bank::Agpr))
     }
 
     /// Every register that is no VGPR or AGPR is scalar.
