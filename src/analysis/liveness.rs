@@ -64,7 +64,7 @@ impl Liveness {
             touched: Vec::new(),
             pending: Vec::new(),
         };
-        let (mut live_in, mut live_out) = (Vec::new(), Vec::new());
+        let (mut live_in, mut live_out) = (Sightings::default(), Sightings::default());
         let mut next_check = 0;
         for vreg in func.vregs.keys().filter(|vreg| !effects.get(vreg.index()).is_empty()) {
             let may_be_undefined = walk.follow_uses(effects.get(vreg.index()));
@@ -83,25 +83,21 @@ impl Liveness {
                     [(state.live_in, &mut live_in), (state.live_out, &mut live_out)]
                 {
                     if !lanes.is_empty() {
-                        list.push((block.as_u32(), (vreg, lanes)));
+                        list.push(block, vreg, lanes);
                     }
                 }
             }
-            if live_in.len() > next_check {
-                next_check = live_in.len() + (1 << 16);
+            if live_in.blocks.len() > next_check {
+                next_check = live_in.blocks.len() + (1 << 16);
                 deadline.check()?;
-                if live_in.len() > MOST_ENTRIES {
+                if live_in.blocks.len() > MOST_ENTRIES {
                     return Err(Error::too_large(
                         "too many values are live across too many blocks",
                     ));
                 }
             }
         }
-        let filler = (VReg::new(0), LaneMask::NONE);
-        let (live_in, live_out) = (
-            Grouped::new(func.blocks.len(), live_in, filler),
-            Grouped::new(func.blocks.len(), live_out, filler),
-        );
+        let (live_in, live_out) = (live_in.by_block(func), live_out.by_block(func));
         let mut liveness =
             Self { live_in, live_out, partly_defined, defined_at_use: FxHashMap::default() };
         if !liveness.partly_defined.is_empty() {
@@ -216,7 +212,7 @@ fn block_effects(
     }
     effects.retain(|&(vreg, _)| is_global[vreg as usize]);
     effects.append(&mut phi_effects);
-    Grouped::new(func.vregs.len(), effects, (func.entry(), Effect::default()))
+    Grouped::new(func.vregs.len(), effects.iter().copied(), (func.entry(), Effect::default()))
 }
 
 struct Walk<'a> {
@@ -287,6 +283,32 @@ impl Walk<'_> {
     }
 }
 
+/// The blocks in which each register is live. A register has the same lanes in most of them, so those are kept once.
+#[derive(Default)]
+struct Sightings {
+    blocks: Vec<Block>,
+    /// A register, its lanes, and their stretch of `blocks`.
+    runs: Vec<(VReg, LaneMask, std::ops::Range<u32>)>,
+}
+
+impl Sightings {
+    fn push(&mut self, block: Block, vreg: VReg, lanes: LaneMask) {
+        let at = self.blocks.len() as u32;
+        self.blocks.push(block);
+        match self.runs.last_mut() {
+            Some(run) if (run.0, run.1) == (vreg, lanes) => run.2.end += 1,
+            _ => self.runs.push((vreg, lanes, at..at + 1)),
+        }
+    }
+
+    fn by_block(self, func: &Function<'_>) -> Grouped<(VReg, LaneMask)> {
+        let pairs = self.runs.iter().flat_map(|(vreg, lanes, stretch)| {
+            stretch.clone().map(|at| (self.blocks[at as usize].as_u32(), (*vreg, *lanes)))
+        });
+        Grouped::new(func.blocks.len(), pairs, (VReg::new(0), LaneMask::NONE))
+    }
+}
+
 /// Lists by key, in one allocation.
 struct Grouped<T> {
     starts: Vec<u32>,
@@ -295,15 +317,15 @@ struct Grouped<T> {
 
 impl<T: Copy> Grouped<T> {
     /// A counting sort, which keeps each key's items in order.
-    fn new(keys: usize, pairs: Vec<(u32, T)>, filler: T) -> Self {
+    fn new(keys: usize, pairs: impl Iterator<Item = (u32, T)> + Clone, filler: T) -> Self {
         let mut starts = vec![0u32; keys + 2];
-        pairs.iter().for_each(|&(key, _)| starts[key as usize + 2] += 1);
+        pairs.clone().for_each(|(key, _)| starts[key as usize + 2] += 1);
         (2..starts.len()).for_each(|key| starts[key] += starts[key - 1]);
-        let mut items = vec![filler; pairs.len()];
-        for (key, item) in pairs {
+        let mut items = vec![filler; starts[keys + 1] as usize];
+        pairs.for_each(|(key, item)| {
             items[starts[key as usize + 1] as usize] = item;
             starts[key as usize + 1] += 1;
-        }
+        });
         Self { starts, items }
     }
 

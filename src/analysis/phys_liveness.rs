@@ -40,9 +40,7 @@ impl PhysLiveness {
         }
         // Without the promise of `liveins` lists, whatever is read must have come from the caller.
         if func.header.get("tracksRegLiveness").flag() != Some(true) {
-            (0..PhysReg::UNITS as u16).step_by(64).for_each(|first| {
-                blocks[func.entry()].defined_at_start.insert(PhysReg { first, count: 64 })
-            });
+            blocks[func.entry()].defined_at_start = RegSet::everything();
         }
         let mut changed = true;
         while std::mem::take(&mut changed) {

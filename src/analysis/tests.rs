@@ -283,3 +283,23 @@ fn a_fingerprint_ignores_numbering_and_debug_lines_only() {
     );
     assert_ne!(plain, of("%0:vgpr_32 = V_MOV_B32_e32 2, implicit $exec"));
 }
+
+#[test]
+fn a_caller_is_allocated_around_what_its_callee_really_overwrites() {
+    let vgprs = |linkage: &str| {
+        let ir = format!(
+            "--- |\n  define amdgpu_kernel void @f() {{\n  }}\n  define {linkage} void @leaf() {{\n  }}\n...\n"
+        );
+        let caller = with_body(
+            "bb.0:\n%0:vgpr_32 = GLOBAL_LOAD_DWORD undef $vgpr0_vgpr1, 0, 0, implicit $exec\n\
+             dead $sgpr30_sgpr31 = SI_CALL undef $sgpr4_sgpr5, @leaf, csr_amdgpu\n%1:vgpr_32 = COPY %0\nS_ENDPGM 0, implicit %1",
+        );
+        let leaf = with_body(
+            "bb.0:\n%0:vreg_96 = IMPLICIT_DEF\nS_NOP 0, implicit-def %0\nSI_RETURN implicit %0",
+        )
+        .replace("name: f", "name: leaf");
+        analyze(&[ir, caller, leaf].concat(), "gfx900")[0].resources.vgprs
+    };
+    // The convention's first preserved VGPR is v40, and a weak callee may be replaced by any other.
+    assert_eq!([vgprs(""), vgprs("weak")], [Some(4), Some(41)]);
+}

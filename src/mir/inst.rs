@@ -4,7 +4,7 @@ use cranelift_entity::entity_impl;
 
 use super::{Function, MemOperand, Operand, RegOperand, Span, VReg, flag_set};
 use crate::target::Rules;
-use crate::target::isa::{LaneMask, Op, Opcode, PhysReg, RegSet, Role};
+use crate::target::isa::{Bank, LaneMask, Op, Opcode, PhysReg, RegSet, Role};
 
 /// An instruction. It stays valid when it moves, and after it leaves its block.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -195,6 +195,34 @@ impl Function<'_> {
             Operand::RegMask(index) => Some(&self.masks[*index as usize].1),
             _ => None,
         })
+    }
+
+    /// Makes a call preserve, besides what its convention does, every SGPR, VGPR and AGPR that is not in `written`.
+    pub fn narrow_call(&mut self, call: Inst, written: &RegSet) {
+        let Some(mut preserved) = self.preserved(call).cloned() else { return };
+        let files = [(Bank::Sgpr, 106), (Bank::Vgpr, 256), (Bank::Agpr, 256)];
+        let numbered = files
+            .into_iter()
+            .flat_map(|(bank, count)| (0..count).map(move |index| PhysReg::tuple(bank, index, 1)));
+        numbered
+            .clone()
+            .filter(|&reg| !written.overlaps(reg))
+            .for_each(|reg| preserved.insert(reg));
+        let known = self.masks.iter().rev().take(16).position(|(_, mask)| *mask == preserved);
+        if known.is_none() {
+            let names: Vec<String> = numbered
+                .filter(|&reg| preserved.contains(reg))
+                .map(|reg| format!("${reg}"))
+                .collect();
+            let spelling = self.add_text(&format!("CustomRegMask({})", names.join(",")));
+            self.masks.push((spelling, preserved));
+        }
+        let index = (self.masks.len() - 1 - known.unwrap_or(0)) as u32;
+        let masks = self
+            .operands_mut(call)
+            .iter_mut()
+            .filter(|operand| matches!(operand, Operand::RegMask(_)));
+        masks.for_each(|mask| *mask = Operand::RegMask(index));
     }
 
     pub fn reads_phys(&self, inst: Inst, reg: PhysReg) -> bool {

@@ -15,6 +15,8 @@ use super::memory::split_outside_brackets;
 pub struct IrFunction<'s> {
     /// Such as `amdgpu_kernel`. Empty for a plain function.
     pub calling_convention: &'s str,
+    /// The linker cannot put another definition in its place.
+    pub is_exact: bool,
     pub parameters: &'s str,
     /// What follows the parameters: attributes and metadata.
     tail: &'s str,
@@ -85,7 +87,11 @@ impl<'s> IrModule<'s> {
             .map_or("", |(list, _)| list);
         let is_convention = |word: &&str| word.starts_with("amdgpu_") || *word == "spir_kernel";
         let calling_convention = head.split(' ').find(is_convention).unwrap_or_default();
-        self.functions.insert(name, IrFunction { calling_convention, parameters, tail, body });
+        let is_exact = !["weak", "linkonce", "available_externally"]
+            .iter()
+            .any(|linkage| head.starts_with(linkage));
+        self.functions
+            .insert(name, IrFunction { calling_convention, is_exact, parameters, tail, body });
     }
 
     fn add_global(&mut self, line: &'s str) {

@@ -144,6 +144,10 @@ impl Pipeline {
         }
     }
 
+    pub fn allocates(&self) -> bool {
+        !matches!(self, Self::List(passes) if passes.iter().all(|pass| pass.name != regalloc::PASS.name))
+    }
+
     fn passes(&self, func: &Function<'_>, stage: Stage) -> Vec<&'static Pass> {
         let names: Vec<&str> = match (self, stage) {
             (Self::List(passes), _) => return passes.clone(),

@@ -4,6 +4,7 @@ mod merge;
 mod model;
 mod module;
 mod options;
+mod order;
 mod table;
 
 pub use merge::ModuleFiles;

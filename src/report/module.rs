@@ -2,8 +2,9 @@
 
 use rayon::prelude::*;
 
+use super::order::{self, Step};
 use super::{
-    Basis, Finding, FunctionReport, Options, PassReport, PressureLimits, Resources, Severity,
+    Basis, Finding, FunctionReport, Kind, Options, PassReport, PressureLimits, Resources, Severity,
     Stage, TargetReport,
 };
 use crate::analysis::{self, Abi, Cfg, Floor, PressureCurve, ResourceUse, findings};
@@ -69,18 +70,28 @@ impl<'s> Analysis<'s> {
         &self,
         keep: impl Fn(Compiled<'s>) -> T + Sync,
     ) -> Result<Vec<T>> {
-        let compile = |document: &Document<'s>| {
+        let ir = &self.module.ir;
+        let compile = |func: Function<'s>| {
+            let name = func.name.clone();
+            let compiled = self.compile(func).map_err(|error| error.in_function(&name))?;
+            let is_callee = compiled.abi.kind == Kind::Function && self.pipeline.allocates();
+            let written = (is_callee && compiled.func.stage() == Stage::PostRa)
+                .then(|| (name, order::overwritten(&compiled.func)));
+            Ok(Step::Done(keep(compiled), written))
+        };
+        let start = |document: &Document<'s>| {
             self.limits.deadline.check()?;
             let func = document.parse(self.limits)?;
-            let name = func.name.clone();
-            self.compile(func).map(&keep).map_err(|error| error.in_function(&name))
+            let waits = self.pipeline.allocates()
+                && !order::known_calls(&func, ir).is_empty()
+                && matches!(func.stage(), Stage::Ssa | Stage::PreRa);
+            if waits { Ok(Step::Waiting(Box::new(func))) } else { compile(func) }
         };
-        match &self.module.documents[..] {
-            [only] => Ok(vec![compile(only)?]),
-            documents => {
-                documents.par_iter().map(compile).collect::<Vec<_>>().into_iter().collect()
-            }
-        }
+        let steps: Vec<_> = match &self.module.documents[..] {
+            [only] => vec![start(only)],
+            documents => documents.par_iter().map(start).collect(),
+        };
+        order::finish(steps.into_iter().collect::<Result<_>>()?, ir, compile)
     }
 
     fn compile(&self, mut func: Function<'s>) -> Result<Compiled<'s>> {

@@ -216,6 +216,7 @@ impl Reader<'_, '_> {
         if let Some((word, rest)) = text.split_once(' ')
             && word.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'-')
             && rest.starts_with(['%', '$'])
+            && !start.source[..start.at].trim_ascii_end().ends_with("CFI_INSTRUCTION")
         {
             return Err(start.error(format!(
                 "expected a register flag such as 'implicit', found '{word:.40}'"

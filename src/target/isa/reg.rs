@@ -19,6 +19,8 @@ pub enum Bank {
 
 /// The 16-bit parts of a virtual register, lowest first. The widest register has 64.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+// Live sets pair a mask with a 32-bit register, and are most of the memory that a large function takes.
+#[repr(Rust, packed(4))]
 pub struct LaneMask(pub u64);
 
 impl LaneMask {

@@ -15,6 +15,10 @@ impl Default for RegSet {
 }
 
 impl RegSet {
+    pub fn everything() -> Self {
+        Self([u64::MAX; _])
+    }
+
     /// The registers that a mask such as `csr_amdgpu` preserves.
     pub fn named_mask(name: &str) -> Option<Self> {
         let [_, preserved] =
