@@ -97,6 +97,7 @@ impl Liveness {
                 }
             }
         }
+        drop(effects);
         let (live_in, live_out) = (live_in.by_block(func), live_out.by_block(func));
         let mut liveness =
             Self { live_in, live_out, partly_defined, defined_at_use: FxHashMap::default() };
