@@ -26,7 +26,7 @@ fn count(pressure: &mut Pressure, bank: Bank) -> &mut u32 {
 
 impl Allocator<'_, '_> {
     /// What is live into each node of the input.
-    fn pressures(&self) -> Vec<Pressure> {
+    pub fn pressures(&self) -> Vec<Pressure> {
         let mut pressures = vec![Pressure::default(); self.program.nodes.len() + 1];
         for range in self.ranges.values() {
             for segment in &range.interval.segments {

@@ -5,6 +5,7 @@ use rustc_hash::FxHashMap;
 
 use super::slot::Slot;
 use super::state::Allocator;
+use crate::analysis::{Finding, Severity};
 use crate::mir::{Function, Inst, Operand, Reg, RegOperand, VReg};
 use crate::passes::Context;
 use crate::target::isa::{Bank, LaneMask, Op, Opcode, PhysReg, RegClass, SubReg};
@@ -141,19 +142,35 @@ impl Allocator<'_, '_> {
         }
     }
 
-    /// Where a stated `amdgpu-agpr-alloc` leaves no AGPRs, a mode 2 handoff's result goes in a VGPR. The finding
-    /// `agpr-bound-too-small` says so.
-    pub fn respect_agpr_bound(&mut self, context: &Context<'_>) {
-        if !context.abi.has_agpr_bound || context.abi.budget.agprs > 0 {
+    /// Says so if a stated `amdgpu-agpr-alloc` leaves too few AGPRs for the mode 2 handoffs. If it leaves none,
+    /// their results go in VGPRs.
+    pub fn respect_agpr_bound(&mut self, context: &mut Context<'_>) {
+        let bounded = self.func.all_insts().take_while(|_| context.abi.has_agpr_bound);
+        let handoffs: Vec<Inst> =
+            bounded.filter(|&inst| self.func.op(inst) == Op::HandoffAgpr).collect();
+        let Some(&first) = handoffs.first() else { return };
+        let needed = self.pressures().iter().map(|each| each.agpr).fold(1, u32::max);
+        let allowed = context.abi.budget.agprs;
+        if needed <= allowed {
             return;
         }
-        for data in self.func.insts.values_mut().filter(|data| data.opcode.op() == Op::HandoffAgpr)
-        {
-            data.opcode = Op::HandoffAv.opcode();
-        }
-        for vreg in self.ranges.keys() {
-            if self.ranges[vreg].class.bank() == Bank::Agpr {
-                self.widen(vreg);
+        let outcome = if allowed == 0 {
+            "its result stays in a VGPR"
+        } else {
+            "some values move out of them"
+        };
+        let message = format!(
+            "amdgpu-agpr-alloc leaves {allowed} AGPRs, and the function needs {needed} with its mode 2 handoff, \
+             so {outcome}"
+        );
+        let finding = Finding::new("agpr-alloc-too-small", Severity::Warning, message);
+        context.findings.push(finding.at(self.func.line(first)));
+        if allowed == 0 {
+            handoffs.iter().for_each(|&inst| self.func.insts[inst].opcode = Op::HandoffAv.opcode());
+            for vreg in self.ranges.keys() {
+                if self.ranges[vreg].class.bank() == Bank::Agpr {
+                    self.widen(vreg);
+                }
             }
         }
     }

@@ -294,7 +294,7 @@ fn a_stated_agpr_bound_holds_against_a_handoff() {
         report_of(&kernel(&format!(r#""amdgpu-agpr-alloc"="{bound}""#), HANDOFF), "gfx90a")
     };
     let (none, some) = (with("0"), with("4"));
-    assert_eq!((figures(&none)[1], codes(&none)), (0, vec!["agpr-bound-too-small"]));
+    assert_eq!((figures(&none)[1], codes(&none)), (0, vec!["agpr-alloc-too-small"]));
     assert_eq!((figures(&some)[1], codes(&some)), (1, vec![]));
 }
 
