@@ -2,6 +2,7 @@
 
 mod access;
 mod cluster;
+mod decode;
 mod graph;
 mod list;
 mod min_pressure;

@@ -6,9 +6,10 @@
 //! that loses occupancy or adds spills is dropped.
 
 use super::cluster::add_clusters;
+use super::decode::regions;
 use super::graph::Graph;
 use super::list::{ListScheduler, Thresholds};
-use super::region::{Region, Rewrite, regions};
+use super::region::{Region, Rewrite};
 use super::region_pressure::Load;
 use super::remat::{self, Sinking};
 use crate::analysis::{AliasAnalysis, Cfg, Finding, Liveness, Severity};
