@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use comfy_table::{CellAlignment, Table, presets};
 
-use super::{FunctionReport, Kind, Report, Severity};
+use super::{Finding, FunctionReport, Kind, Report, Severity};
 use crate::target::Occupancy;
 
 const NAME_WIDTH: usize = 60;
@@ -65,7 +65,8 @@ pub fn table(report: &Report) -> String {
         {
             let _ = writeln!(text, "note: {}: {}", name(function), reach.note);
         }
-        for finding in &function.findings {
+        for finding in function.findings.iter().filter(|finding| is_worth_a_line(function, finding))
+        {
             let severity = match finding.severity {
                 Severity::Info => "note",
                 Severity::Warning => "warning",
@@ -82,6 +83,14 @@ pub fn table(report: &Report) -> String {
         }
     }
     text
+}
+
+/// Nearly every kernel has a cheap value at its peak, but it only matters where registers do.
+fn is_worth_a_line(function: &FunctionReport, finding: &Finding) -> bool {
+    let mut limits = function.occupancy.iter().flat_map(|occupancy| &occupancy.limited_by);
+    finding.code != "long-cheap-range"
+        || function.resources.vgpr_spills > Some(0)
+        || limits.any(|limit| limit.ends_with("gpr"))
 }
 
 fn name(function: &FunctionReport) -> String {
