@@ -6,17 +6,20 @@ use super::{LaneMask, PhysReg, columns, runs};
 const MASKS: &str = include_str!("tables/masks.txt");
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct RegSet([u64; PhysReg::UNITS / 64]);
+pub struct RegSet {
+    /// A bit for each unit.
+    pub words: [u64; PhysReg::UNITS / 64],
+}
 
 impl Default for RegSet {
     fn default() -> Self {
-        Self([0; _])
+        Self { words: [0; _] }
     }
 }
 
 impl RegSet {
     pub fn everything() -> Self {
-        Self([u64::MAX; _])
+        Self { words: [u64::MAX; _] }
     }
 
     /// The registers that a mask such as `csr_amdgpu` preserves.
@@ -36,37 +39,37 @@ impl RegSet {
 
     pub fn insert(&mut self, reg: PhysReg) {
         let (word, bits) = Self::bits(reg);
-        self.0[word..].iter_mut().zip(bits).for_each(|(word, bits)| *word |= bits);
+        self.words[word..].iter_mut().zip(bits).for_each(|(word, bits)| *word |= bits);
     }
 
     pub fn remove(&mut self, reg: PhysReg) {
         let (word, bits) = Self::bits(reg);
-        self.0[word..].iter_mut().zip(bits).for_each(|(word, bits)| *word &= !bits);
+        self.words[word..].iter_mut().zip(bits).for_each(|(word, bits)| *word &= !bits);
     }
 
     /// Whether every unit of the register is in the set.
     pub fn contains(&self, reg: PhysReg) -> bool {
         let (word, bits) = Self::bits(reg);
-        self.0[word..].iter().zip(bits).all(|(word, bits)| word & bits == bits)
+        self.words[word..].iter().zip(bits).all(|(word, bits)| word & bits == bits)
     }
 
     pub fn overlaps(&self, reg: PhysReg) -> bool {
         let (word, bits) = Self::bits(reg);
-        self.0[word..].iter().zip(bits).any(|(word, bits)| word & bits != 0)
+        self.words[word..].iter().zip(bits).any(|(word, bits)| word & bits != 0)
     }
 
     /// The lanes of the register whose units are in the set.
     pub fn lanes(&self, reg: PhysReg) -> LaneMask {
         let word = usize::from(reg.first / 64);
-        let both =
-            u128::from(self.0[word]) | u128::from(self.0.get(word + 1).copied().unwrap_or(0)) << 64;
+        let both = u128::from(self.words[word])
+            | u128::from(self.words.get(word + 1).copied().unwrap_or(0)) << 64;
         LaneMask((both >> (reg.first % 64)) as u64) & LaneMask::first(reg.count.into())
     }
 
     /// Returns whether the set grew.
     pub fn union_with(&mut self, other: &Self) -> bool {
         let mut added = 0;
-        for (word, other) in self.0.iter_mut().zip(other.0) {
+        for (word, other) in self.words.iter_mut().zip(other.words) {
             added |= other & !*word;
             *word |= other;
         }
@@ -74,16 +77,16 @@ impl RegSet {
     }
 
     pub fn intersect_with(&mut self, other: &Self) {
-        self.0.iter_mut().zip(other.0).for_each(|(word, other)| *word &= other);
+        self.words.iter_mut().zip(other.words).for_each(|(word, other)| *word &= other);
     }
 
     pub fn subtract(&mut self, other: &Self) {
-        self.0.iter_mut().zip(other.0).for_each(|(word, other)| *word &= !other);
+        self.words.iter_mut().zip(other.words).for_each(|(word, other)| *word &= !other);
     }
 
     /// The 32-bit registers that have a unit in the set, in order.
     pub fn dwords(&self) -> impl Iterator<Item = PhysReg> + '_ {
-        self.0.iter().enumerate().flat_map(|(word, &bits)| {
+        self.words.iter().enumerate().flat_map(|(word, &bits)| {
             let dwords = LaneMask(bits).dword_indices();
             dwords.map(move |dword| PhysReg {
                 first: (64 * word as u32 + 2 * dword) as u16,
