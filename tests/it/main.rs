@@ -6,5 +6,7 @@ mod binaries;
 mod dashboard;
 mod gate;
 #[cfg(feature = "service")]
+mod readme;
+#[cfg(feature = "service")]
 mod service;
 mod support;
