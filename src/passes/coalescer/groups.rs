@@ -6,6 +6,7 @@ use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
 
 use super::ranges::{Segment, Track, Tracked};
+use super::values::Values;
 use crate::mir::{Function, RegOperand};
 use crate::target::Target;
 use crate::target::isa::{RegClass, SubReg};
@@ -34,6 +35,7 @@ pub struct Place {
 pub struct Groups {
     nodes: Vec<Node>,
     pub tracks: Vec<Track>,
+    values: Values,
     part_shift: u32,
     aligned: bool,
     classes: FxHashMap<(RegClass, RegClass, SubReg), Option<RegClass>>,
@@ -46,7 +48,13 @@ pub fn has_index(lanes: u8) -> bool {
 }
 
 impl Groups {
-    pub fn new(func: &Function<'_>, tracked: &Tracked, tracks: Vec<Track>, target: Target) -> Self {
+    pub fn new(
+        func: &Function<'_>,
+        tracked: &Tracked,
+        tracks: Vec<Track>,
+        values: Values,
+        target: Target,
+    ) -> Self {
         let nodes = func.vregs.iter().map(|(vreg, data)| Node {
             parent: vreg.as_u32(),
             offset: 0,
@@ -58,6 +66,7 @@ impl Groups {
         Self {
             nodes: nodes.collect(),
             tracks,
+            values,
             part_shift: tracked.part_shift,
             aligned: target.needs_aligned_vgprs(),
             classes: FxHashMap::default(),
@@ -151,7 +160,8 @@ impl Groups {
         } else {
             wide.class
         };
-        let class = self.holding(outer, narrow.class, narrow.lanes.offset)?;
+        let class = self.holding(outer, narrow.class, narrow.lanes.offset);
+        let class = class.filter(|class| class.is_allocatable())?;
         let shared = narrow.lanes.offset.max(wide.lanes.offset)
             ..sides.iter().map(|side| side.lanes.offset + side.lanes.count).min()?;
         let track = |side: Place, lane: u8| {
@@ -159,9 +169,9 @@ impl Groups {
             &self.tracks[self.nodes[side.group].first_track as usize + part]
         };
         let mut shared = shared.step_by(self.lanes_per_part());
-        if !class.is_allocatable()
-            || shared.any(|lane| interfere(track(wide, lane), track(narrow, lane)))
-        {
+        self.values.commit();
+        if shared.any(|lane| interfere(track(wide, lane), track(narrow, lane), &mut self.values)) {
+            self.values.roll_back();
             return None;
         }
         let root = if grows(&wide) { self.add_tuple(wide, width) } else { wide.group };
@@ -187,7 +197,7 @@ impl Groups {
             if short.len() > self.tracks[to].len() {
                 std::mem::swap(&mut short, &mut self.tracks[to]);
             }
-            merge(&mut self.tracks[to], &short, &mut self.merged);
+            merge(&mut self.tracks[to], &short, &mut self.values, &mut self.merged);
         }
         let node = &mut self.nodes[member.group];
         (node.parent, node.offset) = (root as u32, member.lanes.offset);
@@ -197,18 +207,20 @@ impl Groups {
 }
 
 /// Whether the tracks hold different values at some point.
-fn interfere(first: &[Segment], second: &[Segment]) -> bool {
+fn interfere(first: &[Segment], second: &[Segment], values: &mut Values) -> bool {
     let (short, mut long) =
         if first.len() < second.len() { (first, second) } else { (second, first) };
     short.iter().any(|segment| {
         long = &long[long.partition_point(|other| other.end <= segment.start)..];
         let mut overlapping = long.iter().take_while(|other| other.start < segment.end);
-        overlapping.any(|other| other.value != segment.value)
+        overlapping.any(|other| {
+            !values.reconcile(other.value, segment.value, other.start.max(segment.start))
+        })
     })
 }
 
 /// Only the stretch of `long` that `short` touches is rebuilt.
-fn merge(long: &mut Track, short: &[Segment], merged: &mut Vec<Segment>) {
+fn merge(long: &mut Track, short: &[Segment], values: &mut Values, merged: &mut Vec<Segment>) {
     let (Some(first), Some(last)) = (short.first(), short.last()) else { return };
     let stretch = long.partition_point(|other| other.end < first.start)
         ..long.partition_point(|other| other.start <= last.end);
@@ -217,7 +229,8 @@ fn merge(long: &mut Track, short: &[Segment], merged: &mut Vec<Segment>) {
     merged.extend_from_slice(short);
     merged.sort_by_key(|segment| segment.start);
     merged.dedup_by(|next, kept| {
-        let continues = next.start <= kept.end && next.value == kept.value;
+        let continues =
+            next.start <= kept.end && values.find(next.value) == values.find(kept.value);
         if continues {
             kept.end = kept.end.max(next.end);
         }

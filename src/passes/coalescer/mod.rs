@@ -12,6 +12,7 @@ mod groups;
 mod ranges;
 #[cfg(test)]
 mod tests;
+mod values;
 mod webs;
 
 use std::cmp::Reverse;
@@ -21,7 +22,7 @@ use self::ranges::{CopyInst, Ranges};
 use super::{Context, Pass, phi_elimination, two_address};
 use crate::analysis::{Cfg, DomTree, Liveness, Loops};
 use crate::error::Result;
-use crate::mir::{Function, Operand, Reg, Stage};
+use crate::mir::{Function, Inst, Operand, Reg, Stage};
 use crate::target::Target;
 
 pub static PASS: Pass = Pass {
@@ -40,19 +41,14 @@ fn run(func: &mut Function<'_>, context: &mut Context<'_>) -> Result<u32> {
     let cfg = Cfg::new(func);
     let dominators = DomTree::new(&cfg);
     let liveness = Liveness::new(func, &cfg, context.deadline)?;
-    let Ranges { slots, tracks, mut copies, mut erased, undefined_reads } =
+    let Ranges { slots, tracks, values, mut copies, mut erased, undefined_reads } =
         Ranges::new(func, &tracked, (&cfg, &dominators, &liveness), context)?;
 
     // As in LLVM: a copy that stays costs least outside loops, and least constrains others if it is local.
     let loops = Loops::new(&cfg, &dominators);
     copies.sort_by_key(|copy| (Reverse(loops.depth(copy.block)), copy.is_local));
-    let mut groups = Groups::new(func, &tracked, tracks, context.target);
-    for batch in copies.chunks(256) {
-        context.deadline.check()?;
-        for (to, from) in batch.iter().filter_map(|copy| func.as_copy(copy.inst)) {
-            groups.join(to, from);
-        }
-    }
+    let mut groups = Groups::new(func, &tracked, tracks, values, context.target);
+    join_all(func, &mut groups, &copies, context)?;
     for copy in &copies {
         if func.as_copy(copy.inst).is_some_and(|(to, from)| groups.coincide(to, from)) {
             erased.insert(copy.inst);
@@ -62,6 +58,32 @@ fn run(func: &mut Function<'_>, context: &mut Context<'_>) -> Result<u32> {
     }
     let code = webs::Code { cfg: &cfg, liveness: &liveness, slots: &slots };
     Ok(changes + undefined_reads + webs::rewrite(func, &code, groups, erased, context)?)
+}
+
+/// One join can make values equal, and so allow another that failed before.
+fn join_all(
+    func: &Function<'_>,
+    groups: &mut Groups,
+    copies: &[CopyInst],
+    context: &Context<'_>,
+) -> Result<()> {
+    /// LLVM goes on while it makes progress. The bound keeps the work linear.
+    const MOST_ROUNDS: usize = 4;
+    let mut pending: Vec<Inst> = copies.iter().map(|copy| copy.inst).collect();
+    for _ in 0..MOST_ROUNDS {
+        let mut failed = Vec::new();
+        for batch in pending.chunks(256) {
+            context.deadline.check()?;
+            let mut fails =
+                |inst| func.as_copy(inst).and_then(|(to, from)| groups.join(to, from)).is_none();
+            failed.extend(batch.iter().copied().filter(|&inst| fails(inst)));
+        }
+        if failed.len() == pending.len() {
+            break;
+        }
+        pending = failed;
+    }
+    Ok(())
 }
 
 /// Turns a copy of a constant into the move that made the constant, if that can write the copy's result.

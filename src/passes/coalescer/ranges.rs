@@ -9,21 +9,19 @@ use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use super::values::{UNDEFINED, Value, Values};
 use crate::analysis::{Cfg, DomTree, Liveness};
 use crate::error::Result;
 use crate::mir::{Block, Function, Inst, Operand, RegFlags, RegOperand, VReg};
 use crate::passes::Context;
 use crate::target::Rules;
-use crate::target::isa::{Bank, LaneMask, Op};
+use crate::target::isa::{Bank, LaneMask, Op, SubReg};
 
 /// The points within an instruction, from its slot. It reads from its slot up to `DEFINES`.
 pub const CLOBBERS: u32 = 1;
 pub const DEFINES: u32 = 2;
 pub const ENDS: u32 = 3;
 const STRIDE: u32 = 4;
-
-type Value = u32;
-const UNDEFINED: Value = 0;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Segment {
@@ -131,6 +129,7 @@ pub struct Ranges {
     pub slots: Slots,
     /// By part.
     pub tracks: Vec<Track>,
+    pub values: Values,
     pub copies: Vec<CopyInst>,
     /// IMPLICIT_DEFs, and copies of nothing.
     pub erased: EntitySet<Inst>,
@@ -160,7 +159,6 @@ struct Builder<'a> {
     block_start: u32,
     /// Each part's value, if it was set since `block_start`.
     current: Vec<(u32, Value)>,
-    next_value: Value,
     /// Moves of constants by the value of their first part, with the number of parts.
     constants: FxHashMap<Value, (Inst, usize)>,
     crosses_blocks: EntitySet<VReg>,
@@ -175,7 +173,7 @@ impl Ranges {
     ) -> Result<Self> {
         let unreachable = func.layout.iter().filter(|&&block| !cfg.is_reachable(block));
         let order: Vec<Block> = cfg.reverse_postorder.iter().chain(unreachable).copied().collect();
-        let sources = sole_sources(func, tracked, liveness);
+        let sources = sole_sources(func, tracked);
         let mut crosses_blocks = EntitySet::new();
         for &block in &order {
             crosses_blocks.extend(liveness.live_in(block).iter().map(|&(vreg, _)| vreg));
@@ -185,13 +183,13 @@ impl Ranges {
             ranges: Self {
                 slots: Slots { of_inst: vec![0; func.insts.len()], of_block: SecondaryMap::new() },
                 tracks: vec![Track::new(); tracked.part_count],
+                values: Values::new(),
                 copies: Vec::new(),
                 erased: EntitySet::new(),
                 undefined_reads: 0,
             },
             block_start: 0,
             current: vec![(0, UNDEFINED); tracked.part_count],
-            next_value: UNDEFINED,
             constants: FxHashMap::default(),
             crosses_blocks,
         };
@@ -211,7 +209,7 @@ impl Ranges {
                     {
                         handed_on[part]
                     }
-                    _ => builder.fresh_value(),
+                    _ => builder.ranges.values.incoming(slot),
                 };
                 builder.current[part] = (slot, value);
                 if value != UNDEFINED {
@@ -239,7 +237,7 @@ impl Ranges {
     }
 }
 
-/// The blocks that write a part and hand it on.
+/// The blocks that write a part, or make it undefined.
 #[derive(Clone, Copy, PartialEq)]
 enum Source {
     None,
@@ -247,19 +245,15 @@ enum Source {
     Several,
 }
 
-fn sole_sources(func: &Function<'_>, tracked: &Tracked, liveness: &Liveness) -> Vec<Source> {
+fn sole_sources(func: &Function<'_>, tracked: &Tracked) -> Vec<Source> {
     let mut sources = vec![Source::None; tracked.part_count];
-    let mut written_in = vec![None; tracked.part_count];
     for &block in &func.layout {
-        for reg in func.blocks[block].insts.iter().flat_map(|&inst| func.regs(inst)) {
-            if reg.is_def() {
-                written_in[tracked.parts_named(reg)].fill(Some(block));
-            }
-        }
-        for part in tracked.parts_in(liveness.live_out(block)) {
-            if written_in[part] == Some(block) {
-                let is_first = sources[part] == Source::None;
-                sources[part] = if is_first { Source::Only(block) } else { Source::Several };
+        let operands = func.blocks[block].insts.iter().flat_map(|&inst| func.regs(inst));
+        for reg in operands.filter(|reg| reg.is_def()) {
+            let touched = if reg.is_undef() { reg.with_sub(SubReg::WHOLE) } else { reg };
+            for source in &mut sources[tracked.parts_named(touched)] {
+                let is_only = [Source::None, Source::Only(block)].contains(source);
+                *source = if is_only { Source::Only(block) } else { Source::Several };
             }
         }
     }
@@ -267,11 +261,6 @@ fn sole_sources(func: &Function<'_>, tracked: &Tracked, liveness: &Liveness) -> 
 }
 
 impl Builder<'_> {
-    fn fresh_value(&mut self) -> Value {
-        self.next_value += 1;
-        self.next_value
-    }
-
     fn open(&mut self, part: usize, segment: Segment) {
         let track = &mut self.ranges.tracks[part];
         match track.last_mut() {
@@ -343,12 +332,13 @@ impl Builder<'_> {
                 continue;
             }
             if is_constant(func, inst, rules) {
-                self.constants.insert(self.next_value + 1, (inst, parts.len()));
+                self.constants.insert(self.ranges.values.upcoming(), (inst, parts.len()));
             }
             let start = slot + if reg.is_early_clobber() { CLOBBERS } else { DEFINES };
             for (index, part) in parts.enumerate() {
                 // A copy overwrites even the parts for which its source has nothing.
-                let value = if passes_values { values[index] } else { self.fresh_value() };
+                let value =
+                    if passes_values { values[index] } else { self.ranges.values.computed() };
                 self.current[part] = (slot, value);
                 self.open(part, Segment { start, end: slot + ENDS, value });
             }

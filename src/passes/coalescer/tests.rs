@@ -126,6 +126,30 @@ fn a_lane_that_becomes_undefined_stops_being_live() {
 }
 
 #[test]
+fn phis_that_are_never_both_defined_share_a_register() {
+    let body = |other: &str| {
+        format!(
+            "bb.0:
+            %0:vgpr_32 = COPY $vgpr0
+            S_CBRANCH_SCC1 %bb.2, implicit undef $scc
+            bb.1:
+            %1:vgpr_32 = V_NOT_B32_e32 %0, implicit $exec
+            bb.2:
+            %2:vgpr_32 = PHI %0, %bb.0, {other}, %bb.1
+            %3:vgpr_32 = PHI undef %0, %bb.0, %1, %bb.1
+            S_CBRANCH_SCC1 %bb.4, implicit undef $scc
+            bb.3:
+            S_NOP 0, implicit %2
+            bb.4:
+            %4:vgpr_32 = PHI %3, %bb.2, %2, %bb.3
+            S_ENDPGM 0, implicit %4"
+        )
+    };
+    assert_eq!(opcodes(&body("undef %0")).matches("COPY").count(), 1);
+    assert_eq!(opcodes(&body("%0")).matches("COPY").count(), 2);
+}
+
+#[test]
 fn a_terminators_mask_is_copied_by_a_terminator() {
     let body = "bb.0:
         %0:sreg_64 = COPY $sgpr0_sgpr1
