@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 
 use super::{Context, Pass};
 use crate::analysis::{Cfg, LiveLanes, Liveness};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::mir::{Function, Inst, Operand, RegFlags, RegOperand, Stage, VReg, Yaml};
 use crate::target::isa::{Op, Opcode, SubReg};
 
@@ -28,10 +28,11 @@ pub(super) fn run(func: &mut Function<'_>, context: &mut Context<'_>) -> Result<
         let insts = std::mem::take(&mut func.blocks[block].insts);
         let mut out = Expansion { insts: Vec::with_capacity(insts.len()), func };
         for inst in insts {
-            match out.func.op(inst) {
-                Op::RegSequence | Op::InsertSubreg => out.assemble(inst)?,
-                _ if unmet_ties(out.func, inst).next().is_some() => out.meet_ties(inst),
-                _ => {
+            let is_tuple = matches!(out.func.op(inst), Op::RegSequence | Op::InsertSubreg);
+            match is_tuple.then(|| parts(out.func, inst)).flatten() {
+                Some((result, parts)) => out.assemble(inst, result, parts),
+                None if unmet_ties(out.func, inst).next().is_some() => out.meet_ties(inst),
+                None => {
                     out.insts.push(inst);
                     continue;
                 }
@@ -188,12 +189,7 @@ impl Expansion<'_, '_> {
         })
     }
 
-    fn assemble(&mut self, inst: Inst) -> Result<()> {
-        let Some((result, parts)) = parts(self.func, inst) else {
-            let name = self.func.opcode_name(inst);
-            let message = format!("{name} must have registers, each with an index into its result");
-            return Err(self.func.locate(Error::bad_input(message), inst));
-        };
+    fn assemble(&mut self, inst: Inst, result: RegOperand, parts: Parts) {
         let stand_in = self.stand_in(inst, result);
         let to = stand_in.unwrap_or(result);
         let mut is_first = to.sub.is_whole() || to.is_undef();
@@ -208,7 +204,6 @@ impl Expansion<'_, '_> {
         if stand_in.is_some() {
             self.copy_back(result, to, inst);
         }
-        Ok(())
     }
 
     fn copy_back(&mut self, result: RegOperand, stand_in: RegOperand, origin: Inst) {
@@ -244,7 +239,8 @@ impl Expansion<'_, '_> {
 /// The sources of a REG_SEQUENCE or INSERT_SUBREG, each with where it goes in the result.
 pub(super) type Parts = SmallVec<[(RegOperand, SubReg); 4]>;
 
-/// The result and the parts, in the order that they are written. None if the instruction is malformed.
+/// The result and the parts, in the order that they are written. None if the instruction is malformed, or gives
+/// its indices as numbers, whose meaning changes with the release.
 pub(super) fn parts(func: &Function<'_>, inst: Inst) -> Option<(RegOperand, Parts)> {
     let (result, mut rest) = func.operands(inst).split_first()?;
     let result = result.reg().filter(|reg| reg.is_def())?;

@@ -20,6 +20,10 @@ pub static PASS: Pass = Pass {
     run,
 };
 
+/// A value that is freed in a first arm may then die in a branch within that arm, so each level of nesting can
+/// take a round. The bound keeps the work linear.
+const MOST_ROUNDS: usize = 8;
+
 /// `head` ends in SI_IF, and goes to `flow` through the first arm or past it. `flow` ends in SI_ELSE.
 struct IfElse {
     head: Block,
@@ -39,7 +43,24 @@ fn run(func: &mut Function<'_>, context: &mut Context<'_>) -> Result<u32> {
     }
     let cfg = Cfg::new(func);
     let dominators = DomTree::new(&cfg);
-    let liveness = Liveness::new(func, &cfg, context.deadline)?;
+    let mut changes = 0;
+    for _ in 0..MOST_ROUNDS {
+        match add_phis(func, &cfg, &dominators, context)? {
+            0 => break,
+            added => changes += added,
+        }
+        *func.header.entry("noPhis") = Yaml::plain(false);
+    }
+    Ok(changes)
+}
+
+fn add_phis(
+    func: &mut Function<'_>,
+    cfg: &Cfg,
+    dominators: &DomTree,
+    context: &Context<'_>,
+) -> Result<u32> {
+    let liveness = Liveness::new(func, cfg, context.deadline)?;
     // A value that some instruction reads from other threads is needed in all of them.
     let mut shared = EntitySet::new();
     for inst in func
@@ -56,7 +77,7 @@ fn run(func: &mut Function<'_>, context: &mut Context<'_>) -> Result<u32> {
         names.iter().rfind(|(flow, _)| dominators.dominates(*flow, block)).map(|&(_, name)| name)
     };
     for &flow in &dominators.preorder {
-        let Some(shape) = if_else(func, &cfg, &dominators, flow) else { continue };
+        let Some(shape) = if_else(func, cfg, dominators, flow) else { continue };
         context.deadline.check()?;
         for vreg in only_for_second_arm(func, &liveness, &shape) {
             let Some(class) = func.vregs[vreg].class.filter(|_| !shared.contains(vreg)) else {
@@ -93,9 +114,6 @@ fn run(func: &mut Function<'_>, context: &mut Context<'_>) -> Result<u32> {
         }
         changes += phis[block].len() as u32;
         func.blocks[block].insts.splice(..0, phis[block].iter().copied());
-    }
-    if changes > 0 {
-        *func.header.entry("noPhis") = Yaml::plain(false);
     }
     Ok(changes)
 }
