@@ -128,7 +128,9 @@ function showProfile(source, view, explanation) {
     await new Promise((wake) => setTimeout(wake, REST_MILLISECONDS));
     if (signal.aborted) return;
     source.remember?.({ ...view, line: index === peak.index ? null : line });
-    const url = withParameters(source.url, { registers: file, line, brief: true, base: null, base_kernel: null });
+    // What is live depends on no pass and no base, so a posted file is spared them.
+    const spared = { passes: source.request && "none", base: null, base_kernel: null, brief: true };
+    const url = withParameters(source.url, { kernel: explanation.function.name, registers: file, line, ...spared });
     await ask(url, { ...source.request, signal }).then(showLive, (error) => {
       if (!signal.aborted) fill(byId("live"), make("p.padded", ...describeFailure(error)));
     });

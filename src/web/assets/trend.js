@@ -13,11 +13,23 @@ const PANELS = [
   { title: "LDS", lines: [["lds_bytes", "per workgroup"]], show: bytes, ticks: POWERS_OF_TWO },
 ];
 const TONES = ["accent", "second"];
+const SNAP_PIXELS = 4;
 const BASES = ["measured", "predicted"];
 
 const container = byId("trend");
 const points = container ? JSON.parse(container.dataset.points) : [];
+const isOneDay = points.every((point) => point.date === points[0].date);
 let chosen = points.length - 1;
+
+/**
+ * Where commits are too dense to point at, one that is marked draws the pointer to it.
+ * @type {(plot: uPlot, index: number) => number}
+ */
+function snap(plot, index) {
+  const reach = Math.floor(px(SNAP_PIXELS) / (plot.bbox.width / points.length));
+  const near = Array.from({ length: 2 * reach + 1 }, (_, step) => index + (step % 2 ? -1 : 1) * Math.ceil(step / 2));
+  return near.find((each) => points[each]?.regressed || points[each]?.new_compiler) ?? index;
+}
 
 /** Under the lines: regressions, new compilers and the chosen commit. */
 const drawMarks = overlay((plot, context) => {
@@ -43,6 +55,7 @@ function addPanel({ title, lines, show = number, ticks = WHOLE }) {
     const moved = point[main] !== null && point[main] !== points[index - 1]?.[main];
     if (point.regressed && moved) dot(plot, index, point[main], "bad");
   }));
+  const follow = (/** @type {uPlot} */ plot) => Number.isInteger(plot.cursor.idx) && choose(snap(plot, plot.cursor.idx));
   const plot = chart(holder, {
     height: 170,
     padding: [12, 14, 0, 0],
@@ -52,7 +65,7 @@ function addPanel({ title, lines, show = number, ticks = WHOLE }) {
       y: { range: (_, least, most) => [0, most ? most * 1.15 : 1] },
     },
     axes: [
-      axis("x", { values: (_, ticks) => ticks.map((index) => points[index]?.date ?? "") }),
+      axis("x", { values: (_, ticks) => ticks.map((index) => points[index]?.[isOneDay ? "commit" : "date"].slice(0, 8) ?? "") }),
       axis("y", { size: 52, incrs: ticks, values: (_, ticks) => ticks.map((tick) => (isFlat && tick ? null : show(tick))) }),
     ],
     series: [{}, ...parts.map(({ basis, tone }) => ({
@@ -62,9 +75,9 @@ function addPanel({ title, lines, show = number, ticks = WHOLE }) {
       paths: uPlot.paths.stepped({ align: 1 }),
       points: { size: 7, width: 1.5, space: 12, fill: () => colour(basis === "predicted" ? "card" : tone) },
     }))],
-    hooks: { drawAxes: [drawMarks], draw: [drawRegressions], setCursor: [({ cursor }) => choose(cursor.idx ?? chosen)] },
+    hooks: { drawAxes: [drawMarks], draw: [drawRegressions], setCursor: [follow] },
   }, [points.map((_, index) => index), ...parts.map(({ key, basis }) => points.map((p) => (p.basis === basis ? p[key] : null)))]);
-  onClick(plot, (index) => location.assign(points[index].url));
+  onClick(plot, (index) => location.assign(points[snap(plot, index)].url));
   return () => {
     const entry = ([key, label], line) =>
       make("span", lines.length > 1 && make(`i.key.${TONES[line]}`), make("b", show(points[chosen][key])), label);
