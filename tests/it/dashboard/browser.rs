@@ -35,7 +35,7 @@ impl Browser {
         let Some(program) = candidates.find(|program| program.is_file()) else {
             assert_ne!(std::env::var("CI").as_deref(), Ok("true"), "Chromium is not installed");
             // The test harness would swallow `eprintln!`.
-            writeln!(std::io::stderr(), "skipped: Chromium is not installed").unwrap();
+            std::io::stderr().write_all(b"skipped: Chromium is not installed\n").unwrap();
             return None;
         };
         let profile = TempDir::new().unwrap();

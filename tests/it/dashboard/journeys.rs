@@ -86,18 +86,18 @@ fn names_stay_text_and_a_read_token_opens_its_project() {
     assert!(browser.errors.drain(..).all(|error| error.contains("401")));
     assert_eq!(browser.evaluate("document.cookie"), "");
 
-    let mut check = |selector: &str, next: Option<(&str, &str)>| {
+    let mut check = |selector: &str, link: &str, label: &str| {
         browser.text(selector, NAME);
         assert_eq!(
             browser.evaluate("document.querySelectorAll('main :is(script, img)').length"),
             0
         );
-        next.map(|(selector, text)| browser.follow(selector, text));
+        browser.follow(link, label);
     };
-    check("tbody a", Some(("tbody a", NAME)));
-    check("h1", Some((".tabs a", "Overview")));
-    check(".verdict a", Some((".verdict a", "Open the comparison")));
-    check("#kernels a", Some(("#kernels a", NAME)));
+    check("tbody a", "tbody a", NAME);
+    check("h1", ".tabs a", "Overview");
+    check(".verdict a", ".verdict a", "Open the comparison");
+    check("#kernels a", "#kernels a", NAME);
     browser.text("#listing", "/* <img> */");
     browser.text("h1", NAME);
     assert_eq!(browser.evaluate("document.querySelectorAll('main :is(script, img)').length"), 0);
