@@ -35,6 +35,7 @@ function offerFunctions({ functions, function: shown }) {
 function takeFiles() {
   const names = [...form.elements.file.files].map((file) => file.name);
   fill(byId("chosen"), names.join(", ") || "Drop files here");
+  fill(byId("chosen").nextElementSibling, names.length ? "Drop or choose others" : "or choose them");
   if (!names.length) return;
   form.elements.text.value = "";
   analyze();

@@ -89,6 +89,7 @@ export function drawPressure(container, legend, explanation, chosen) {
     key("accent", file === "scalar" ? "SGPRs" : hasAgprs ? "VGPRs and AGPRs" : "VGPRs"),
     hasAgprs && key("second", "AGPRs"),
     blocks.some((block) => block.loop_depth > 0) && key("band", "loop"),
+    !levels.length && make("span", `under the ${thresholds[0].up_to} that ${thresholds[0].waves} waves allow`),
     budget <= top && key("budget", `spills past ${budget}`),
   );
   return {
