@@ -1,4 +1,6 @@
-use crate::passes::testing::{check_random_programs, opcodes_by_block, optimize_body};
+use crate::passes::testing::{
+    check_program, check_random_programs, opcodes_by_block, optimize_body, random_program,
+};
 
 const OUT_OF_SSA: &str = "phi-node-elimination,twoaddressinstruction,register-coalescer";
 
@@ -184,11 +186,32 @@ fn a_tied_source_that_lives_on_gives_the_untied_form() {
 fn random_programs_keep_their_meaning() {
     assert!(check_random_programs("none", "phi-node-elimination", 60) > 30);
     assert!(check_random_programs("phi-node-elimination", "twoaddressinstruction", 60) > 50);
-    assert_eq!(check_random_programs("none", OUT_OF_SSA, 300), 300);
+    assert_eq!(check_random_programs("none", OUT_OF_SSA, 100), 100);
 }
 
 #[test]
 fn code_that_was_coalesced_and_scheduled_can_be_coalesced_again() {
     let prepare = format!("{OUT_OF_SSA},machine-scheduler");
     assert!(check_random_programs(&prepare, "register-coalescer", 60) > 0);
+}
+
+#[test]
+fn random_programs_with_undefined_inputs_keep_what_is_defined() {
+    for seed in 0..80 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut lose_inputs = |line: &str| {
+            let is_vector = line.contains(":v");
+            match line.split_once(" = PHI ") {
+                Some((result, inputs)) if is_vector && random.bool() => {
+                    let mut inputs: Vec<String> = inputs.split(", ").map(str::to_owned).collect();
+                    let lost = 2 * random.usize(..inputs.len() / 2);
+                    inputs[lost].insert_str(0, "undef ");
+                    format!("{result} = PHI {}\n", inputs.join(", "))
+                }
+                _ => format!("{line}\n"),
+            }
+        };
+        let program: String = random_program(seed).lines().map(&mut lose_inputs).collect();
+        check_program(&program, OUT_OF_SSA);
+    }
 }

@@ -336,6 +336,14 @@ impl Interpreter<'_> {
             };
             let value = match operand {
                 Operand::Reg(reg) if !(is_input(reg) || (is_effect && reg.reads())) => continue,
+                // A thread that is off passes no vector arguments.
+                Operand::Reg(reg)
+                    if opcode.is_call()
+                        && reg.phys().is_some_and(|reg| reg.bank() != Bank::Sgpr)
+                        && truth(&self.machine.phys(PhysReg::EXEC)) == Some(false) =>
+                {
+                    continue;
+                }
                 // Once allocated, a tied source is whatever the result's register holds.
                 Operand::Reg(reg) => {
                     match reg.tied_to().and_then(|def| operands[def].reg()?.phys()) {
