@@ -14,15 +14,17 @@ use crate::target::isa::{Bank, LaneMask, SubReg};
 
 const VALUES_SHOWN: usize = 4;
 
+type Figure = fn(Pressure) -> u32;
+
 /// At most one finding for vector registers, and one for scalar ones.
 pub fn through_peaks(func: &Function<'_>, curve: &PressureCurve) -> Vec<Finding> {
     if curve.liveness().is_none() {
         return Vec::new();
     }
     let cheap = cheap_definitions(func);
-    let banks: [(bool, &str, fn(Pressure) -> u32); 2] =
+    let banks: [(bool, &str, Figure); 2] =
         [(false, "VGPR", |pressure| pressure.vgpr), (true, "SGPR", |pressure| pressure.sgpr)];
-    let in_bank = |(is_scalar, name, figure): (bool, &str, fn(Pressure) -> u32)| {
+    let in_bank = |(is_scalar, name, figure): (bool, &str, Figure)| {
         let is_ours = |vreg: VReg| match func.vregs[vreg].bank {
             Bank::Sgpr => is_scalar,
             bank => bank != Bank::Agpr && !is_scalar,

@@ -106,6 +106,7 @@ pub fn to_pseudos(mir: &str) -> Result<String> {
             line.strip_prefix("  - { id: ")?.split(',').next()?.parse::<u32>().ok()
         });
         let mut last_register = ids.max().unwrap_or(0);
+        let in_vectors = markers().next().map(|_| vector_dwords(document)).unwrap_or_default();
 
         for line in document.split_inclusive('\n') {
             if let Some(marker) = Marker::parse(line).transpose()? {
@@ -120,12 +121,50 @@ pub fn to_pseudos(mir: &str) -> Result<String> {
                 last_register += 1;
                 let _ = writeln!(output, "    %{last_register}:vgpr_32 = COPY {source}");
                 let _ = write!(output, "{start} V_READFIRSTLANE_B32 %{last_register},{end}");
+            } else if !in_vectors.is_empty() && line.contains("INLINEASM &") {
+                let line = read_first_lanes(line, &in_vectors, &mut last_register, &mut output);
+                output.push_str(&line);
             } else {
                 output.push_str(line);
             }
         }
     }
     Ok(output)
+}
+
+/// The virtual registers of the 32-bit vector classes.
+fn vector_dwords(document: &str) -> FxHashSet<u32> {
+    let entries = document.lines().filter_map(|line| {
+        let (id, rest) = line.strip_prefix("  - { id: ")?.split_once(", class: ")?;
+        let is_vector =
+            ["vgpr_32,", "agpr_32,", "av_32,"].iter().any(|class| rest.starts_with(class));
+        id.parse().ok().filter(|_| is_vector)
+    });
+    entries.collect()
+}
+
+/// llc hands a marker's vector result straight to inline assembly that asked for an SGPR. Writes what reads the
+/// first lane of each such operand, and returns the line that uses those.
+fn read_first_lanes(
+    line: &str,
+    in_vectors: &FxHashSet<u32>,
+    last_register: &mut u32,
+    output: &mut String,
+) -> String {
+    let mut operands: Vec<String> = line.trim_end().split(", ").map(str::to_owned).collect();
+    for index in 1..operands.len() {
+        let source = register(&operands[index]).filter(|id| in_vectors.contains(id));
+        if let Some(source) = source.filter(|_| operands[index - 1].contains("reguse:S")) {
+            let [vector, scalar] = [*last_register + 1, *last_register + 2];
+            let _ = writeln!(
+                output,
+                "    %{vector}:vgpr_32 = COPY %{source}\n    \
+                 %{scalar}:sreg_32_xm0 = V_READFIRSTLANE_B32 %{vector}, implicit $exec"
+            );
+            (operands[index], *last_register) = (format!("%{scalar}"), scalar);
+        }
+    }
+    operands.join(", ") + "\n"
 }
 
 /// The number of the virtual register in an operand.

@@ -201,3 +201,24 @@ fn failures_name_their_cause() {
         assert!(failure.message.contains("does not know 'gfx1310'"), "{failure:?}");
     }
 }
+
+#[test]
+fn inline_assembly_that_asks_for_an_sgpr_gets_the_first_lane() {
+    if !has_llvm() {
+        return;
+    }
+    let ir = r#"declare i32 @llvm.amdgcn.regalloc.handoff(i32, i32 immarg)
+        define amdgpu_kernel void @sleep(i32 %x) {
+          %a = call i32 @llvm.amdgcn.regalloc.handoff(i32 %x, i32 1)
+          call void asm sideeffect "; $0, $1", "s,v"(i32 %a, i32 %a)
+          ret void
+        }"#;
+    let mir = String::from_utf8(lower(ir.as_bytes(), Some("gfx90a")).unwrap().remove(0)).unwrap();
+    let defined_by = |opcode: &str| {
+        let line = mir.lines().find(|line| line.contains(opcode)).unwrap();
+        line.trim().split([':', ' ']).next().unwrap()
+    };
+    let assembly = mir.lines().find(|line| line.contains("INLINEASM")).unwrap();
+    let operands: Vec<&str> = assembly.split(", ").filter(|each| each.starts_with('%')).collect();
+    assert_eq!(operands, ["V_READFIRSTLANE_B32", "HANDOFF_VGPR"].map(defined_by), "{assembly}");
+}
