@@ -83,7 +83,10 @@ impl Rewriter<'_, '_, '_> {
                 func.insts[inst].opcode = ordinary;
             }
         }
-        self.restore_before_return(first_terminator);
+        // A block that may also go on elsewhere has no place for the restores.
+        if func.blocks[block].successors.is_empty() {
+            self.restore_before_return(first_terminator);
+        }
         self.allocator.func.blocks[block].insts = std::mem::take(&mut self.insts);
     }
 

@@ -228,6 +228,17 @@ fn a_function_saves_the_vgpr_that_holds_a_value_across_its_call() {
 }
 
 #[test]
+fn a_block_that_returns_or_loops_keeps_its_saved_registers() {
+    let body = "bb.0:
+        S_NOP 0, implicit-def %0:vgpr_32
+        bb.1:
+        $sgpr30_sgpr31 = SI_CALL undef $sgpr4_sgpr5, 0, csr_amdgpu, implicit %0
+        S_CBRANCH_SCC1 %bb.1, implicit undef $scc
+        SI_RETURN";
+    assert!(!optimize_body(body, "gfx900", "regalloc").concat().contains("RESTORE"));
+}
+
+#[test]
 fn a_clause_keeps_its_addresses_only_under_xnack() {
     let body = "bb.0:
         S_NOP 0, implicit-def %0:vreg_64, implicit-def %1:vreg_64
