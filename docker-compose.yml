@@ -49,5 +49,42 @@ services:
     <<: *wavegauge
     command: ["worker", "--listen", "0.0.0.0:8080"]
 
+  # Makes the role that Grafana reads the views with. It fails if GRAFANA_PASSWORD is not set.
+  grafana-role:
+    profiles: [grafana]
+    image: postgres:17
+    user: postgres
+    command: psql --host postgres --username wavegauge --file /grafana-role.sql
+    environment:
+      PGPASSWORD: ${POSTGRES_PASSWORD:?set POSTGRES_PASSWORD}
+      GRAFANA_PASSWORD: ${GRAFANA_PASSWORD:-}
+    volumes:
+      - ./tools/grafana-role.sql:/grafana-role.sql:ro
+    depends_on:
+      api:
+        condition: service_healthy
+
+  grafana:
+    profiles: [grafana]
+    image: grafana/grafana:12.1.0
+    environment:
+      GF_SECURITY_ADMIN_PASSWORD: ${GRAFANA_PASSWORD:-}
+      WAVEGAUGE_DB_HOST: postgres:5432
+      WAVEGAUGE_DB_NAME: wavegauge
+      WAVEGAUGE_DB_USER: grafana
+      WAVEGAUGE_DB_PASSWORD: ${GRAFANA_PASSWORD:-}
+      WAVEGAUGE_DB_SSLMODE: disable
+    volumes:
+      - ./grafana/provisioning:/etc/grafana/provisioning:ro
+      - ./grafana/dashboards:/var/lib/grafana/dashboards:ro
+      - grafana:/var/lib/grafana
+    ports:
+      - "${GRAFANA_PUBLISH:-127.0.0.1:3000}:3000"
+    depends_on:
+      grafana-role:
+        condition: service_completed_successfully
+    restart: unless-stopped
+
 volumes:
+  grafana:
   postgres:

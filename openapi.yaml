@@ -1249,6 +1249,7 @@ paths:
         schema:
           type: boolean
       requestBody:
+        description: An empty body is stored too, and its job fails, so that a gate sees it.
         content:
           application/octet-stream:
             schema:
@@ -1256,7 +1257,6 @@ paths:
           multipart/form-data:
             schema:
               $ref: '#/components/schemas/FileParts'
-        required: true
       responses:
         '200':
           description: 'With `wait`: the report.'

@@ -13,7 +13,7 @@ use super::body::{self, MAX_SETTINGS_BYTES};
 use super::extract::Wait;
 use super::{App, Result};
 use crate::compare::{self, Comparison, Filter, Format, Policy, VERDICT_HEADER};
-use crate::store::{Project, Sides, blocking};
+use crate::store::{Project, blocking};
 
 pub fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new().routes(routes!(compare_commits, compare_under_policy))
@@ -91,11 +91,10 @@ async fn answer(
     policy: Policy,
 ) -> Result<Response> {
     let base = query.base.as_deref().filter(|base| !base.is_empty());
-    let Sides { base, head, notes } =
-        app.store.sides(project.as_ref(), base, &query.head, wait.duration()).await?;
+    let sides = app.store.sides(project.as_ref(), base, &query.head, wait.duration()).await?;
     let format = query.format.unwrap_or_default();
     let work = blocking(move || {
-        let comparison = compare::compare(&base, &head, notes, &policy, &filter);
+        let comparison = sides.compare(&policy, &filter);
         let verdict = (HeaderName::from_static(VERDICT_HEADER), comparison.verdict.name());
         let headers = [(CONTENT_TYPE, format.content_type()), verdict];
         (headers, compare::render(&comparison, format)).into_response()

@@ -123,9 +123,11 @@ async fn as_problem(response: Response) -> Response {
     (allow, problem).into_response()
 }
 
+type ParametersByRoute = HashMap<(Method, String), Vec<String>>;
+
 /// A misspelt option would otherwise be ignored, and a gate could pass for want of it.
 pub fn refuse_unknown_parameters(routes: Router<App>, document: &OpenApi) -> Router<App> {
-    let mut known = HashMap::new();
+    let mut known = ParametersByRoute::new();
     let mut paths = document.paths.paths.clone();
     for (path, item) in paths.iter_mut().filter(|(path, _)| path.starts_with("/v1/")) {
         for (method, operation) in openapi::operations(item) {
@@ -140,7 +142,7 @@ pub fn refuse_unknown_parameters(routes: Router<App>, document: &OpenApi) -> Rou
 }
 
 async fn check_parameters(
-    State(known): State<Arc<HashMap<(Method, String), Vec<String>>>>,
+    State(known): State<Arc<ParametersByRoute>>,
     route: MatchedPath,
     Query(given): Query<BTreeMap<String, String>>,
     request: Request,

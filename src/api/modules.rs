@@ -7,6 +7,7 @@ use axum::http::header::{ACCEPT, LOCATION};
 use axum::response::{IntoResponse, Response};
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
+use utoipa::openapi::RefOr;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
@@ -20,7 +21,15 @@ use crate::report::{Options, Report};
 use crate::store::{self, CommitFacts, Contents, JobState, Upload, blocking};
 
 pub fn routes() -> OpenApiRouter<App> {
-    OpenApiRouter::new().routes(routes!(upload_module)).routes(routes!(get_job))
+    let (schemas, mut paths, handler) = routes!(upload_module);
+    // The macro can only make a body optional by making its schema nullable.
+    let operations = paths.paths.values_mut().filter_map(|item| item.post.as_mut());
+    for body in operations.filter_map(|operation| operation.request_body.as_mut()) {
+        if let RefOr::T(body) = body {
+            body.required = None;
+        }
+    }
+    OpenApiRouter::new().routes((schemas, paths, handler)).routes(routes!(get_job))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -89,7 +98,9 @@ impl From<store::Job> for Job {
     post, path = "/v1/projects/{project}/commits/{commit}/modules", tag = "commits",
     params(("project" = String, Path), ("commit" = String, Path, description = "The whole id."),
            UploadQuery, Wait, Options),
-    request_body(content((File = "application/octet-stream"), (FileParts = "multipart/form-data"))),
+    request_body(description = "An empty body is stored too, and its job fails, so that a gate sees it.",
+                 content((File = "application/octet-stream"),
+                         (FileParts = "multipart/form-data"))),
     responses(
         (status = 200, description = "With `wait`: the report.",
          content((Report = "application/json"), (String = "text/plain"))),

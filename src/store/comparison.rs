@@ -2,18 +2,28 @@
 
 use std::time::Duration;
 
+use tokio::sync::OwnedSemaphorePermit;
+
 use super::slots::Slot;
 use super::status::CommitStatus;
 use super::{Commit, JobState, Project, Result, Store};
-use crate::compare::{self, Baseline, Notes, Outcome, SideState};
+use crate::compare::{self, Baseline, Comparison, Filter, Notes, Outcome, Policy, SideState};
 use crate::report::REVISION;
 
-/// What [`compare::compare`] takes.
+/// Two commits with their reports. Only a few are in memory at once, so drop it when its answer is made.
 #[derive(Debug)]
 pub struct Sides {
-    pub base: compare::Side,
-    pub head: compare::Side,
-    pub notes: Notes,
+    base: compare::Side,
+    head: compare::Side,
+    notes: Notes,
+    _permit: Option<OwnedSemaphorePermit>,
+}
+
+impl Sides {
+    /// Call it off the async threads.
+    pub fn compare(&self, policy: &Policy, filter: &Filter) -> Comparison {
+        compare::compare(&self.base, &self.head, self.notes.clone(), policy, filter)
+    }
 }
 
 /// A side before its reports are read.
@@ -63,8 +73,10 @@ impl Store {
             }
             let settled = behind.is_empty() && !base.unsettled && !head.unsettled;
             if settled || !waiter.again().await {
+                let _permit = self.comparing.clone().acquire_owned().await.ok();
                 let [base, head] = self.read_reports([base, head], revision).await?;
-                return Ok(Sides { base, head, notes: Notes { baseline, ..Notes::default() } });
+                let notes = Notes { baseline, ..Notes::default() };
+                return Ok(Sides { base, head, notes, _permit });
             }
         }
     }

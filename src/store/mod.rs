@@ -33,7 +33,6 @@ use tokio::sync::Semaphore;
 pub use changes::{ChangeQuery, Changes};
 pub use cleanup::Pruning;
 pub use commits::{Commit, CommitFacts};
-pub use comparison::Sides;
 pub use dashboard::{Census, KernelRow, Ranking};
 pub use embedded::Embedded;
 pub use error::{Error, Result};
@@ -51,6 +50,8 @@ pub use uploads::{Contents, Upload};
 /// Uploads hold a connection while they compress, so only some of the pool is theirs.
 const UPLOAD_CONNECTIONS: u32 = 8;
 const READ_CONNECTIONS: u32 = 12;
+/// Comparisons whose reports are in memory. Others wait their turn.
+const COMPARISONS: usize = 8;
 
 /// Keys of Postgres advisory locks.
 const MIGRATION_LOCK: i64 = 0x7761_7665_0001;
@@ -61,6 +62,7 @@ const CLEANUP_LOCK: i64 = 0x7761_7665_0002;
 pub struct Store {
     pool: PgPool,
     uploading: Arc<Semaphore>,
+    comparing: Arc<Semaphore>,
     progress: Progress,
 }
 
@@ -97,7 +99,8 @@ impl Store {
         connection.close().await?;
 
         let uploading = Arc::new(Semaphore::new(UPLOAD_CONNECTIONS as usize));
-        Ok(Self { progress: Progress::follow(pool.clone()), pool, uploading })
+        let comparing = Arc::new(Semaphore::new(COMPARISONS));
+        Ok(Self { progress: Progress::follow(pool.clone()), pool, uploading, comparing })
     }
 
     pub fn pool(&self) -> &PgPool {

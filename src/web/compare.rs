@@ -15,7 +15,7 @@ use crate::api::{App, Result};
 use crate::compare::figures::{self, Figure};
 use crate::compare::{self, Comparison, Filter, KernelStatus, Policy, words};
 use crate::report::FunctionReport;
-use crate::store::{Project, Sides, blocking};
+use crate::store::{Project, blocking};
 
 const ROWS_A_PAGE: usize = 100;
 const REASONS_SHOWN: usize = 8;
@@ -40,10 +40,9 @@ pub async fn run(
     base: Option<&str>,
     head: &str,
 ) -> Result<Comparison> {
-    let Sides { base, head, notes } =
-        app.store.sides(Some(project), base, head, Duration::ZERO).await?;
+    let sides = app.store.sides(Some(project), base, head, Duration::ZERO).await?;
     let (policy, filter) = (Policy::default(), Filter::default());
-    Ok(blocking(move || compare::compare(&base, &head, notes, &policy, &filter)).await)
+    Ok(blocking(move || sides.compare(&policy, &filter)).await)
 }
 
 /// The verdict, and why.

@@ -33,7 +33,7 @@ fn routes() -> Vec<(String, String, Needs)> {
                     Needs::Nothing
                 }
                 (_, "projects") => Needs::Nothing,
-                (_, "analyze" | "opt") => Needs::AnyToken,
+                ("post", "analyze" | "opt" | "explain") => Needs::AnyToken,
                 ("get", _) | (_, "compare") => Needs::Read,
                 _ => Needs::Write,
             };
@@ -41,7 +41,7 @@ fn routes() -> Vec<(String, String, Needs)> {
                 "occupancy" => "?target=gfx942",
                 "modules" => "?name=fir",
                 "compare" => "?base=a&head=a",
-                "changes" | "explain" => "?module=fir&kernel=fir",
+                "changes" | "explain" if key == "get" => "?module=fir&kernel=fir",
                 _ => "",
             };
             let filled =
