@@ -2,6 +2,9 @@
 //!
 //! The stable interfaces are the command line and the HTTP API; `docs/architecture.md` maps the code.
 
+// Parts of the analyzer have no caller but the service.
+#![cfg_attr(not(feature = "service"), allow(dead_code, unused_imports))]
+
 mod analysis;
 #[cfg(feature = "service")]
 mod api;

@@ -48,11 +48,6 @@ impl DomTree {
         self.nodes[block].parent
     }
 
-    /// In reverse postorder.
-    pub fn children(&self, block: Block) -> &[Block] {
-        &self.nodes[block].children
-    }
-
     /// A block dominates itself, and every block dominates an unreachable one.
     pub fn dominates(&self, above: Block, below: Block) -> bool {
         let below = &self.nodes[below].subtree;

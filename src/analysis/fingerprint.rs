@@ -38,8 +38,8 @@ pub fn fingerprint(func: &Function<'_>) -> u64 {
                 Operand::Global(symbol) | Operand::Other(symbol) => {
                     // A kernel's LDS is named after it, and metadata is numbered across the module.
                     let text = func.symbol(symbol);
-                    if !text.starts_with('!') && !(text.contains('@') && text.contains(&*func.name))
-                    {
+                    let is_own_global = text.contains('@') && text.contains(&*func.name);
+                    if !text.starts_with('!') && !is_own_global {
                         bytes.extend_from_slice(text.as_bytes());
                     }
                     (7, 0)

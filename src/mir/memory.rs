@@ -8,13 +8,7 @@ impl AddressSpace {
     pub const FLAT: Self = Self(0);
     pub const REGION: Self = Self(2);
     pub const LOCAL: Self = Self(3);
-    pub const CONSTANT: Self = Self(4);
     pub const PRIVATE: Self = Self(5);
-    pub const CONSTANT_32: Self = Self(6);
-
-    pub fn is_constant(self) -> bool {
-        self == Self::CONSTANT || self == Self::CONSTANT_32
-    }
 
     /// Whether an address in this space can name the same byte as one in `other`.
     pub fn may_alias(self, other: Self) -> bool {

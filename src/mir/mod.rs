@@ -16,9 +16,9 @@ mod yaml;
 
 pub use function::{Block, BlockData, Edge, Function, Span, StackObject, Stage, VReg, VRegData};
 pub use inst::{Inst, InstData, InstFlags};
-pub use ir_module::{IrFunction, IrModule, SourceLocation};
+pub use ir_module::{IrFunction, IrModule};
 pub use ir_values::{Address, IrValues, Origin};
-pub use memory::{AddressSpace, MemOperand};
+pub use memory::MemOperand;
 pub use operand::{Operand, Reg, RegFlags, RegOperand, Symbol};
 pub use print::{print_inst, print_module, print_vreg};
 pub use read::{Document, Module, decode};

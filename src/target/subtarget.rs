@@ -82,11 +82,6 @@ impl Target {
             || self.generation() >= Generation::Gfx11
     }
 
-    /// All three work-item ids arrive in `v0`.
-    pub fn has_packed_workitem_ids(self) -> bool {
-        self.has_shared_vgpr_file() || self.generation() >= Generation::Gfx11
-    }
-
     pub fn has_v_mov_b64(self) -> bool {
         matches!(self.family(), Family::Gfx942 | Family::Gfx950 | Family::Gfx125)
     }

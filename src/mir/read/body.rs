@@ -37,13 +37,12 @@ impl Reader<'_, '_> {
                 } else {
                     let mut data = self.instruction()?;
                     data.flags.set(InstFlags::IN_BUNDLE, open_bundle.is_some());
+                    let closes_bundle = open_bundle.is_some() && self.cursor.peek() == b'}';
                     if open_bundle.is_none() && self.cursor.peek() == b'{' {
                         data.flags.set(InstFlags::BUNDLE_HEAD, true);
                         open_bundle = Some(self.cursor);
                         self.cursor.at += 1;
-                    } else if !self.cursor.at_line_end()
-                        && !(open_bundle.is_some() && self.cursor.peek() == b'}')
-                    {
+                    } else if !self.cursor.at_line_end() && !closes_bundle {
                         return Err(self.cursor.expected("',' or the end of the instruction"));
                     }
                     let inst = self.func.insts.push(data);

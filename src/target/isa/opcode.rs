@@ -246,7 +246,6 @@ impl Opcode {
         is_barrier = 1 << 8,
         is_terminator = 1 << 9,
         is_branch = 1 << 10,
-        is_indirect_branch = 1 << 11,
         is_compare = 1 << 12,
         is_move_immediate = 1 << 13,
         may_load = 1 << 19,
@@ -262,15 +261,12 @@ impl Opcode {
     flag_tests! { target_flags:
         is_salu = 1 << 0,
         is_valu = 1 << 1,
-        is_vop1 = 1 << 7,
-        is_vop2 = 1 << 8,
         is_vop3 = 1 << 10,
         is_sdwa = 1 << 14,
         is_transcendental = 1 << 16,
         is_buffer = 1 << 17 | 1 << 18,
         is_scalar_memory = 1 << 19,
         is_image = 1 << 20 | 1 << 21 | 1 << 22,
-        is_export = 1 << 23,
         is_flat = 1 << 24,
         is_ds = 1 << 25,
         is_spill = 1 << 26,
@@ -374,7 +370,8 @@ mod tests {
 
     #[test]
     fn flag_bits_mean_what_their_names_say() {
-        let cases: [(fn(Opcode) -> bool, &str); 16] = [
+        type Test = fn(Opcode) -> bool;
+        let cases: [(Test, &str); _] = [
             (Opcode::is_generic, "G_ADD"),
             (Opcode::is_call, "SI_CALL"),
             (Opcode::is_barrier, "S_ENDPGM"),
@@ -384,7 +381,6 @@ mod tests {
             (Opcode::is_buffer, "BUFFER_LOAD_DWORD_OFFEN"),
             (Opcode::is_scalar_memory, "S_LOAD_DWORD_IMM"),
             (Opcode::is_image, "IMAGE_LOAD_V4_V2_gfx12"),
-            (Opcode::is_export, "EXP"),
             (Opcode::is_ds, "DS_READ_B32"),
             (Opcode::is_spill, "SI_SPILL_V32_SAVE"),
             (Opcode::is_flat_global, "GLOBAL_LOAD_DWORD"),

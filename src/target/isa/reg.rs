@@ -175,7 +175,6 @@ impl PhysReg {
     pub const M0: Self = Self { first: 248, count: 2 };
     pub const SCC: Self = Self { first: 250, count: 2 };
     pub const EXEC: Self = Self { first: 252, count: 4 };
-    pub const EXEC_LO: Self = Self { first: 252, count: 2 };
     /// Reads as 0, and drops what is written to it.
     pub const NULL: Self = Self { first: 324, count: 4 };
     pub const FLAT_SCR: Self = Self { first: 504, count: 4 };
@@ -343,10 +342,8 @@ mod tests {
     #[test]
     fn constants_agree_with_the_table() {
         use PhysReg as R;
-        let constants =
-            [R::VCC, R::VCC_LO, R::M0, R::SCC, R::EXEC, R::EXEC_LO, R::NULL, R::FLAT_SCR, R::MODE];
-        let names =
-            ["vcc", "vcc_lo", "m0", "scc", "exec", "exec_lo", "sgpr_null64", "flat_scr", "mode"];
+        let constants = [R::VCC, R::VCC_LO, R::M0, R::SCC, R::EXEC, R::NULL, R::FLAT_SCR, R::MODE];
+        let names = ["vcc", "vcc_lo", "m0", "scc", "exec", "sgpr_null64", "flat_scr", "mode"];
         assert_eq!(constants.map(|reg| reg.to_string()), names);
     }
 
