@@ -28,6 +28,12 @@ cat >stored.toml <<TOML
 TOML
 # A schema cannot say which files are MIR or which cursors are real, so requests that fit it may be refused.
 for names in stored unknown; do
+    # Any bytes are a file, so an upload's body cannot be of the wrong type.
+    cat >>$names.toml <<TOML
+[[operations]]
+include-operation-id = "upload_module"
+checks.negative_data_rejection.enabled = false
+TOML
     schemathesis --config-file $names.toml run "$root/openapi.yaml" --url "$url" \
         --exclude-checks positive_data_acceptance "$@"
 done
