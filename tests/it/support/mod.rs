@@ -9,6 +9,7 @@ mod server;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
+#[cfg(feature = "service")]
 use std::time::{Duration, Instant};
 
 #[cfg(feature = "service")]
@@ -62,11 +63,13 @@ pub fn repository(path: &str) -> PathBuf {
 }
 
 /// A file of `examples/`.
+#[cfg(feature = "service")]
 pub fn example(path: &str) -> Vec<u8> {
     std::fs::read(repository("examples").join(path)).unwrap()
 }
 
 /// Polls until `holds`. The limit is only there to end a test that has failed.
+#[cfg(feature = "service")]
 #[track_caller]
 pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
     let end = Instant::now() + Duration::from_secs(90);
