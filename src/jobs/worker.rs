@@ -95,6 +95,8 @@ impl Worker {
         else {
             return self.store.skip_job().await;
         };
+        let _alone = if job.attempts > 0 { Some(self.company.write().await) } else { None };
+        let _beside = if job.attempts == 0 { Some(self.company.read().await) } else { None };
         let started = Instant::now();
         let outcome = if job.attempts >= MOST_ATTEMPTS {
             Err(Error::internal(format!(
@@ -102,8 +104,6 @@ impl Worker {
                  it may have run out of memory"
             )))
         } else {
-            let _alone = if job.attempts > 0 { Some(self.company.write().await) } else { None };
-            let _beside = if job.attempts == 0 { Some(self.company.read().await) } else { None };
             if !self.store.start_job(id).await? {
                 return self.store.skip_job().await;
             }

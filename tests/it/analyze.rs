@@ -95,7 +95,7 @@ fn allocated_output_reads_back_with_the_same_registers() {
 #[test]
 fn bad_input_exits_with_2_and_says_why() {
     let cases = [
-        (["--passes", "machine-sink"], "there is no pass 'machine-sink'"),
+        (["--passes", "loop-unroll"], "there is no pass 'loop-unroll'"),
         (["--target", "gfx9999"], "gfx9999"),
         (["--attach", "no-such-file"], "no-such-file"),
     ];

@@ -52,7 +52,11 @@ fn nothing_accepted_is_lost_when_the_server_or_its_postgres_is_killed() {
     kill(Pid::from_raw(lock.lines().next().unwrap().parse().unwrap()), SIGKILL).unwrap();
     server.process.await_log("starting Postgres again");
     eventually("the service is ready", || server.get("/readyz").status == 200);
-    upload(&server, 16..20);
+    // A backend of the killed Postgres may outlive it for a moment, and a request that meets it is told to retry.
+    for number in 16..20 {
+        let post = || server.upload("a", &format!("name=m{number}"), distinct(number));
+        eventually("the upload is accepted", || post().status == 202);
+    }
     check_each_is_stored_once(&server, Session::open(&embedded_url(folder.path(), "postgres")), 20);
 
     server.process.terminate();

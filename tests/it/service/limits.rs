@@ -108,11 +108,16 @@ fn uploads_in_flight() {
 #[test]
 fn memory_of_uploads_in_flight() {
     let server = Server::with(&["--max-body-bytes", "100000", "--max-upload-memory", "300000"]);
-    let mut slow = [(); 3].map(|()| SlowUpload::begin(&server, "/v1/analyze", 100_000));
-    slow.iter_mut().for_each(|upload| upload.send(&[b' '; 99_000]));
-    let another = || server.post("/v1/analyze", good());
-    eventually("the memory is full", || another().status == 429);
-    expect_busy(&another(), "memory");
+    let (mut slow, another) = (Vec::new(), || server.post("/v1/analyze", good()));
+    // A slow upload can itself be the one refused, so they are added until another request is.
+    let refusal = (0..100).find_map(|_| {
+        let mut upload = SlowUpload::begin(&server, "/v1/analyze", 100_000);
+        upload.send(&[b' '; 99_000]);
+        slow.push(upload);
+        Some(another()).filter(|answer| answer.status == 429)
+    });
+    expect_busy(&refusal.expect("the memory never filled"), "memory");
+    assert!(slow.len() >= 2);
     drop(slow);
     eventually("the memory is given back", || another().status == 200);
 }
