@@ -144,6 +144,10 @@ impl Pipeline {
         }
     }
 
+    pub fn is_empty(&self) -> bool {
+        matches!(self, Self::List(passes) if passes.is_empty())
+    }
+
     pub fn allocates(&self) -> bool {
         !matches!(self, Self::List(passes) if passes.iter().all(|pass| pass.name != regalloc::PASS.name))
     }

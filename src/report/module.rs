@@ -14,6 +14,9 @@ use crate::mir::{Document, Function, Module};
 use crate::passes::{Context, Pipeline};
 use crate::target::{Budget, Target, TargetSources, Usage};
 
+/// With no pass to run, a smaller file is done in a few dozen milliseconds, and threads only add to its cost.
+const READ_IN_PARALLEL_FROM: usize = 8 << 20;
+
 /// A function's report, with what is needed to work out its occupancy again from other figures.
 pub struct Analyzed {
     pub budget: Budget,
@@ -26,6 +29,7 @@ pub struct Analysis<'s> {
     options: &'s Options,
     limits: &'s Limits,
     pipeline: Pipeline,
+    bytes: usize,
 }
 
 /// A function after its passes.
@@ -39,7 +43,13 @@ pub struct Compiled<'s> {
 impl<'s> Analysis<'s> {
     pub fn new(source: &'s str, options: &'s Options, limits: &'s Limits) -> Result<Self> {
         let pipeline = Pipeline::parse(options.passes.as_deref().unwrap_or("default"))?;
-        Ok(Self { module: Module::split(source, limits)?, options, limits, pipeline })
+        Ok(Self {
+            module: Module::split(source, limits)?,
+            options,
+            limits,
+            pipeline,
+            bytes: source.len(),
+        })
     }
 
     /// The target of a file's first function, without parsing its body.
@@ -87,9 +97,13 @@ impl<'s> Analysis<'s> {
                 && matches!(func.stage(), Stage::Ssa | Stage::PreRa);
             if waits { Ok(Step::Waiting(Box::new(func))) } else { compile(func) }
         };
-        let steps: Vec<_> = match &self.module.documents[..] {
-            [only] => vec![start(only)],
-            documents => documents.par_iter().map(start).collect(),
+        let documents = &self.module.documents;
+        let is_brief = documents.len() == 1
+            || (self.pipeline.is_empty() && self.bytes < READ_IN_PARALLEL_FROM);
+        let steps: Vec<_> = if is_brief {
+            documents.iter().map(start).collect()
+        } else {
+            documents.par_iter().map(start).collect()
         };
         order::finish(steps.into_iter().collect::<Result<_>>()?, ir, compile)
     }

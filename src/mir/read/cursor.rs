@@ -11,21 +11,19 @@ pub struct Cursor<'s> {
     pub at: usize,
 }
 
-const DIGIT: u8 = 1;
 /// Letters, digits, `_`, `-` and `$`.
-const NAME: u8 = 2;
+const NAME: u8 = 1;
 /// Those and `.`.
-const WORD: u8 = 4;
+const WORD: u8 = 2;
 /// Bytes that can end an operand or open something within it.
-const PUNCTUATION: u8 = 8;
+const PUNCTUATION: u8 = 4;
 
 static KINDS: [u8; 256] = {
     let mut kinds = [0; 256];
     let mut byte = 0;
     while byte < 256 {
         kinds[byte] = match byte as u8 {
-            b'0'..=b'9' => DIGIT | NAME | WORD,
-            b'a'..=b'z' | b'A'..=b'Z' | b'_' | b'-' | b'$' => NAME | WORD,
+            b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' | b'_' | b'-' | b'$' => NAME | WORD,
             b'.' => WORD,
             b'\n' | b',' | b';' | b':' | b'/' | b'"' | b'`' => PUNCTUATION,
             b'(' | b')' | b'<' | b'>' | b'[' | b']' | b'{' | b'}' => PUNCTUATION,
@@ -38,10 +36,12 @@ static KINDS: [u8; 256] = {
 
 impl<'s> Cursor<'s> {
     /// The end of the document reads as newlines.
+    #[inline(always)]
     pub fn peek_at(&self, ahead: usize) -> u8 {
         self.source.as_bytes().get(self.at + ahead).copied().unwrap_or(b'\n')
     }
 
+    #[inline(always)]
     pub fn peek(&self) -> u8 {
         self.peek_at(0)
     }
@@ -50,14 +50,17 @@ impl<'s> Cursor<'s> {
         self.at >= self.source.len()
     }
 
+    #[inline(always)]
     fn rest(&self) -> &'s [u8] {
         self.source.as_bytes().get(self.at..).unwrap_or_default()
     }
 
+    #[inline(always)]
     pub fn sees(&self, text: &str) -> bool {
         self.rest().starts_with(text.as_bytes())
     }
 
+    #[inline(always)]
     pub fn eat(&mut self, text: &str) -> bool {
         let found = self.sees(text);
         self.at += if found { text.len() } else { 0 };
@@ -69,6 +72,7 @@ impl<'s> Cursor<'s> {
     }
 
     /// Skips spaces and `/* */` comments.
+    #[inline(always)]
     pub fn skip_blanks(&mut self) {
         loop {
             match self.peek() {
@@ -103,6 +107,7 @@ impl<'s> Cursor<'s> {
         };
     }
 
+    #[inline(always)]
     fn take(&mut self, kind: u8) -> &'s str {
         let (start, rest) = (self.at, self.rest());
         self.at += rest
@@ -113,22 +118,26 @@ impl<'s> Cursor<'s> {
     }
 
     /// A keyword, opcode or class.
+    #[inline(always)]
     pub fn word(&mut self) -> &'s str {
         self.take(WORD)
     }
 
     /// A register's name, which a `.` ends.
+    #[inline(always)]
     pub fn name(&mut self) -> &'s str {
         self.take(NAME)
     }
 
     /// A decimal number. Those past `u64::MAX` read as that.
+    #[inline(always)]
     pub fn number(&mut self) -> Option<u64> {
-        let digits = self.take(DIGIT);
-        let add = |value: u64, digit: u8| {
-            value.saturating_mul(10).saturating_add(u64::from(digit - b'0'))
-        };
-        (!digits.is_empty()).then(|| digits.bytes().fold(0, add))
+        let (start, mut value) = (self.at, 0u64);
+        while let digit @ b'0'..=b'9' = self.peek() {
+            value = value.saturating_mul(10).saturating_add(u64::from(digit - b'0'));
+            self.at += 1;
+        }
+        (self.at > start).then_some(value)
     }
 
     /// A decimal or `0x` number.

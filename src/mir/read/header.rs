@@ -135,8 +135,12 @@ impl<'s> Reader<'s, '_> {
             let _ = cursor.eat("%");
             cursor.word();
             let (hint, offset) = (&cursor.source[hint..cursor.at], hint as u32);
-            let endings = ["', flags: [  ] }\n", "', \n      flags: [  ] }\n", "' }\n"];
-            if !(has_hint_key && endings.iter().any(|ending| cursor.eat(ending))) {
+            let mut ends_plainly = || {
+                cursor.eat("', flags: [  ] }\n")
+                    || cursor.eat("', \n      flags: [  ] }\n")
+                    || cursor.eat("' }\n")
+            };
+            if !(has_hint_key && ends_plainly()) {
                 let rest = &cursor.source.as_bytes()[cursor.at..];
                 cursor.at += memchr::memchr(b'}', rest).map_or(rest.len(), |brace| brace + 1);
                 let entry = Yaml::parse(cursor.source, entry..cursor.at, self.limits.nesting)?;

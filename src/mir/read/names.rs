@@ -27,6 +27,8 @@ pub struct Reader<'s, 'l> {
     /// By whether it is fixed and its id.
     pub stack_objects: FxHashMap<(bool, u32), u32>,
     pub masks: FxHashMap<&'s str, u32>,
+    /// The class that was last given, and a register that has it.
+    last_class: Option<(&'s str, VRegData)>,
     symbols: FxHashMap<&'s str, Symbol>,
     opcodes: FxHashMap<&'s str, Option<Opcode>>,
 }
@@ -45,6 +47,7 @@ impl<'s, 'l> Reader<'s, 'l> {
             blocks: FxHashMap::default(),
             stack_objects: FxHashMap::default(),
             masks: FxHashMap::default(),
+            last_class: None,
             symbols: FxHashMap::default(),
             opcodes: FxHashMap::default(),
         }
@@ -110,8 +113,19 @@ impl<'s, 'l> Reader<'s, 'l> {
     pub fn set_class(&mut self, vreg: VReg, span: Span) -> Result<()> {
         let (name, at) =
             (self.cursor.text(span), Cursor { at: span.start as usize, ..self.cursor });
+        // Neighbours in a `registers` list mostly share a class, and that list is half of a file's lines.
+        let data = &mut self.func.vregs[vreg];
+        if let Some((_, like)) = self.last_class.filter(|(last, _)| *last == name)
+            && data.class_spelling.is_empty()
+            && (data.class.is_none() || data.class == like.class)
+        {
+            (data.class, data.bank, data.lanes) = (like.class, like.bank, like.lanes);
+            return Ok(());
+        }
         let known = self.func.class_name(vreg);
-        if known == name {
+        if known == name && !name.is_empty() {
+            let data = self.func.vregs[vreg];
+            self.last_class = data.class_spelling.is_empty().then_some((name, data));
             return Ok(());
         } else if !known.is_empty() {
             return Err(at.error(format!("this register's class was given as '{known}' before")));
@@ -126,6 +140,7 @@ impl<'s, 'l> Reader<'s, 'l> {
                     .ok_or_else(|| not_amdgpu(at, "register class", name))?;
                 data.set_class(class);
                 if class.name().len() == name.len() {
+                    self.last_class = Some((name, *data));
                     return Ok(());
                 }
             }

@@ -4,7 +4,7 @@ use std::sync::{LazyLock, OnceLock};
 
 use rustc_hash::FxHashMap;
 
-use super::{Bank, PhysReg, SubReg, columns, number, runs};
+use super::{Bank, PhysReg, SubReg, columns, first_column, number, rows, runs};
 
 /// Rows of `name bits banks allocatable priority weight pressure-set first-units-of-members subclasses`,
 /// in LLVM's order: a class comes before its subclasses.
@@ -26,7 +26,8 @@ struct ClassInfo {
     priority: u8,
     weight: u8,
     pressure_set: Option<PressureSet>,
-    members: Vec<u16>,
+    /// Decoded when a pass asks: reading needs none of the thousand or so.
+    members: (&'static str, OnceLock<Vec<u16>>),
     subclasses: Vec<u16>,
 }
 
@@ -36,8 +37,8 @@ struct Classes {
 }
 
 static CLASSES: LazyLock<Classes> = LazyLock::new(|| Classes {
-    rows: TABLE.lines().map(|row| (row, OnceLock::new())).collect(),
-    by_name: TABLE.lines().map(|row| columns::<1>(row, ' ')[0]).zip(0..).collect(),
+    rows: rows(TABLE).map(|row| (row, OnceLock::new())).collect(),
+    by_name: rows(TABLE).map(first_column).zip(0..).collect(),
 });
 
 impl ClassInfo {
@@ -62,7 +63,7 @@ impl ClassInfo {
                 "AGPR_32" => Some(PressureSet::Agpr),
                 _ => None,
             },
-            members: runs(members).map(|unit| unit as u16).collect(),
+            members: (members, OnceLock::new()),
             subclasses: runs(subclasses).map(|class| class as u16).collect(),
         }
     }
@@ -130,15 +131,19 @@ impl RegClass {
         self.info().pressure_set.map(|set| (set, self.info().weight.into()))
     }
 
+    fn first_units(self) -> &'static [u16] {
+        let (column, decoded) = &self.info().members;
+        decoded.get_or_init(|| runs(column).map(|unit| unit as u16).collect())
+    }
+
     /// The members in ascending order: SGPRs, special registers, VGPRs, AGPRs.
     pub fn members(self) -> impl Iterator<Item = PhysReg> {
         let count = self.lanes() as u8;
-        self.info().members.iter().map(move |&first| PhysReg { first, count })
+        self.first_units().iter().map(move |&first| PhysReg { first, count })
     }
 
     pub fn contains(self, reg: PhysReg) -> bool {
-        u32::from(reg.count) == self.lanes()
-            && self.info().members.binary_search(&reg.first).is_ok()
+        u32::from(reg.count) == self.lanes() && self.first_units().binary_search(&reg.first).is_ok()
     }
 
     pub fn has_subclass(self, other: Self) -> bool {

@@ -15,6 +15,16 @@ pub use reg::{Bank, LaneMask, PhysReg, SubReg};
 pub use reg_set::RegSet;
 pub use timing::{SchedModel, Timing};
 
+/// A table's rows. Some tables have thousands, and every run indexes them.
+fn rows(table: &'static str) -> impl Iterator<Item = &'static str> {
+    let ends = memchr::memchr_iter(b'\n', table.as_bytes());
+    ends.scan(0, |start, end| Some(&table[std::mem::replace(start, end + 1)..end]))
+}
+
+fn first_column(row: &str) -> &str {
+    &row[..memchr::memchr(b' ', row.as_bytes()).unwrap_or(row.len())]
+}
+
 /// The items of a comma-separated column, where `-` stands for none.
 fn list(column: &'static str) -> impl Iterator<Item = &'static str> {
     column.split(',').filter(|item| *item != "-")
@@ -42,10 +52,10 @@ fn columns<const N: usize>(row: &'static str, separator: char) -> [&'static str;
 fn find_row(table: &'static str, name: &str) -> Option<&'static str> {
     let (mut low, mut high) = (0, table.len());
     while low < high {
-        let start = table[..(low + high) / 2].rfind('\n').map_or(0, |newline| newline + 1);
-        let end = start + table[start..].find('\n')?;
-        let [key] = columns(&table[start..end], ' ');
-        match key.cmp(name) {
+        let start = memchr::memrchr(b'\n', &table.as_bytes()[..(low + high) / 2])
+            .map_or(0, |newline| newline + 1);
+        let end = start + memchr::memchr(b'\n', &table.as_bytes()[start..])?;
+        match first_column(&table[start..end]).cmp(name) {
             std::cmp::Ordering::Less => low = end + 1,
             std::cmp::Ordering::Greater => high = start,
             std::cmp::Ordering::Equal => return Some(&table[start..end]),

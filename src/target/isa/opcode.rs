@@ -4,7 +4,7 @@ use std::sync::{LazyLock, OnceLock, PoisonError, RwLock};
 
 use rustc_hash::FxHashMap;
 
-use super::{PhysReg, RegClass, columns, find_row, list, number};
+use super::{PhysReg, RegClass, columns, find_row, list, number, rows};
 use crate::target::Rules;
 
 /// Sorted rows of `name shape [commuted-opcode]`.
@@ -131,7 +131,7 @@ impl OpcodeInfo {
         {
             return Some(Self::handoff(op, name));
         }
-        static SHAPE_ROWS: LazyLock<Vec<&str>> = LazyLock::new(|| SHAPES.lines().collect());
+        static SHAPE_ROWS: LazyLock<Vec<&str>> = LazyLock::new(|| rows(SHAPES).collect());
         let [name, shape, commuted] = columns(find_row(OPCODES, name)?, ' ');
         let [flags, target_flags, defs, timing, operands, implicit_defs, implicit_uses, named] =
             columns(SHAPE_ROWS[number::<usize>(shape)], ' ');
