@@ -2,7 +2,6 @@
 
 use axum::Json;
 use axum::extract::{FromRequest, Query, Request, State};
-use axum::http::header::ACCEPT;
 use axum::response::{IntoResponse, Response};
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -10,7 +9,7 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::auth::Caller;
-use super::body::{File, FileParts, Files, header};
+use super::body::{File, FileParts, Files, accepts};
 use super::{App, Problem, Result};
 use crate::report::{self, Options, PassDescription, Report};
 use crate::target::{self, Occupancy, OccupancyQuery, TargetDescription};
@@ -40,7 +39,7 @@ async fn analyze(
     request: Request,
 ) -> Result<Response> {
     caller.require_token()?;
-    let as_table = header(request.headers(), ACCEPT).starts_with("text/plain");
+    let as_table = accepts(request.headers(), "text/plain");
     let Files { files, ticket } = Files::from_request(request, &app).await?;
     let work = app.pool.run(move |limits| {
         let (_ticket, files) = (ticket, files.iter().map(Vec::as_slice).collect::<Vec<_>>());

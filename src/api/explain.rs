@@ -5,7 +5,6 @@ use std::sync::Arc;
 use axum::Json;
 use axum::extract::{FromRequest, Path, Query, Request, State};
 use axum::http::StatusCode;
-use axum::http::header::ACCEPT;
 use axum::response::{IntoResponse, Response};
 use serde::Deserialize;
 use utoipa::IntoParams;
@@ -13,7 +12,7 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::auth::{Caller, Readable};
-use super::body::{File, FileParts, Files, header};
+use super::body::{File, FileParts, Files, accepts};
 use super::extract::CommitPath;
 use super::{App, Problem, Result};
 use crate::error::Error;
@@ -105,7 +104,7 @@ async fn explain_kernel(
 }
 
 fn answer_for(request: &Request) -> fn(Explanation) -> Response {
-    if header(request.headers(), ACCEPT).starts_with("text/plain") {
+    if accepts(request.headers(), "text/plain") {
         |explanation| explain::text(&explanation, false).into_response()
     } else {
         |explanation| Json(explanation).into_response()

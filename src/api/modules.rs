@@ -3,7 +3,7 @@
 use axum::Json;
 use axum::extract::{FromRequest, Path, Query, Request, State};
 use axum::http::StatusCode;
-use axum::http::header::{ACCEPT, LOCATION};
+use axum::http::header::LOCATION;
 use axum::response::{IntoResponse, Response};
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
@@ -14,7 +14,7 @@ use utoipa_axum::routes;
 
 use super::analyze::report_response;
 use super::auth::{Caller, Writable};
-use super::body::{File, FileParts, Files, header};
+use super::body::{File, FileParts, Files, accepts};
 use super::extract::{CommitPath, Wait, time};
 use super::{App, Problem, Result};
 use crate::report::{Options, Report};
@@ -119,7 +119,7 @@ async fn upload_module(
 ) -> Result<Response> {
     let upload = query.into_upload(project, commit)?;
     upload.check()?;
-    let as_table = header(request.headers(), ACCEPT).starts_with("text/plain");
+    let as_table = accepts(request.headers(), "text/plain");
     let order = app.store.upload_order().await?;
     let Files { files, ticket } = Files::from_request(request, &app).await?;
     let contents = blocking(move || Contents::new(files, options)).await;
