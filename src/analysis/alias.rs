@@ -1,6 +1,6 @@
 //! Whether two memory operands can name the same bytes: address spaces, pointer arithmetic, types and scopes.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 
 use rustc_hash::FxHashMap;
 
@@ -9,14 +9,20 @@ use crate::mir::{Address, IrModule, IrValues, MemOperand, Origin};
 /// Type trees are shallow; this only stops a cyclic one.
 const MOST_ANCESTORS: usize = 16;
 
-/// A memory operand with its address traced.
+/// A memory operand, with what has been asked of it so far. Most are never compared with another.
 #[derive(Clone, Debug)]
 pub struct Location<'a> {
     pub operand: MemOperand<'a>,
-    /// None unless it is based on an IR value.
-    pub address: Option<Address<'a>>,
+    /// An index into `AliasAnalysis::addresses`.
+    address: Cell<Option<u32>>,
     /// Stands for its type and scope metadata. 0 if it has none.
-    tags: u32,
+    tags: Cell<Option<u32>>,
+}
+
+impl<'a> From<MemOperand<'a>> for Location<'a> {
+    fn from(operand: MemOperand<'a>) -> Self {
+        Self { operand, address: Cell::default(), tags: Cell::default() }
+    }
 }
 
 type Tags<'a> = [&'a str; 3];
@@ -26,6 +32,9 @@ pub struct AliasAnalysis<'a> {
     ir: &'a IrModule<'a>,
     function: &'a str,
     values: OnceCell<IrValues<'a, 'a>>,
+    /// None for a base that is no IR value.
+    addresses: RefCell<Vec<Option<Address<'a>>>>,
+    bases: RefCell<FxHashMap<&'a str, u32>>,
     tags: RefCell<FxHashMap<Tags<'a>, u32>>,
     told_apart: RefCell<FxHashMap<(u32, u32), bool>>,
 }
@@ -36,23 +45,56 @@ impl<'a> AliasAnalysis<'a> {
             ir,
             function,
             values: OnceCell::new(),
+            addresses: RefCell::default(),
+            bases: RefCell::default(),
             tags: RefCell::default(),
             told_apart: RefCell::default(),
         }
     }
 
-    pub fn locate(&self, operand: MemOperand<'a>) -> Location<'a> {
-        let values =
-            || self.values.get_or_init(|| IrValues::new(self.ir, self.ir.function(self.function)));
-        let address = if operand.base.is_empty() { None } else { values().address(operand.base) };
-        let mut known = self.tags.borrow_mut();
-        let next = known.len() as u32 + 1;
-        let tags = [operand.tbaa, operand.alias_scope, operand.noalias];
-        Location {
-            operand,
-            address,
-            tags: if tags == [""; 3] { 0 } else { *known.entry(tags).or_insert(next) },
+    fn trace(&self, location: &Location<'a>) -> usize {
+        let base = location.operand.base;
+        let add = || {
+            let index = || IrValues::new(self.ir, self.ir.function(self.function));
+            let mut addresses = self.addresses.borrow_mut();
+            addresses.push(self.values.get_or_init(index).address(base));
+            addresses.len() as u32 - 1
+        };
+        remembered(&location.address, || *self.bases.borrow_mut().entry(base).or_insert_with(add))
+            as usize
+    }
+
+    /// None unless both are based on IR values.
+    fn with_addresses<T>(
+        &self,
+        a: &Location<'a>,
+        b: &Location<'a>,
+        ask: impl FnOnce(&Address<'a>, &Address<'a>) -> T,
+    ) -> Option<T> {
+        if a.operand.base.is_empty() || b.operand.base.is_empty() {
+            return None;
         }
+        let (a, b) = (self.trace(a), self.trace(b));
+        let addresses = self.addresses.borrow();
+        Some(ask(addresses[a].as_ref()?, addresses[b].as_ref()?))
+    }
+
+    fn tags(&self, location: &Location<'a>) -> u32 {
+        let operand = &location.operand;
+        remembered(&location.tags, || {
+            let (tags, mut known) =
+                ([operand.tbaa, operand.alias_scope, operand.noalias], self.tags.borrow_mut());
+            let next = known.len() as u32 + 1;
+            if tags == [""; 3] { 0 } else { *known.entry(tags).or_insert(next) }
+        })
+    }
+
+    /// Whether both lie in one IR object.
+    pub fn share_object(&self, a: &Location<'a>, b: &Location<'a>) -> bool {
+        let is_same = |a: &Address<'a>, b: &Address<'a>| {
+            a.object == b.object && !["poison", "undef"].contains(&a.object)
+        };
+        a.operand.space == b.operand.space && self.with_addresses(a, b, is_same) == Some(true)
     }
 
     pub fn may_alias(&self, a: &Location<'a>, b: &Location<'a>) -> bool {
@@ -64,13 +106,13 @@ impl<'a> AliasAnalysis<'a> {
                 .is_none_or(|sizes| overlap(y.offset.wrapping_sub(x.offset), sizes));
         }
         // Like LLVM, we ask nothing more unless both have IR values, not even their address spaces.
-        let (Some(first), Some(second)) = (&a.address, &b.address) else {
-            return !(x.stack_id().is_some() && y.stack_id().is_some());
-        };
-        let distance = y.offset.wrapping_sub(x.offset);
-        x.space.may_alias(y.space)
-            && addresses_may_alias(first, second, distance, x.bytes.zip(y.bytes))
-            && !self.tags_differ(a, b)
+        let may_meet = self.with_addresses(a, b, |first, second| {
+            let distance = y.offset.wrapping_sub(x.offset);
+            x.space.may_alias(y.space)
+                && addresses_may_alias(first, second, distance, x.bytes.zip(y.bytes))
+                && !self.tags_differ(a, b)
+        });
+        may_meet.unwrap_or_else(|| !(x.stack_id().is_some() && y.stack_id().is_some()))
     }
 
     fn tags_differ(&self, a: &Location<'a>, b: &Location<'a>) -> bool {
@@ -80,9 +122,8 @@ impl<'a> AliasAnalysis<'a> {
                 || self.excludes(x.noalias, y.alias_scope)
                 || self.excludes(y.noalias, x.alias_scope)
         };
-        a.tags != 0
-            && b.tags != 0
-            && *self.told_apart.borrow_mut().entry((a.tags, b.tags)).or_insert_with(decide)
+        let (a, b) = (self.tags(a), self.tags(b));
+        a != 0 && b != 0 && *self.told_apart.borrow_mut().entry((a, b)).or_insert_with(decide)
     }
 
     /// A type tag is `!{struct, scalar, offset}`, and a scalar type is `!{name, parent, ...}`.
@@ -116,6 +157,12 @@ impl<'a> AliasAnalysis<'a> {
         }
         domains.values().any(|&all| all)
     }
+}
+
+fn remembered(cell: &Cell<Option<u32>>, compute: impl FnOnce() -> u32) -> u32 {
+    let value = cell.get().unwrap_or_else(compute);
+    cell.set(Some(value));
+    value
 }
 
 /// For two accesses of these sizes, the second `distance` bytes after the first.

@@ -118,11 +118,17 @@ impl Liveness {
     }
 
     /// Those of `lanes`, which `inst` names in a use, that hold a value there.
+    #[inline]
     pub fn lanes_read(&self, inst: Inst, vreg: VReg, lanes: LaneMask) -> LaneMask {
-        if !self.partly_defined.contains(vreg) {
+        if self.defined_at_use.is_empty() || !self.partly_defined.contains(vreg) {
             return lanes;
         }
-        self.defined_at_use.get(&(inst, vreg)).map_or(lanes, |&defined| lanes & defined)
+        lanes & self.defined_at(inst, vreg)
+    }
+
+    #[cold]
+    fn defined_at(&self, inst: Inst, vreg: VReg) -> LaneMask {
+        self.defined_at_use.get(&(inst, vreg)).copied().unwrap_or(LaneMask::ALL)
     }
 
     fn find_undefined_reads(&mut self, func: &Function<'_>) {
@@ -135,22 +141,21 @@ impl Liveness {
             for &inst in
                 func.blocks[block].insts.iter().filter(|&&inst| func.affects_liveness(inst))
             {
-                let operands = func
-                    .vreg_operands(inst)
-                    .filter(|&(vreg, ..)| self.partly_defined.contains(vreg));
-                for (vreg, lanes, reg) in operands
-                    .clone()
-                    .filter(|(.., reg)| reg.reads())
-                    .chain(operands.filter(|(.., reg)| reg.is_def()))
-                {
-                    let (home, known) = defined[vreg.index()];
-                    let known =
-                        if home == Some(block) && !reg.is_undef() { known } else { LaneMask::NONE };
-                    if reg.is_def() {
-                        defined[vreg.index()] = (Some(block), known | lanes);
-                    } else if !known.covers(lanes) {
-                        self.defined_at_use.insert((inst, vreg), known);
+                let is_partial = |&(vreg, ..): &(VReg, _, _)| self.partly_defined.contains(vreg);
+                let known =
+                    |(home, lanes)| if home == Some(block) { lanes } else { LaneMask::NONE };
+                if !func.vreg_operands(inst).any(|operand| is_partial(&operand)) {
+                    continue;
+                }
+                for (vreg, lanes, _) in func.vreg_reads(inst).filter(is_partial) {
+                    if !known(defined[vreg.index()]).covers(lanes) {
+                        self.defined_at_use.insert((inst, vreg), known(defined[vreg.index()]));
                     }
+                }
+                for (vreg, lanes, reg) in func.vreg_defs(inst).filter(is_partial) {
+                    let kept =
+                        if reg.is_undef() { LaneMask::NONE } else { known(defined[vreg.index()]) };
+                    defined[vreg.index()] = (Some(block), kept | lanes);
                 }
             }
         }
@@ -162,9 +167,9 @@ fn block_effects(
     func: &Function<'_>,
     partly_defined: &mut EntitySet<VReg>,
 ) -> Grouped<(Block, Effect)> {
-    let mut effects: Vec<(u32, (Block, Effect))> = Vec::new();
+    let mut effects: Vec<(u32, (Block, Effect))> = Vec::with_capacity(func.vregs.len());
     // Each register's entry in `effects`, which is for the current block if it is at or after `first`.
-    let mut latest = vec![usize::MAX; func.vregs.len()];
+    let mut latest = vec![u32::MAX; func.vregs.len()];
     let mut is_global = vec![false; func.vregs.len()];
     let mut phi_effects = Vec::new();
     for &block in &func.layout {
@@ -185,28 +190,35 @@ fn block_effects(
                         .push((vreg.as_u32(), (from, Effect { passed_on, ..Effect::default() })));
                 }
             }
-            for defs in [false, true] {
-                for (vreg, lanes, reg) in func.vreg_operands(inst) {
-                    if if defs { reg.is_use() } else { is_phi || !reg.reads() } {
-                        continue;
-                    }
-                    if !(first..effects.len()).contains(&latest[vreg.index()]) {
-                        latest[vreg.index()] = effects.len();
-                        effects.push((vreg.as_u32(), (block, Effect::default())));
-                    }
-                    let effect = &mut effects[latest[vreg.index()]].1.1;
-                    if defs && reg.is_undef() {
-                        (effect.killed, effect.defined) = (func.vregs[vreg].lanes, lanes);
-                    } else if defs {
-                        effect.killed |= lanes;
-                        effect.defined |= lanes;
-                    } else if !effect.defined.covers(lanes) {
+            let mut slot = |vreg: VReg, effects: &mut Vec<_>| {
+                let latest = &mut latest[vreg.index()];
+                if !(first..effects.len()).contains(&(*latest as usize)) {
+                    *latest = effects.len() as u32;
+                    effects.push((vreg.as_u32(), (block, Effect::default())));
+                }
+                *latest as usize
+            };
+            if !is_phi {
+                for (vreg, lanes, _) in func.vreg_reads(inst) {
+                    let at = slot(vreg, &mut effects);
+                    let effect = &mut effects[at].1.1;
+                    if !effect.defined.covers(lanes) {
                         effect.exposed |= lanes & !effect.killed;
                         is_global[vreg.index()] |= !effect.exposed.is_empty();
                         if (effect.killed & !effect.defined).overlaps(lanes) {
                             partly_defined.insert(vreg);
                         }
                     }
+                }
+            }
+            for (vreg, lanes, reg) in func.vreg_defs(inst) {
+                let at = slot(vreg, &mut effects);
+                let effect = &mut effects[at].1.1;
+                if reg.is_undef() {
+                    (effect.killed, effect.defined) = (func.vregs[vreg].lanes, lanes);
+                } else {
+                    effect.killed |= lanes;
+                    effect.defined |= lanes;
                 }
             }
         }

@@ -11,6 +11,7 @@ mod frequency;
 mod liveness;
 mod loops;
 mod phys_liveness;
+mod phys_pressure;
 mod pressure;
 mod resources;
 #[cfg(test)]

@@ -5,7 +5,7 @@ use cranelift_entity::EntityRef;
 use super::Cfg;
 use crate::deadline::Deadline;
 use crate::error::Result;
-use crate::mir::{Block, Function, Inst};
+use crate::mir::{Block, Function, Inst, Operand, RegOperand};
 use crate::target::isa::{PhysReg, RegSet};
 
 /// One word of each of a block's sets.
@@ -18,7 +18,7 @@ struct Word {
 }
 
 pub struct PhysLiveness {
-    /// The words of a [`RegSet`] in which the function reads anything. Most functions use a few of the 48.
+    /// The words of a [`RegSet`] in which some block reads what it has not written. Most functions use a few of the 48.
     in_use: Vec<usize>,
     /// Those words, for each block.
     words: Vec<Word>,
@@ -26,20 +26,32 @@ pub struct PhysLiveness {
 
 impl PhysLiveness {
     pub fn new(func: &Function<'_>, cfg: &Cfg, deadline: Deadline) -> Result<Self> {
-        let mut read = RegSet::default();
-        func.all_insts().flat_map(|inst| Self::uses(func, inst)).for_each(|reg| read.insert(reg));
+        // Each word of a block in which it reads before it writes, or writes, with those two sets.
+        let (mut effects, mut read) = (Vec::new(), RegSet::default());
+        for &block in &func.layout {
+            let (mut exposed, mut written) = (RegSet::default(), RegSet::default());
+            for &inst in &func.blocks[block].insts {
+                Self::uses(func, inst).for_each(|reg| exposed.insert_except(reg, &written));
+                Self::defs(func, inst).for_each(|reg| written.insert(reg));
+            }
+            read.union_with(&exposed);
+            let words = exposed.words.iter().zip(&written.words).enumerate();
+            let touched = words.filter(|&(_, (exposed, written))| exposed | written != 0);
+            effects.extend(touched.map(|(at, (&exposed, &written))| (block, at, exposed, written)));
+        }
         let in_use: Vec<usize> =
             (0..read.words.len()).filter(|&word| read.words[word] != 0).collect();
         let width = in_use.len();
         let mut words = vec![Word::default(); width * func.blocks.len()];
+        for (block, at, exposed, written) in effects {
+            if let Ok(column) = in_use.binary_search(&at) {
+                let word = &mut words[width * block.index() + column];
+                (word.written, word.read_after_start) = (written, exposed);
+            }
+        }
         // Without the promise of `liveins` lists, whatever is read must have come from the caller.
         let lists_liveins = func.header.get("tracksRegLiveness").flag() == Some(true);
         for &block in &func.layout {
-            let (mut exposed, mut written) = (RegSet::default(), RegSet::default());
-            for &inst in func.blocks[block].insts.iter().rev() {
-                Self::step_back(func, inst, &mut exposed);
-                Self::defs(func, inst).for_each(|reg| written.insert(reg));
-            }
             let mut defined = if block == func.entry() && !lists_liveins {
                 RegSet::everything()
             } else {
@@ -47,7 +59,6 @@ impl PhysLiveness {
             };
             func.blocks[block].liveins.iter().for_each(|&(reg, _)| defined.insert(reg));
             for (word, &at) in words[width * block.index()..].iter_mut().zip(&in_use) {
-                (word.written, word.read_after_start) = (written.words[at], exposed.words[at]);
                 word.defined_at_start = defined.words[at];
             }
         }
@@ -101,19 +112,25 @@ impl PhysLiveness {
         Self::uses(func, inst).for_each(|reg| read.insert(reg));
     }
 
-    pub(super) fn defs<'a>(
-        func: &'a Function<'_>,
-        inst: Inst,
-    ) -> impl Iterator<Item = PhysReg> + 'a {
-        let counts = func.affects_liveness(inst);
-        func.regs(inst).filter(move |reg| counts && reg.is_def()).filter_map(|reg| reg.phys())
+    #[inline]
+    fn defs<'a>(func: &'a Function<'_>, inst: Inst) -> impl Iterator<Item = PhysReg> + 'a {
+        Self::operands(func, inst).filter_map(|(phys, reg)| reg.is_def().then_some(phys))
     }
 
+    #[inline]
     pub(super) fn uses<'a>(
         func: &'a Function<'_>,
         inst: Inst,
-    ) -> impl DoubleEndedIterator<Item = PhysReg> + 'a {
-        let counts = func.affects_liveness(inst);
-        func.regs(inst).filter(move |reg| counts && reg.reads()).filter_map(|reg| reg.phys())
+    ) -> impl Iterator<Item = PhysReg> + 'a {
+        Self::operands(func, inst).filter_map(|(phys, reg)| reg.reads().then_some(phys))
+    }
+
+    #[inline]
+    fn operands<'a>(
+        func: &'a Function<'_>,
+        inst: Inst,
+    ) -> impl Iterator<Item = (PhysReg, RegOperand)> + 'a {
+        let operands = if func.affects_liveness(inst) { func.operands(inst) } else { &[] };
+        operands.iter().filter_map(Operand::physical_reg)
     }
 }

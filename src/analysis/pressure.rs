@@ -6,6 +6,7 @@
 use cranelift_entity::EntityRef;
 use serde::{Deserialize, Serialize};
 
+use super::phys_pressure::LiveUnits;
 use super::{Cfg, Liveness, PhysLiveness};
 use crate::deadline::Deadline;
 use crate::error::Result;
@@ -32,14 +33,14 @@ impl Pressure {
 }
 
 /// Dwords, indexed by `Bank`.
-type Counts = [u32; 4];
+pub(super) type Counts = [u32; 4];
 
 fn add(a: Counts, b: Counts) -> Counts {
     std::array::from_fn(|bank| a[bank] + b[bank])
 }
 
 /// LLVM takes the larger figure for VGPR and AV classes apart, and only then adds them.
-fn larger(a: Counts, b: Counts) -> Pressure {
+pub(super) fn larger(a: Counts, b: Counts) -> Pressure {
     let of = |bank: Bank| a[bank as usize].max(b[bank as usize]);
     Pressure { sgpr: of(Bank::Sgpr), vgpr: of(Bank::Vgpr) + of(Bank::Av), agpr: of(Bank::Agpr) }
 }
@@ -67,6 +68,7 @@ impl LiveLanes {
         self.lanes[vreg.index()]
     }
 
+    #[inline]
     pub fn set(&mut self, func: &Function<'_>, vreg: VReg, lanes: LaneMask) {
         let before = std::mem::replace(&mut self.lanes[vreg.index()], lanes);
         if before != lanes {
@@ -90,7 +92,7 @@ impl LiveLanes {
     pub fn step_back(&mut self, func: &Function<'_>, liveness: &Liveness, inst: Inst) -> Pressure {
         let (mut defined, mut early) = ([0; 4], [0; 4]);
         if func.affects_liveness(inst) {
-            for (vreg, lanes, reg) in func.vreg_operands(inst).filter(|(.., reg)| reg.is_def()) {
+            for (vreg, lanes, reg) in func.vreg_defs(inst) {
                 let bank = func.vregs[vreg].bank as usize;
                 defined[bank] += lanes.dwords();
                 early[bank] += if reg.is_early_clobber() { lanes.dwords() } else { 0 };
@@ -99,7 +101,7 @@ impl LiveLanes {
         }
         let after = add(self.counts, defined);
         if func.affects_liveness(inst) && !func.opcode(inst).is_phi() {
-            for (vreg, lanes, _) in func.vreg_operands(inst).filter(|(.., reg)| reg.reads()) {
+            for (vreg, lanes, _) in func.vreg_reads(inst) {
                 self.set(func, vreg, self.get(vreg) | liveness.lanes_read(inst, vreg, lanes));
             }
         }
@@ -107,30 +109,55 @@ impl LiveLanes {
     }
 }
 
-/// The same for SGPRs, VGPRs and AGPRs.
-struct LiveUnits {
-    /// The live halves of each dword of the unit space.
-    halves: Vec<u8>,
-    counts: Counts,
-}
-
-impl LiveUnits {
-    fn update(&mut self, reg: PhysReg, lanes: LaneMask, live: bool) {
-        let Some((bank, _)) = reg.numbered() else { return };
-        // Shifting by the register's first half lines its lanes up with the dwords.
-        let mut lanes = (lanes & LaneMask::first(reg.count.into())).0 << (reg.first % 2);
-        let count = &mut self.counts[bank as usize];
-        for halves in &mut self.halves[reg.dword_units()] {
-            let after = if live { *halves | lanes as u8 & 3 } else { *halves & !(lanes as u8 & 3) };
-            *count = *count + u32::from(after != 0) - u32::from(*halves != 0);
-            (*halves, lanes) = (after, lanes >> 2);
-        }
-    }
-}
-
 enum Registers {
     Virtual(Liveness),
     Physical(PhysLiveness),
+}
+
+fn has_vregs(func: &Function<'_>) -> bool {
+    let names_one = |inst| func.affects_liveness(inst) && func.vreg_operands(inst).next().is_some();
+    !func.vregs.is_empty() && func.all_insts().any(names_one)
+}
+
+impl Registers {
+    fn new(func: &Function<'_>, cfg: &Cfg, deadline: Deadline) -> Result<Self> {
+        if has_vregs(func) {
+            Liveness::new(func, cfg, deadline).map(Self::Virtual)
+        } else {
+            PhysLiveness::new(func, cfg, deadline).map(Self::Physical)
+        }
+    }
+
+    fn into_liveness(self) -> Option<Liveness> {
+        if let Self::Virtual(liveness) = self { Some(liveness) } else { None }
+    }
+
+    /// Visits each instruction with the pressure at it, and returns the peak.
+    fn walk(&self, func: &Function<'_>, mut visit: impl FnMut(Inst, Pressure)) -> Pressure {
+        let mut peak = Pressure::default();
+        let mut visit = |inst, pressure| {
+            peak = peak.max(pressure);
+            visit(inst, pressure);
+        };
+        match self {
+            Self::Virtual(liveness) => {
+                let mut live = LiveLanes::new(func);
+                for &block in &func.layout {
+                    live.reset(func, liveness.live_out(block));
+                    for &inst in func.blocks[block].insts.iter().rev() {
+                        visit(inst, live.step_back(func, liveness, inst));
+                    }
+                }
+            }
+            Self::Physical(liveness) => {
+                let mut live = LiveUnits::default();
+                for &block in &func.layout {
+                    live.walk(func, liveness, block, |inst, pressure, _| visit(inst, pressure));
+                }
+            }
+        }
+        peak
+    }
 }
 
 /// The pressure through a function: of its virtual registers, or where it has none, of its physical ones.
@@ -144,32 +171,27 @@ pub struct PressureCurve {
 
 impl PressureCurve {
     pub fn new(func: &Function<'_>, cfg: &Cfg, deadline: Deadline) -> Result<Self> {
+        let registers = Registers::new(func, cfg, deadline)?;
         let mut points = vec![Pressure::default(); func.insts.len()];
-        let is_virtual = func
-            .all_insts()
-            .any(|inst| func.affects_liveness(inst) && func.vreg_operands(inst).next().is_some());
-        let registers = if is_virtual {
-            let (liveness, mut live) = (Liveness::new(func, cfg, deadline)?, LiveLanes::new(func));
-            for &block in &func.layout {
-                live.reset(func, liveness.live_out(block));
-                func.blocks[block]
-                    .insts
-                    .iter()
-                    .rev()
-                    .for_each(|&inst| points[inst.index()] = live.step_back(func, &liveness, inst));
-            }
-            Registers::Virtual(liveness)
-        } else {
-            let liveness = PhysLiveness::new(func, cfg, deadline)?;
-            for &block in &func.layout {
-                walk_physical(func, &liveness, block, |inst, pressure, _| {
-                    points[inst.index()] = pressure
-                });
-            }
-            Registers::Physical(liveness)
-        };
-        let peak = points.iter().fold(Pressure::default(), |peak, &point| peak.max(point));
+        let peak = registers.walk(func, |inst, pressure| points[inst.index()] = pressure);
         Ok(Self { registers, points, peak })
+    }
+
+    /// The peak alone, and the liveness of any virtual registers. `known` saves computing that.
+    pub fn peak(
+        func: &Function<'_>,
+        known: Option<Liveness>,
+        deadline: Deadline,
+    ) -> Result<(Pressure, Option<Liveness>)> {
+        let registers = match known.filter(|_| has_vregs(func)) {
+            Some(liveness) => Registers::Virtual(liveness),
+            None => Registers::new(func, &Cfg::new(func), deadline)?,
+        };
+        Ok((registers.walk(func, |_, _| {}), registers.into_liveness()))
+    }
+
+    pub fn into_liveness(self) -> Option<Liveness> {
+        self.registers.into_liveness()
     }
 
     pub fn at(&self, inst: Inst) -> Pressure {
@@ -202,12 +224,9 @@ impl PressureCurve {
             }
             Registers::Physical(liveness) => {
                 let mut dwords: Vec<PhysReg> = liveness.live_out(block).dwords().collect();
-                walk_physical(func, liveness, block, |each, _, live| {
+                LiveUnits::default().walk(func, liveness, block, |each, _, live| {
                     if Some(each) == inst {
-                        let indices = (0..).zip(&live.halves).filter(|(_, halves)| **halves != 0);
-                        dwords = indices
-                            .map(|(dword, _)| PhysReg { first: 2 * dword, count: 2 })
-                            .collect();
+                        dwords = live.dwords().collect();
                     }
                 });
                 dwords
@@ -217,42 +236,5 @@ impl PressureCurve {
                     .collect()
             }
         }
-    }
-}
-
-/// Visits a block's instructions, last first, with the pressure at each and what is live just before it.
-fn walk_physical(
-    func: &Function<'_>,
-    liveness: &PhysLiveness,
-    block: Block,
-    mut visit: impl FnMut(Inst, Pressure, &LiveUnits),
-) {
-    // A use of a tuple may name parts that nothing has defined.
-    let (mut defined, mut defined_at_uses) = (liveness.live_in(block), Vec::new());
-    for &inst in &func.blocks[block].insts {
-        defined_at_uses.extend(PhysLiveness::uses(func, inst).map(|reg| defined.lanes(reg)));
-        PhysLiveness::defs(func, inst).for_each(|reg| defined.insert(reg));
-    }
-    let (mut live, live_out) = (
-        LiveUnits { halves: vec![0; PhysReg::UNITS / 2], counts: [0; 4] },
-        liveness.live_out(block),
-    );
-    live_out.dwords().for_each(|reg| live.update(reg, live_out.lanes(reg), true));
-    for &inst in func.blocks[block].insts.iter().rev() {
-        PhysLiveness::defs(func, inst).for_each(|reg| live.update(reg, LaneMask::ALL, true));
-        let after = live.counts;
-        PhysLiveness::defs(func, inst).for_each(|reg| live.update(reg, LaneMask::ALL, false));
-        PhysLiveness::uses(func, inst)
-            .rev()
-            .for_each(|reg| live.update(reg, defined_at_uses.pop().unwrap_or_default(), true));
-        let mut before = live.counts;
-        for reg in func.regs(inst).filter(|reg| reg.is_early_clobber()).filter_map(|reg| reg.phys())
-        {
-            if let Some((bank, _)) = reg.numbered() {
-                before[bank as usize] +=
-                    reg.dword_units().filter(|&dword| live.halves[dword] == 0).count() as u32;
-            }
-        }
-        visit(inst, larger(after, before), &live);
     }
 }

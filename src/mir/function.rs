@@ -151,6 +151,8 @@ pub struct Function<'s> {
     pub blocks: PrimaryMap<Block, BlockData>,
     pub insts: PrimaryMap<Inst, InstData>,
     pub vregs: PrimaryMap<VReg, VRegData>,
+    /// By number, the class of each register that is listed and never mentioned: over half, after coalescing.
+    pub unused_vregs: Vec<Option<RegClass>>,
     /// The `registers` entries that say more than a class: hints and flags.
     pub vreg_entries: Vec<(VReg, Yaml<'s>)>,
     /// The arguments' registers, and the virtual registers that they are copied to.
@@ -176,6 +178,7 @@ impl<'s> Function<'s> {
             blocks: PrimaryMap::new(),
             insts: PrimaryMap::new(),
             vregs: PrimaryMap::new(),
+            unused_vregs: Vec::new(),
             vreg_entries: Vec::new(),
             liveins: Vec::new(),
             stack: Vec::new(),
@@ -314,7 +317,10 @@ impl<'s> Function<'s> {
             if self.opcode(inst).is_generic() || self.opcode_name(inst).starts_with("G_") {
                 return Stage::Generic;
             }
-            for (vreg, _, reg) in self.vreg_operands(inst).filter(|_| self.affects_liveness(inst)) {
+            if !single_defs || !self.affects_liveness(inst) {
+                continue;
+            }
+            for (vreg, reg) in self.operands(inst).iter().filter_map(Operand::virtual_reg) {
                 any_vreg = true;
                 if reg.is_def() {
                     single_defs &= reg.sub.is_whole()

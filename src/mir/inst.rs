@@ -60,6 +60,8 @@ pub struct InstData {
     pub memory: Span,
 }
 
+type VRegOperand = (VReg, LaneMask, RegOperand);
+
 /// Inline assembly's `extra-info` bits.
 mod asm {
     pub const SIDE_EFFECTS: (i64, &str) = (1, "sideeffect");
@@ -115,10 +117,12 @@ impl Function<'_> {
         self.insts[inst].operands = OperandRange { start, end: self.operand_pool.len() as u32 };
     }
 
+    #[inline]
     pub fn opcode(&self, inst: Inst) -> Opcode {
         self.insts[inst].opcode
     }
 
+    #[inline]
     pub fn op(&self, inst: Inst) -> Op {
         self.opcode(inst).op()
     }
@@ -136,10 +140,12 @@ impl Function<'_> {
         self.text(self.insts[inst].spelling)
     }
 
+    #[inline]
     pub fn has_flag(&self, inst: Inst, flags: InstFlags) -> bool {
         self.insts[inst].flags.has(flags)
     }
 
+    #[inline]
     pub fn operands(&self, inst: Inst) -> &[Operand] {
         &self.operand_pool[self.insts[inst].operands.indices()]
     }
@@ -161,16 +167,33 @@ impl Function<'_> {
     }
 
     /// Each virtual register operand, with the lanes that it names.
-    pub fn vreg_operands(
+    pub fn vreg_operands(&self, inst: Inst) -> impl Iterator<Item = VRegOperand> + Clone + '_ {
+        self.vreg_operands_where(inst, |_| true)
+    }
+
+    pub fn vreg_defs(&self, inst: Inst) -> impl Iterator<Item = VRegOperand> + Clone + '_ {
+        self.vreg_operands_where(inst, RegOperand::is_def)
+    }
+
+    /// The uses that need their register's value.
+    pub fn vreg_reads(&self, inst: Inst) -> impl Iterator<Item = VRegOperand> + Clone + '_ {
+        self.vreg_operands_where(inst, RegOperand::reads)
+    }
+
+    #[inline(always)]
+    fn vreg_operands_where(
         &self,
         inst: Inst,
-    ) -> impl Iterator<Item = (VReg, LaneMask, RegOperand)> + Clone + '_ {
-        self.regs(inst).filter_map(|reg| {
-            reg.vreg().map(|vreg| (vreg, reg.sub.lanes(self.vregs[vreg].lanes), reg))
+        is_wanted: impl Fn(RegOperand) -> bool + Copy + 'static,
+    ) -> impl Iterator<Item = VRegOperand> + Clone + '_ {
+        self.operands(inst).iter().filter_map(move |operand| {
+            let (vreg, reg) = operand.virtual_reg().filter(|&(_, reg)| is_wanted(reg))?;
+            Some((vreg, reg.sub.lanes(self.vregs[vreg].lanes), reg))
         })
     }
 
     /// The destination and source of a `COPY`.
+    #[inline]
     pub fn as_copy(&self, inst: Inst) -> Option<(RegOperand, RegOperand)> {
         match self.operands(inst) {
             [Operand::Reg(to), Operand::Reg(from), ..] if self.op(inst) == Op::Copy => {
@@ -187,6 +210,7 @@ impl Function<'_> {
     }
 
     /// The registers that a call leaves as they were.
+    #[inline]
     pub fn preserved(&self, inst: Inst) -> Option<&RegSet> {
         if self.masks.is_empty() {
             return None;
@@ -232,29 +256,34 @@ impl Function<'_> {
 
     /// By a definition or by a call's mask.
     pub fn modifies_phys(&self, inst: Inst, reg: PhysReg) -> bool {
-        self.regs(inst).any(|operand| {
-            operand.is_def() && operand.phys().is_some_and(|written| written.overlaps(reg))
-        }) || self.preserved(inst).is_some_and(|preserved| !preserved.contains(reg))
+        let mut named = self.operands(inst).iter().filter_map(Operand::physical_reg);
+        named.any(|(written, operand)| operand.is_def() && written.overlaps(reg))
+            || self.preserved(inst).is_some_and(|preserved| !preserved.contains(reg))
     }
 
     /// False for debug instructions and for `BUNDLE` headers, which only repeat their members' operands.
+    #[inline]
     pub fn affects_liveness(&self, inst: Inst) -> bool {
         !self.opcode(inst).is_debug() && self.op(inst) != Op::Bundle
     }
 
+    #[inline]
     pub fn is_bundled(&self, inst: Inst) -> bool {
         self.has_flag(inst, InstFlags::BUNDLE_HEAD | InstFlags::IN_BUNDLE)
     }
 
-    fn asm_has(&self, inst: Inst, (bit, word): (i64, &str)) -> bool {
-        self.opcode(inst).is_inline_asm()
-            && match self.operands(inst).get(1) {
-                Some(Operand::Imm(bits)) => bits & bit != 0,
-                Some(Operand::Other(words)) => {
-                    self.symbol(*words).split(' ').any(|each| each == word)
-                }
-                _ => true,
-            }
+    #[inline(always)]
+    fn asm_has(&self, inst: Inst, flag: (i64, &str)) -> bool {
+        self.opcode(inst).is_inline_asm() && self.extra_info_has(inst, flag)
+    }
+
+    #[cold]
+    fn extra_info_has(&self, inst: Inst, (bit, word): (i64, &str)) -> bool {
+        match self.operands(inst).get(1) {
+            Some(Operand::Imm(bits)) => bits & bit != 0,
+            Some(Operand::Other(words)) => self.symbol(*words).split(' ').any(|each| each == word),
+            _ => true,
+        }
     }
 
     /// Also true of what we cannot reason about: unknown instructions and parts of bundles.

@@ -52,8 +52,10 @@ impl<'a, 's> IrValues<'a, 's> {
             function.map_or(("", ""), |function| (function.body, function.parameters));
         let mut definitions =
             FxHashMap::with_capacity_and_hasher(body.len() / 80, Default::default());
+        let ends = memchr::memchr_iter(b'\n', body.as_bytes()).chain([body.len()]);
+        let lines = ends.scan(0, |start, end| Some(&body[std::mem::replace(start, end + 1)..end]));
         let equals = memmem::Finder::new(" = ");
-        for line in body.lines().filter_map(|line| line.trim_ascii_start().strip_prefix('%')) {
+        for line in lines.filter_map(|line| line.trim_ascii_start().strip_prefix('%')) {
             if let Some(at) = equals.find(line.as_bytes()) {
                 definitions.insert(&line[..at], &line[at + 3..]);
             }
@@ -171,14 +173,13 @@ impl<'a, 's> IrValues<'a, 's> {
             else {
                 break;
             };
-            let mut operands = text.split(", ");
-            let (head, constant) = (
+            let mut operands = text.split(',').map(str::trim_ascii_start);
+            let (mut head, constant) = (
                 operands.next().unwrap_or_default(),
                 operands.next().and_then(|text| text.parse::<i64>().ok()),
             );
-            let head = head.split(" to ").next().unwrap_or(head);
             match (first_word(head), constant) {
-                ("sext" | "zext", _) => {}
+                ("sext" | "zext", _) => head = head.split(" to ").next().unwrap_or(head),
                 ("add", Some(constant)) => {
                     address.offset = address.offset.wrapping_add(constant.wrapping_mul(scale))
                 }
@@ -287,8 +288,10 @@ enum Value<'s> {
 impl<'s> Value<'s> {
     /// Drops the type and attributes before a pointer operand.
     fn of(operand: &'s str) -> Self {
+        // A constant expression ends in a bracket, and the search for one is slow.
         let expression = ["getelementptr ", "addrspacecast "]
             .iter()
+            .filter(|_| operand.ends_with(')'))
             .filter_map(|opcode| operand.find(opcode))
             .min();
         let value = expression.map_or_else(

@@ -118,27 +118,38 @@ pub(super) fn type_bits(ty: &str) -> Option<u32> {
     bits.checked_mul(count)
 }
 
-/// The trimmed, non-empty pieces between the separators that are in no bracket or quotation.
+/// The trimmed, non-empty pieces between the commas or spaces that are in no bracket or quotation.
 pub(super) fn split_outside_brackets(text: &str, separator: u8) -> impl Iterator<Item = &str> {
     let mut rest = text;
     std::iter::from_fn(move || {
         rest = rest.trim_ascii_start();
-        let (mut depth, mut quote) = (0i32, None);
-        let end = rest.bytes().position(|byte| {
-            match (quote, byte) {
-                (Some(open), _) if open == byte => quote = None,
-                (Some(_), _) => {}
-                (None, b'"' | b'`') => quote = Some(byte),
-                (None, b'(' | b'[' | b'{' | b'<') => depth += 1,
-                (None, b')' | b']' | b'}' | b'>') => depth -= 1,
-                (None, _) => return depth == 0 && byte == separator,
-            }
-            false
-        });
+        let end = find_outside_brackets(rest.as_bytes(), separator);
         let piece = (!rest.is_empty()).then(|| &rest[..end.unwrap_or(rest.len())])?;
         rest = end.map_or("", |end| &rest[end + 1..]);
         Some(piece.trim_ascii_end())
     })
+}
+
+fn find_outside_brackets(text: &[u8], separator: u8) -> Option<usize> {
+    static MATTERS: [bool; 256] = {
+        let (mut table, mut bytes) = ([false; 256], b", \"`()[]{}<>".as_slice());
+        while let [byte, rest @ ..] = bytes {
+            (table[*byte as usize], bytes) = (true, rest);
+        }
+        table
+    };
+    let (mut at, mut depth) = (0, 0i32);
+    loop {
+        at += text[at..].iter().position(|&byte| MATTERS[usize::from(byte)])?;
+        match text[at] {
+            byte if byte == separator && depth == 0 => return Some(at),
+            quote @ (b'"' | b'`') => at += 1 + memchr::memchr(quote, &text[at + 1..])?,
+            b'(' | b'[' | b'{' | b'<' => depth += 1,
+            b')' | b']' | b'}' | b'>' => depth -= 1,
+            _ => {}
+        }
+        at += 1;
+    }
 }
 
 #[cfg(test)]

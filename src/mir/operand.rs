@@ -149,6 +149,22 @@ impl Operand {
         if let Self::Reg(reg) = self { Some(*reg) } else { None }
     }
 
+    #[inline(always)]
+    pub fn virtual_reg(&self) -> Option<(VReg, RegOperand)> {
+        match *self {
+            Self::Reg(reg @ RegOperand { reg: Reg::Virt(vreg), .. }) => Some((vreg, reg)),
+            _ => None,
+        }
+    }
+
+    #[inline(always)]
+    pub fn physical_reg(&self) -> Option<(PhysReg, RegOperand)> {
+        match *self {
+            Self::Reg(reg @ RegOperand { reg: Reg::Phys(phys), .. }) => Some((phys, reg)),
+            _ => None,
+        }
+    }
+
     pub fn reg_mut(&mut self) -> Option<&mut RegOperand> {
         if let Self::Reg(reg) = self { Some(reg) } else { None }
     }

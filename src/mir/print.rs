@@ -53,25 +53,24 @@ fn print_function(func: &Function<'_>, out: &mut String) {
     out.push_str("...\n");
 }
 
-fn print_registers(func: &Function<'_>, out: &mut String) {
+fn print_registers<'s>(func: &Function<'s>, out: &mut String) {
     let entries: rustc_hash::FxHashMap<_, _> =
         func.vreg_entries.iter().map(|(vreg, entry)| (*vreg, entry)).collect();
-    let numbered =
-        func.vregs.iter().filter(|(_, data)| data.name.is_empty()).map(|(vreg, data)| {
-            let class =
-                Some(func.class_name(vreg)).filter(|class| !class.is_empty()).unwrap_or("_");
-            let identity =
-                [("id".into(), Yaml::plain(data.number)), ("class".into(), Yaml::plain(class))];
-            Yaml::Map(
-                identity
-                    .into_iter()
-                    .chain(
-                        entries.get(&vreg).into_iter().flat_map(|entry| entry.entries()).cloned(),
-                    )
-                    .collect(),
-            )
-        });
-    Yaml::Sequence(numbered.collect()).print_entry("registers", 0, out);
+    let used = func.vregs.iter().filter_map(|(vreg, data)| {
+        let class = Some(func.class_name(vreg)).filter(|class| !class.is_empty()).unwrap_or("_");
+        Some((data.number()?, class, entries.get(&vreg).copied()))
+    });
+    let unused = (0..).zip(&func.unused_vregs);
+    let unused = unused.filter_map(|(number, class)| Some((number, (*class)?.name(), None)));
+    let mut numbered: Vec<_> = used.chain(unused).collect();
+    numbered.sort_by_key(|&(number, ..)| func.unused_vregs.len().min(number as usize));
+    let entry = |(number, class, more): (u32, &str, Option<&Yaml<'s>>)| {
+        let identity = [("id".into(), Yaml::plain(number)), ("class".into(), Yaml::plain(class))];
+        Yaml::Map(
+            identity.into_iter().chain(more.into_iter().flat_map(Yaml::entries).cloned()).collect(),
+        )
+    };
+    Yaml::Sequence(numbered.into_iter().map(entry).collect()).print_entry("registers", 0, out);
     let liveins = func.liveins.iter().map(|&(reg, vreg)| {
         let vreg = vreg.map(|vreg| print_vreg(func, vreg)).unwrap_or_default();
         Yaml::map([("reg", Yaml::quoted(format!("${reg}"))), ("virtual-reg", Yaml::quoted(vreg))])

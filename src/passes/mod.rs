@@ -21,7 +21,7 @@ pub mod testing;
 mod two_address;
 mod vgpr_live_range;
 
-use crate::analysis::{Abi, Cfg, DomTree, Finding, Pressure, PressureCurve, Severity};
+use crate::analysis::{Abi, Cfg, DomTree, Finding, Liveness, Pressure, PressureCurve, Severity};
 use crate::deadline::Deadline;
 use crate::error::{Error, Result};
 use crate::mir::{self, Function, IrModule, Stage};
@@ -36,6 +36,8 @@ pub struct Context<'a> {
     /// Check each pass's work. Tests always do, and so does any build when `WAVEGAUGE_VERIFY` is set.
     pub verify: bool,
     pub findings: Vec<Finding>,
+    /// The function's liveness, if it is known. Only `machine-scheduler` is given it, and keeps it true or drops it.
+    pub liveness: Option<Liveness>,
 }
 
 pub struct Pass {
@@ -192,9 +194,11 @@ impl Pipeline {
                 continue;
             }
             context.deadline.check()?;
+            context.liveness.take_if(|_| !std::ptr::eq(pass, &schedule::MACHINE_SCHEDULER));
             let changes = (pass.run)(func, context)?;
             if changes > 0 {
-                pressure = PressureCurve::new(func, &Cfg::new(func), context.deadline)?.peak;
+                (pressure, context.liveness) =
+                    PressureCurve::peak(func, context.liveness.take(), context.deadline)?;
                 stage = func.stage();
             }
             if verifies {

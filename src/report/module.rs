@@ -112,15 +112,15 @@ impl<'s> Analysis<'s> {
         let (ir, deadline) = (&self.module.ir, self.limits.deadline);
         let abi = Abi::new(&func, ir, self.target_sources())?;
         let (budget, target, stage) = (&abi.budget, abi.budget.target, func.stage());
-        let (pressure, findings) = {
+        let (pressure, findings, liveness) = {
             let cfg = Cfg::new(&func);
             let curve = PressureCurve::new(&func, &cfg, deadline)?;
-            (curve.peak, findings::in_function(&func, &cfg, &curve))
+            (curve.peak, findings::in_function(&func, &cfg, &curve), curve.into_liveness())
         };
         let fingerprint = analysis::fingerprint(&func);
 
         let verify = cfg!(test) || std::env::var_os("WAVEGAUGE_VERIFY").is_some();
-        let mut context = Context { ir, abi: &abi, target, deadline, verify, findings };
+        let mut context = Context { ir, abi: &abi, target, deadline, verify, findings, liveness };
         let runs = self.pipeline.run(&mut func, &mut context, stage, pressure)?;
         let mut used =
             ResourceUse::new(&func, ir, &abi, runs.last().map_or(pressure, |run| run.pressure));

@@ -112,7 +112,7 @@ fn keep_written_once(func: &Function<'_>, values: &mut Vec<Value>) {
     // The lanes that are written at all, and those that are written again.
     let mut written = vec![[LaneMask::NONE; 2]; func.vregs.len()];
     for inst in func.all_insts().filter(|&inst| func.affects_liveness(inst)) {
-        for (vreg, lanes, _) in func.vreg_operands(inst).filter(|(.., reg)| reg.is_def()) {
+        for (vreg, lanes, _) in func.vreg_defs(inst) {
             let [once, again] = &mut written[vreg.as_u32() as usize];
             *again |= *once & lanes;
             *once |= lanes;

@@ -141,12 +141,16 @@ impl Reader<'_, '_> {
     fn instruction(&mut self) -> Result<InstData> {
         let start = self.cursor;
         let first_operand = self.func.operand_pool.len();
-        self.definitions()?;
+        if !self.common_definition()? {
+            self.definitions()?;
+        }
         let (opcode, mut flags, spelling) = self.flags_and_opcode()?;
 
         let mut trailer = Span::EMPTY;
         self.cursor.skip_blanks();
-        while !matches!(self.cursor.peek(), b'\n' | b';' | b':' | b'{' | b'}') {
+        while !self.common_operands()
+            && !matches!(self.cursor.peek(), b'\n' | b';' | b':' | b'{' | b'}')
+        {
             if opens_trailer(self.cursor) {
                 trailer = self.cursor.balanced(b":{}", self.limits.nesting)?;
                 break;
@@ -209,8 +213,7 @@ impl Reader<'_, '_> {
             return Err(if flags.has(InstFlags::UNKNOWN) { start } else { self.cursor }
                 .expected("an opcode"));
         }
-        let name = self.cursor.word();
-        let opcode = self.opcode(name).unwrap_or_else(|| {
+        let opcode = self.opcode().unwrap_or_else(|| {
             flags.set(InstFlags::UNKNOWN, true);
             Op::Other.opcode()
         });

@@ -51,8 +51,14 @@ impl<'s> Cursor<'s> {
     }
 
     #[inline(always)]
-    fn rest(&self) -> &'s [u8] {
+    pub fn rest(&self) -> &'s [u8] {
         self.source.as_bytes().get(self.at..).unwrap_or_default()
+    }
+
+    /// Moves to where only `rest` is left.
+    #[inline(always)]
+    pub fn resume_at(&mut self, rest: &[u8]) {
+        self.at = self.source.len() - rest.len();
     }
 
     #[inline(always)]

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use super::common::ENTRY_ENDINGS;
 use super::cursor::Cursor;
 use super::names::{Reader, not_amdgpu};
 use super::{HOW_TO_GET_MIR, line_end};
@@ -118,10 +119,18 @@ impl<'s> Reader<'s, '_> {
 
     /// Reads a `registers` list in the form that llc prints. For any other, it returns false and stays put.
     fn printed_registers(&mut self, indent: usize) -> Result<bool> {
-        let start = self.cursor;
+        let (start, mut last) = (self.cursor, None);
         while self.cursor.eat("  - { id: ") {
             let entry = self.cursor.at - "{ id: ".len();
-            let (Some(number), true) = (self.cursor.number(), self.cursor.eat(", class: ")) else {
+            let number = self.cursor.number();
+            if number.is_some_and(|number| self.is_next_listed(number)) {
+                let class = self.common_entry(&mut last);
+                self.list_vreg(class);
+                if class.is_some() {
+                    continue;
+                }
+            }
+            let (Some(number), true) = (number, self.cursor.eat(", class: ")) else {
                 self.cursor = start;
                 return Ok(false);
             };
@@ -135,12 +144,7 @@ impl<'s> Reader<'s, '_> {
             let _ = cursor.eat("%");
             cursor.word();
             let (hint, offset) = (&cursor.source[hint..cursor.at], hint as u32);
-            let mut ends_plainly = || {
-                cursor.eat("', flags: [  ] }\n")
-                    || cursor.eat("', \n      flags: [  ] }\n")
-                    || cursor.eat("' }\n")
-            };
-            if !(has_hint_key && ends_plainly()) {
+            if !(has_hint_key && ENTRY_ENDINGS.iter().any(|ending| cursor.eat(ending))) {
                 let rest = &cursor.source.as_bytes()[cursor.at..];
                 cursor.at += memchr::memchr(b'}', rest).map_or(rest.len(), |brace| brace + 1);
                 let entry = Yaml::parse(cursor.source, entry..cursor.at, self.limits.nesting)?;

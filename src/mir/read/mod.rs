@@ -4,6 +4,7 @@
 //! other keys go through a YAML parser.
 
 mod body;
+mod common;
 mod cursor;
 mod header;
 mod names;

@@ -2,13 +2,17 @@
 
 use std::collections::hash_map::Entry;
 
+use cranelift_entity::packed_option::PackedOption;
+use cranelift_entity::{EntityRef, PrimaryMap};
 use rustc_hash::FxHashMap;
 
 use super::cursor::Cursor;
 use crate::error::{Error, Result};
 use crate::limits::Limits;
 use crate::mir::memory::type_bits;
-use crate::mir::{Block, BlockData, Function, Span, Symbol, VReg, VRegData};
+use crate::mir::{
+    Block, BlockData, Function, Operand, Reg, RegOperand, Span, Symbol, VReg, VRegData,
+};
 use crate::target::isa::{Bank, LaneMask, Opcode, PhysReg, RegClass};
 
 pub struct Reader<'s, 'l> {
@@ -17,7 +21,7 @@ pub struct Reader<'s, 'l> {
     pub limits: &'l Limits,
     /// Numbers below this get a slot in `dense_vregs`, so that the table is never much larger than the text.
     dense_limit: usize,
-    dense_vregs: Vec<Option<VReg>>,
+    dense_vregs: Vec<PackedOption<VReg>>,
     sparse_vregs: FxHashMap<u32, VReg>,
     named_vregs: FxHashMap<&'s str, VReg>,
     /// Where each virtual register is first mentioned.
@@ -27,10 +31,8 @@ pub struct Reader<'s, 'l> {
     /// By whether it is fixed and its id.
     pub stack_objects: FxHashMap<(bool, u32), u32>,
     pub masks: FxHashMap<&'s str, u32>,
-    /// The class that was last given, and a register that has it.
-    last_class: Option<(&'s str, VRegData)>,
     symbols: FxHashMap<&'s str, Symbol>,
-    opcodes: FxHashMap<&'s str, Option<Opcode>>,
+    opcodes: FxHashMap<&'s [u8], Option<Opcode>>,
 }
 
 impl<'s, 'l> Reader<'s, 'l> {
@@ -47,7 +49,6 @@ impl<'s, 'l> Reader<'s, 'l> {
             blocks: FxHashMap::default(),
             stack_objects: FxHashMap::default(),
             masks: FxHashMap::default(),
-            last_class: None,
             symbols: FxHashMap::default(),
             opcodes: FxHashMap::default(),
         }
@@ -67,10 +68,31 @@ impl<'s, 'l> Reader<'s, 'l> {
         })
     }
 
+    /// Whether a `registers` entry carries on from the last, as all of a compiler's do.
+    pub fn is_next_listed(&self, number: u64) -> bool {
+        number == self.func.unused_vregs.len() as u64
+            && number == u64::from(self.func.next_vreg_number)
+            && number < u64::from(self.limits.register_number)
+    }
+
+    /// Notes the next register of the list. One with a class is only made if the function mentions it.
+    pub fn list_vreg(&mut self, class: Option<RegClass>) {
+        self.func.unused_vregs.push(class);
+        self.func.next_vreg_number += 1;
+    }
+
+    #[inline(always)]
+    pub fn known_vreg(&self, number: u64) -> Option<VReg> {
+        self.dense_vregs.get(number as usize)?.expand()
+    }
+
+    #[inline(always)]
     pub fn numbered_vreg(&mut self, number: u64, at: usize) -> Result<VReg> {
-        if let Some(&Some(vreg)) = self.dense_vregs.get(number as usize) {
-            return Ok(vreg);
-        }
+        self.known_vreg(number).map_or_else(|| self.first_mention(number, at), Ok)
+    }
+
+    /// Or a later one, of a register whose number is too high for the dense table.
+    fn first_mention(&mut self, number: u64, at: usize) -> Result<VReg> {
         let most = self.limits.register_number.min(i32::MAX as u32);
         if number > most.into() {
             let message = format!("a virtual register's number may be {most} at most");
@@ -82,9 +104,14 @@ impl<'s, 'l> Reader<'s, 'l> {
         }
         let vreg = self.new_vreg(number, Span::EMPTY, at);
         self.func.next_vreg_number = self.func.next_vreg_number.max(number + 1);
+        if let Some(class) = self.func.unused_vregs.get_mut(index).and_then(Option::take) {
+            self.func.vregs[vreg].set_class(class);
+        }
         if index < self.dense_limit {
-            self.dense_vregs.resize(self.dense_vregs.len().max(index + 1), None);
-            self.dense_vregs[index] = Some(vreg);
+            if index >= self.dense_vregs.len() {
+                self.dense_vregs.resize(self.func.unused_vregs.len().max(index + 1), None.into());
+            }
+            self.dense_vregs[index] = vreg.into();
         } else {
             self.sparse_vregs.insert(number, vreg);
         }
@@ -113,19 +140,8 @@ impl<'s, 'l> Reader<'s, 'l> {
     pub fn set_class(&mut self, vreg: VReg, span: Span) -> Result<()> {
         let (name, at) =
             (self.cursor.text(span), Cursor { at: span.start as usize, ..self.cursor });
-        // Neighbours in a `registers` list mostly share a class, and that list is half of a file's lines.
-        let data = &mut self.func.vregs[vreg];
-        if let Some((_, like)) = self.last_class.filter(|(last, _)| *last == name)
-            && data.class_spelling.is_empty()
-            && (data.class.is_none() || data.class == like.class)
-        {
-            (data.class, data.bank, data.lanes) = (like.class, like.bank, like.lanes);
-            return Ok(());
-        }
         let known = self.func.class_name(vreg);
         if known == name && !name.is_empty() {
-            let data = self.func.vregs[vreg];
-            self.last_class = data.class_spelling.is_empty().then_some((name, data));
             return Ok(());
         } else if !known.is_empty() {
             return Err(at.error(format!("this register's class was given as '{known}' before")));
@@ -140,7 +156,6 @@ impl<'s, 'l> Reader<'s, 'l> {
                     .ok_or_else(|| not_amdgpu(at, "register class", name))?;
                 data.set_class(class);
                 if class.name().len() == name.len() {
-                    self.last_class = Some((name, *data));
                     return Ok(());
                 }
             }
@@ -163,7 +178,32 @@ impl<'s, 'l> Reader<'s, 'l> {
                 data.lanes = LaneMask::first(2 * bits.div_ceil(32).max(1));
             }
         }
+        self.sort_vregs();
         Ok(())
+    }
+
+    /// Puts the listed registers first, in the order of the list. LLVM breaks many ties by that order.
+    fn sort_vregs(&mut self) {
+        let (listed, func) = (self.func.unused_vregs.len(), &mut self.func);
+        if listed == 0 {
+            return;
+        }
+        let others = func.vregs.iter().filter_map(|(vreg, data)| {
+            data.number().is_none_or(|number| number as usize >= listed).then_some(vreg)
+        });
+        let order = self.dense_vregs.iter().take(listed).filter_map(|vreg| vreg.expand());
+        let mut sorted = PrimaryMap::with_capacity(func.vregs.len());
+        let mut renamed = vec![VReg::new(0); func.vregs.len()];
+        order.chain(others).for_each(|vreg| renamed[vreg.index()] = sorted.push(func.vregs[vreg]));
+        func.vregs = sorted;
+        let rename = |vreg: &mut VReg| *vreg = renamed[vreg.index()];
+        for operand in &mut func.operand_pool {
+            if let Operand::Reg(RegOperand { reg: Reg::Virt(vreg), .. }) = operand {
+                rename(vreg);
+            }
+        }
+        func.vreg_entries.iter_mut().for_each(|(vreg, _)| rename(vreg));
+        func.liveins.iter_mut().filter_map(|(_, vreg)| vreg.as_mut()).for_each(rename);
     }
 
     /// The block whose number is at the cursor. It may be defined later.
@@ -199,8 +239,17 @@ impl<'s, 'l> Reader<'s, 'l> {
         *self.symbols.entry(self.cursor.text(span)).or_insert_with(|| self.func.symbols.push(span))
     }
 
-    pub fn opcode(&mut self, name: &'s str) -> Option<Opcode> {
-        *self.opcodes.entry(name).or_insert_with(|| Opcode::named(name))
+    /// The opcode whose name is at the cursor.
+    pub fn opcode(&mut self) -> Option<Opcode> {
+        // Most are known by now and end in a space, which is quicker to find than the end of a word.
+        let rest = self.cursor.rest();
+        let guess = &rest[..memchr::memchr2(b' ', b'\n', rest).unwrap_or(0)];
+        if let Some(&opcode) = self.opcodes.get(guess) {
+            self.cursor.at += guess.len();
+            return opcode;
+        }
+        let name = self.cursor.word();
+        *self.opcodes.entry(name.as_bytes()).or_insert_with(|| Opcode::named(name))
     }
 }
 

@@ -154,6 +154,7 @@ impl Frame {
     /// Brings the header into line with the allocated code.
     pub fn finish(&self, func: &mut Function<'_>) {
         func.vregs.clear();
+        func.unused_vregs.clear();
         func.vreg_entries.clear();
         func.liveins.iter_mut().for_each(|livein| livein.1 = None);
         for (key, value) in [("noPhis", true), ("isSSA", false), ("noVRegs", true)] {

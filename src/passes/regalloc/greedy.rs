@@ -1,6 +1,5 @@
 //! The main loop: ranges leave a priority queue and take the first free register, or else evict, split or spill.
 
-use std::cmp::Reverse;
 use std::rc::Rc;
 
 use smallvec::SmallVec;
@@ -40,7 +39,7 @@ impl Allocator<'_, '_> {
             }
         }
         let mut steps = 0u32;
-        while let Some((_, Reverse(vreg))) = self.queue.pop() {
+        while let Some(vreg) = self.queue.pop().map(|entry| VReg::from_u32(!entry as u32)) {
             if steps.is_multiple_of(64) {
                 self.deadline.check()?;
             }
@@ -57,7 +56,7 @@ impl Allocator<'_, '_> {
         let range = &mut self.ranges[vreg];
         range.stage = range.stage.max(Stage::Assign);
         let priority = self.priority(vreg);
-        self.queue.push((priority, Reverse(vreg)));
+        self.queue.push(u64::from(priority) << 32 | u64::from(!vreg.as_u32()));
     }
 
     /// Hinted ranges first, then global before local, then by class. Global ones go longest first, and local ones in
@@ -145,8 +144,16 @@ impl Allocator<'_, '_> {
     }
 
     pub fn first_free(&mut self, request: &Request) -> Option<PhysReg> {
-        let hinted = request.hints.iter().find(|&&reg| self.is_free(request, reg));
-        hinted.or_else(|| request.order.iter().find(|&&reg| self.is_free(request, reg))).copied()
+        for mut regs in [&request.hints[..], &request.order] {
+            while let Some(at) = self.matrix.first_vacant(&self.ranges[request.vreg].interval, regs)
+            {
+                if self.is_usable(request, regs[at]) {
+                    return Some(regs[at]);
+                }
+                regs = &regs[at + 1..];
+            }
+        }
+        None
     }
 
     /// If `free` misses a hint to a physical register, tries to clear that register or to split around it.

@@ -165,6 +165,22 @@ impl Interval {
     }
 }
 
+/// Most registers are written once and then read whole, within one block.
+fn only_segment(program: &Program, accesses: &[Access]) -> Option<Segment> {
+    let [def, uses @ ..] = accesses else { return None };
+    let (first, last) = (&program.nodes[def.node], &program.nodes[uses.last()?.node]);
+    let is_plain = |each: &Access| {
+        each.read == def.written && !(each.writes() || each.resets || each.early || each.late)
+    };
+    (def.writes() && !def.reads() && first.block == last.block && uses.iter().all(is_plain)).then(
+        || Segment {
+            start: if def.early { first.slot.early() } else { first.slot.reg() },
+            end: last.slot.reg(),
+            lanes: def.written,
+        },
+    )
+}
+
 /// One register in one block.
 #[derive(Clone, Copy, Default)]
 struct BlockState {
@@ -196,6 +212,9 @@ impl Builder {
 
     pub fn build(&mut self, program: &Program, interval: &mut Interval) {
         interval.segments.clear();
+        if let Some(segment) = only_segment(program, &interval.accesses) {
+            return interval.segments.push(segment);
+        }
         for (access, index) in interval.accesses.iter().zip(0..) {
             let state = self.state(program.nodes[access.node].block);
             if state.end == 0 {

@@ -27,8 +27,10 @@ impl Calls {
 pub type Interference = Option<(Slot, Slot)>;
 
 pub struct Matrix {
-    /// By 16-bit unit. Unless `has_halves`, a dword is kept under its lower unit.
-    cells: Vec<Timeline>,
+    /// By 16-bit unit, an index into `timelines`. Unless `has_halves`, a dword is kept under its lower unit.
+    cells: Vec<u16>,
+    /// The first stays empty, for the cells that nothing has taken yet.
+    timelines: Vec<Timeline>,
     /// For each cell, a stretch that is known to be taken. It answers most queries, which come in layout order.
     blockers: Vec<(Slot, Slot)>,
     /// Some vector range's halves are live apart.
@@ -45,9 +47,9 @@ impl Matrix {
         for (dword, _) in fixed.iter().enumerate().filter(|(_, interval)| interval.is_some()) {
             named.insert(PhysReg { first: 2 * dword as u16, count: 2 });
         }
-        let cells = vec![Timeline::default(); PhysReg::UNITS];
+        let (cells, timelines) = (vec![0; PhysReg::UNITS], vec![Timeline::default()]);
         let blockers = vec![Default::default(); PhysReg::UNITS];
-        Self { cells, blockers, has_halves, fixed, named, calls }
+        Self { cells, timelines, blockers, has_halves, fixed, named, calls }
     }
 
     /// How many 16-bit units each of the register's cells has.
@@ -59,12 +61,24 @@ impl Matrix {
     fn cells_of(&self, reg: PhysReg) -> impl Iterator<Item = (usize, LaneMask)> + use<> {
         let width = self.cell_width(reg);
         let lanes = LaneMask::first(width as u32).0;
-        let offsets = (0..usize::from(reg.count)).step_by(width);
+        let offsets = (0..usize::from(reg.count).div_ceil(width)).map(move |cell| cell * width);
         offsets.map(move |offset| (usize::from(reg.first) + offset, LaneMask(lanes << offset)))
     }
 
+    fn timeline(&self, cell: usize) -> &Timeline {
+        &self.timelines[usize::from(self.cells[cell])]
+    }
+
+    fn timeline_mut(&mut self, cell: usize) -> &mut Timeline {
+        if self.cells[cell] == 0 {
+            self.cells[cell] = self.timelines.len() as u16;
+            self.timelines.push(Timeline::default());
+        }
+        &mut self.timelines[usize::from(self.cells[cell])]
+    }
+
     pub fn timelines(&self, reg: PhysReg) -> impl Iterator<Item = (&Timeline, LaneMask)> {
-        self.cells_of(reg).map(|(cell, lanes)| (&self.cells[cell], lanes))
+        self.cells_of(reg).map(|(cell, lanes)| (self.timeline(cell), lanes))
     }
 
     /// The code's own uses of each dword of a register.
@@ -74,7 +88,7 @@ impl Matrix {
 
     pub fn assign(&mut self, vreg: VReg, interval: &Interval, reg: PhysReg) {
         for (cell, lanes) in self.cells_of(reg) {
-            self.cells[cell].occupy(interval, lanes, vreg);
+            self.timeline_mut(cell).occupy(interval, lanes, vreg);
             if let Some(last) = interval.segments.last().filter(|last| last.lanes.overlaps(lanes)) {
                 self.blockers[cell] = (last.start, last.end);
             }
@@ -83,20 +97,32 @@ impl Matrix {
 
     pub fn unassign(&mut self, interval: &Interval, reg: PhysReg) {
         for (cell, lanes) in self.cells_of(reg) {
-            self.cells[cell].vacate(interval, lanes);
+            self.timeline_mut(cell).vacate(interval, lanes);
             self.blockers[cell] = Default::default();
         }
     }
 
     /// Whether no assigned range is in the way.
-    #[inline]
     pub fn is_vacant(&mut self, interval: &Interval, reg: PhysReg) -> bool {
-        let (start, end) = self.blockers[usize::from(reg.first)];
-        let is_blocked = interval
-            .segments
-            .first()
-            .is_some_and(|first| first.start < end && start < first.end && first.lanes.0 & 1 != 0);
-        !is_blocked && self.search(interval, reg)
+        self.first_vacant(interval, &[reg]).is_some()
+    }
+
+    /// The position of the first register that is.
+    #[inline]
+    pub fn first_vacant(&mut self, interval: &Interval, regs: &[PhysReg]) -> Option<usize> {
+        let first = interval.segments.first().filter(|first| first.lanes.0 & 1 != 0);
+        let (from, to) = first.map_or((Slot(0), Slot(0)), |first| (first.start, first.end));
+        let mut at = 0;
+        loop {
+            at += regs[at..].iter().position(|reg| {
+                let (start, end) = self.blockers[usize::from(reg.first)];
+                end <= from || to <= start
+            })?;
+            if self.search(interval, regs[at]) {
+                return Some(at);
+            }
+            at += 1;
+        }
     }
 
     fn search(&mut self, interval: &Interval, reg: PhysReg) -> bool {
@@ -106,7 +132,7 @@ impl Matrix {
         };
         !self.cells_of(reg).any(is_blocked)
             && self.cells_of(reg).all(|(cell, lanes)| {
-                let conflict = self.cells[cell].first_conflict(interval, lanes);
+                let conflict = self.timeline(cell).first_conflict(interval, lanes);
                 conflict.inspect(|each| self.blockers[cell] = (each.start, each.end)).is_none()
             })
     }
@@ -140,7 +166,7 @@ impl Matrix {
 
     /// Whether some range has any part of the register.
     pub fn is_assigned(&self, reg: PhysReg) -> bool {
-        self.cells[reg.units()].iter().any(|cell| !cell.is_empty())
+        reg.units().any(|cell| !self.timeline(cell).is_empty())
     }
 
     /// The registers that outlast every call that the interval spans, if it spans any.

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use super::slot::Slot;
 use super::state::Allocator;
 use crate::analysis::{Finding, Severity};
-use crate::mir::{Function, Inst, Operand, Reg, RegOperand, VReg};
+use crate::mir::{Function, Inst, Operand, Reg, RegOperand};
 use crate::passes::Context;
 use crate::target::isa::{Bank, LaneMask, Op, Opcode, PhysReg, RegClass, SubReg};
 
@@ -109,19 +109,20 @@ pub fn join_constants(func: &mut Function<'_>) {
 impl Allocator<'_, '_> {
     /// Takes each `preferred-register`, and pairs the 16-bit ranges with the 32-bit ones that they are copied to.
     pub fn take_stated_hints(&mut self) {
-        let mut by_number: Option<FxHashMap<u32, VReg>> = None;
+        let numbered =
+            self.func.vregs.iter().filter_map(|(vreg, data)| Some((data.number()?, vreg)));
+        let mut by_number: Vec<_> =
+            numbered.take_while(|_| !self.func.vreg_entries.is_empty()).collect();
+        by_number.sort_unstable();
         for (vreg, entry) in &self.func.vreg_entries {
             let name = entry.get("preferred-register").text().unwrap_or_default();
             let physical = name.strip_prefix('$').and_then(PhysReg::parse).map(Reg::Phys);
-            let other =
-                name.strip_prefix('%').and_then(|number| number.parse().ok()).and_then(|number| {
-                    let numbered = self
-                        .func
-                        .vregs
-                        .iter()
-                        .filter_map(|(vreg, data)| Some((data.number()?, vreg)));
-                    by_number.get_or_insert_with(|| numbered.collect()).get(&number).copied()
-                });
+            let other = name.strip_prefix('%').and_then(|number| number.parse().ok()).and_then(
+                |number: u32| {
+                    let at = by_number.binary_search_by_key(&number, |each| each.0).ok()?;
+                    Some(by_number[at].1)
+                },
+            );
             self.ranges[*vreg].hints.extend(physical.or(other.map(Reg::Virt)));
         }
         for node in self.program.nodes.keys().filter(|_| self.target.true16) {

@@ -41,7 +41,10 @@ impl Registers {
         let first = |counts: [u32; 3]| {
             let mut set = RegSet::default();
             for (bank, count) in [Bank::Sgpr, Bank::Vgpr, Bank::Agpr].into_iter().zip(counts) {
-                (0..count).for_each(|index| set.insert(PhysReg::tuple(bank, index, 1)));
+                let tuples = (0..count)
+                    .step_by(32)
+                    .map(|first| PhysReg::tuple(bank, first, (count - first).min(32)));
+                tuples.for_each(|reg| set.insert(reg));
             }
             set.insert(PhysReg::VCC);
             abi.reserved.iter().for_each(|&reg| set.remove(reg));
@@ -89,17 +92,20 @@ impl Registers {
 
     /// Lowest first, but those that the function would have to save come last.
     pub fn order(&mut self, class: RegClass) -> Rc<[PhysReg]> {
-        let order = self.orders.entry(class).or_insert_with(|| {
-            let mut order: Vec<_> =
-                class.members().filter(|&reg| self.allowed.contains(reg)).collect();
-            order.sort_by_key(|&reg| self.callee_saved.overlaps(reg));
-            order.into()
-        });
-        Rc::clone(order)
+        Rc::clone(self.order_of(class))
     }
 
     pub fn count(&mut self, class: RegClass) -> usize {
-        self.order(class).len()
+        self.order_of(class).len()
+    }
+
+    fn order_of(&mut self, class: RegClass) -> &Rc<[PhysReg]> {
+        self.orders.entry(class).or_insert_with(|| {
+            let allowed = class.members().filter(|&reg| self.allowed.contains(reg));
+            let (saved, free): (Vec<_>, Vec<_>) =
+                allowed.partition(|&reg| self.callee_saved.overlaps(reg));
+            [free, saved].concat().into()
+        })
     }
 
     /// The class that a range could be in if only copies touched it: either vector file, where there are two.

@@ -106,7 +106,8 @@ pub struct Allocator<'a, 's> {
     pub written: RegSet,
     /// Whether it is the SGPRs' turn.
     pub scalar: bool,
-    pub queue: BinaryHeap<(u32, std::cmp::Reverse<VReg>)>,
+    /// A priority in the upper half, and in the lower the complement of a register, so that the first wins a tie.
+    pub queue: BinaryHeap<u64>,
     pub next_cascade: u32,
     pub all_weighed: bool,
     pub broken_hints: Vec<VReg>,
@@ -245,6 +246,7 @@ impl Scan {
         }
     }
 
+    #[inline]
     fn operand(&mut self, node: Node, operand: RegOperand, early: bool) {
         match operand.reg {
             Reg::Virt(vreg) => {
@@ -255,6 +257,7 @@ impl Scan {
                 let resets = lanes == all || operand.is_undef();
                 record(&mut range.interval, node, operand, lanes, resets, early);
             }
+            Reg::Phys(PhysReg::EXEC | PhysReg::MODE) if operand.is_use() => {}
             Reg::Phys(reg) => {
                 if operand.is_def() {
                     self.written.insert(reg);
@@ -276,6 +279,7 @@ impl Scan {
     }
 }
 
+#[inline]
 fn record(
     interval: &mut Interval,
     node: Node,
@@ -284,15 +288,18 @@ fn record(
     resets: bool,
     early: bool,
 ) {
-    if interval.accesses.last().is_none_or(|last| last.node != node) {
-        interval.accesses.push(Access::reading(node, LaneMask::NONE));
-    }
-    let Some(access) = interval.accesses.last_mut() else { return };
-    if operand.is_def() {
-        access.written |= lanes;
-        access.resets |= resets;
-        access.early |= early || operand.is_early_clobber();
-    } else if operand.reads() {
-        access.read |= lanes & !access.written;
+    let with_operand = |mut access: Access| {
+        if operand.is_def() {
+            access.written |= lanes;
+            access.resets |= resets;
+            access.early |= early || operand.is_early_clobber();
+        } else if operand.reads() {
+            access.read |= lanes & !access.written;
+        }
+        access
+    };
+    match interval.accesses.last_mut() {
+        Some(last) if last.node == node => *last = with_operand(*last),
+        _ => interval.accesses.push(with_operand(Access::reading(node, LaneMask::NONE))),
     }
 }

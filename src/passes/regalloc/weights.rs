@@ -17,6 +17,7 @@ pub fn normalize(frequency: f32, size: u32) -> f32 {
 
 impl Allocator<'_, '_> {
     /// The destination and source of a copy or a handoff.
+    #[inline]
     pub fn as_copy(&self, node: Node) -> Option<(RegOperand, RegOperand)> {
         match self.program.nodes[node].kind {
             Kind::Copy { to, from, lanes } => {

@@ -42,7 +42,7 @@ pub struct Access<'f> {
 }
 
 impl<'f> Access<'f> {
-    pub fn new(func: &'f Function<'f>, inst: Inst, aliases: &AliasAnalysis<'f>) -> Self {
+    pub fn new(func: &'f Function<'f>, inst: Inst) -> Self {
         let opcode = func.opcode(inst);
         let path = match () {
             () if opcode.is_ds() => Path::Ds,
@@ -57,7 +57,7 @@ impl<'f> Access<'f> {
         Self {
             path,
             addressing: Addressing::new(func, inst),
-            locations: func.mem_operands(inst).map(|each| aliases.locate(each)).collect(),
+            locations: func.mem_operands(inst).map(Location::from).collect(),
         }
     }
 
@@ -110,20 +110,13 @@ impl<'f> Access<'f> {
     }
 
     /// Whether both addresses start from one register or lie in one IR object.
-    pub fn shares_base_with(&self, other: &Self) -> bool {
+    pub fn shares_base_with(&self, other: &Self, aliases: &AliasAnalysis<'f>) -> bool {
         let first_base = |access: &Self| {
             access.addressing.as_ref().and_then(|each| Some((*each.bases.first()?, each.parts[0])))
         };
         match (first_base(self), first_base(other), &self.locations[..], &other.locations[..]) {
             (a, b, ..) if a == b => true,
-            (Some(_), Some(_), [x], [y]) => match (&x.address, &y.address) {
-                (Some(a), Some(b)) => {
-                    x.operand.space == y.operand.space
-                        && a.object == b.object
-                        && !["poison", "undef"].contains(&a.object)
-                }
-                _ => false,
-            },
+            (Some(_), Some(_), [x], [y]) => aliases.share_object(x, y),
             _ => false,
         }
     }

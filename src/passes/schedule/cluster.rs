@@ -2,6 +2,7 @@
 
 use super::graph::{Graph, Kind};
 use super::region::{Region, Unit};
+use crate::analysis::AliasAnalysis;
 use crate::mir::Function;
 use crate::target::isa::Role;
 use crate::target::{Generation, Rules, Target};
@@ -18,16 +19,18 @@ const BARRIER_WAIT_LATENCY: u16 = 16;
 const LLVM_22_FENCE_LATENCY: u16 = 2000;
 
 /// Adds the edges, and returns each node's cluster.
-pub fn add_clusters(
+pub fn add_clusters<'f>(
     func: &Function<'_>,
     target: Target,
-    region: &Region<'_>,
+    region: &Region<'f>,
+    aliases: &AliasAnalysis<'f>,
     graph: &mut Graph,
 ) -> Vec<Option<u32>> {
     let nodes = region.order.len();
     let mut clusters = Clusters {
         func,
         region,
+        aliases,
         graph,
         of_node: vec![None; nodes],
         rank: (0..=nodes as u32).collect(),
@@ -49,6 +52,7 @@ pub fn add_clusters(
 struct Clusters<'a, 'f> {
     func: &'a Function<'a>,
     region: &'a Region<'f>,
+    aliases: &'a AliasAnalysis<'f>,
     graph: &'a mut Graph,
     of_node: Vec<Option<u32>>,
     /// A topological order, which bounds each search and is repaired as edges are added (Pearce and Kelly, 2006).
@@ -135,7 +139,7 @@ impl<'a, 'f> Clusters<'a, 'f> {
         let addressing = |node: u32| {
             self.unit(node).access.as_ref().and_then(|access| access.addressing.as_ref())
         };
-        let is_wanted = |&node: &u32| {
+        let is_wanted = |&(node, _): &(u32, _)| {
             if loads {
                 func.may_load(self.unit(node).inst)
             } else {
@@ -143,9 +147,12 @@ impl<'a, 'f> Clusters<'a, 'f> {
             }
         };
         let accesses: Vec<_> = (0..nodes as u32)
-            .filter(is_wanted)
             .filter_map(|node| Some((node, addressing(node)?)))
+            .filter(is_wanted)
             .collect();
+        if accesses.len() < 2 {
+            return;
+        }
         // The quick way takes accesses that wait for the same instruction to be independent.
         let is_quick = accesses.len() * nodes >= FAST_CLUSTER_THRESHOLD;
         let group = |node: u32| {
@@ -190,7 +197,7 @@ impl<'a, 'f> Clusters<'a, 'f> {
             let pair = self.unit(node).access.as_ref().zip(self.unit(partner).access.as_ref());
             let (first, second) = (node.min(partner), node.max(partner));
             if (total / length).div_ceil(4) * length > most_dwords
-                || !pair.is_some_and(|(a, b)| a.shares_base_with(b))
+                || !pair.is_some_and(|(a, b)| a.shares_base_with(b, self.aliases))
                 || !self.try_add(first, second, Kind::Cluster)
             {
                 continue;

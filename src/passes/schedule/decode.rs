@@ -7,9 +7,8 @@ use cranelift_entity::EntityRef;
 use super::access::Access;
 use super::region::{Effect, Local, Ref, Region, Unit};
 use super::region_pressure::Load;
-use crate::analysis::{AliasAnalysis, Liveness};
-use crate::mir::{Block, Function, Inst, Reg, VReg};
-use crate::target::Target;
+use crate::analysis::Liveness;
+use crate::mir::{Block, Function, Inst, Operand, Reg, VReg};
 use crate::target::isa::{Bank, LaneMask, Op, PhysReg, PressureSet, RegSet, SchedModel, Timing};
 
 /// Longer stretches are cut, which bounds every cost that grows faster than a region. LLVM has no such cut.
@@ -41,18 +40,16 @@ fn is_boundary(func: &Function<'_>, inst: Inst) -> bool {
 /// Blocks in layout order and each block's regions last first, which is the order in which LLVM takes them.
 pub fn regions<'f>(
     func: &'f Function<'f>,
-    target: Target,
+    model: &'static SchedModel,
     liveness: &Liveness,
-    aliases: &AliasAnalysis<'f>,
 ) -> Vec<Region<'f>> {
     let mut decoder = Decoder {
         func,
         liveness,
-        aliases,
-        model: SchedModel::of(target.name()),
+        model,
         live: vec![LaneMask::NONE; func.vregs.len()],
         load: Load::default(),
-        slots: vec![(usize::MAX, 0); func.vregs.len() + PhysReg::UNITS / 2],
+        slots: vec![(0, 0); func.vregs.len() + PhysReg::UNITS / 2],
         defs: vec![(None, 0, 0); func.vregs.len()],
         region_number: 0,
     };
@@ -82,15 +79,14 @@ pub fn regions<'f>(
 struct Decoder<'a, 'f> {
     func: &'f Function<'f>,
     liveness: &'a Liveness,
-    aliases: &'a AliasAnalysis<'f>,
     model: &'static SchedModel,
     live: Vec<LaneMask>,
     load: Load,
     /// For each virtual register and then each physical dword: a region's number, and its local there.
-    slots: Vec<(usize, u32)>,
+    slots: Vec<(u32, u32)>,
     /// For each virtual register: a block, and its first and last definitions there.
     defs: Vec<(Option<Block>, u32, u32)>,
-    region_number: usize,
+    region_number: u32,
 }
 
 impl<'f> Decoder<'_, 'f> {
@@ -98,6 +94,7 @@ impl<'f> Decoder<'_, 'f> {
         Some(self.func.vregs[vreg].lanes.dwords()).filter(|&dwords| dwords > 1).unwrap_or(0)
     }
 
+    #[inline]
     fn set_live(&mut self, vreg: VReg, lanes: LaneMask) {
         let before = std::mem::replace(&mut self.live[vreg.index()], lanes);
         if before != lanes {
@@ -129,12 +126,10 @@ impl<'f> Decoder<'_, 'f> {
         if !func.affects_liveness(inst) {
             return;
         }
-        for (vreg, lanes, _) in func.vreg_operands(inst).filter(|(.., reg)| reg.is_def()) {
+        for (vreg, lanes, _) in func.vreg_defs(inst) {
             self.set_live(vreg, self.live[vreg.index()] & !lanes);
         }
-        for (vreg, lanes, _) in
-            func.vreg_operands(inst).filter(|(.., reg)| reg.reads() && !func.opcode(inst).is_phi())
-        {
+        for (vreg, lanes, _) in func.vreg_reads(inst).filter(|_| !func.opcode(inst).is_phi()) {
             self.set_live(
                 vreg,
                 self.live[vreg.index()] | self.liveness.lanes_read(inst, vreg, lanes),
@@ -159,15 +154,15 @@ impl<'f> Decoder<'_, 'f> {
         // A special register that the region only reads, as it does EXEC, orders nothing and takes no room.
         let mut written = RegSet::default();
         written.insert(PhysReg::VCC);
-        let defs =
-            insts[span.clone()].iter().flat_map(|&inst| func.regs(inst)).filter(|reg| reg.is_def());
-        defs.filter_map(|reg| reg.phys()).for_each(|reg| written.insert(reg));
-
+        for &inst in &insts[span.clone()] {
+            let named = func.operands(inst).iter().filter_map(Operand::physical_reg);
+            named.filter(|(_, reg)| reg.is_def()).for_each(|(phys, _)| written.insert(phys));
+        }
         written.remove(PhysReg::NULL);
 
         let exit = insts.get(span.end).copied();
         if let Some(exit) = exit {
-            self.add_refs(&mut region, exit, false, &written);
+            self.add_refs::<false>(&mut region, exit, self.timing(exit), &written);
         }
         if exit.is_none_or(|exit| !func.opcode(exit).is_call() && !func.opcode(exit).is_barrier()) {
             let needed =
@@ -191,14 +186,16 @@ impl<'f> Decoder<'_, 'f> {
 
         for position in span.rev().filter(|&position| func.affects_liveness(insts[position])) {
             let (inst, first) = (insts[position], region.all_refs.len() as u32);
-            self.add_refs(&mut region, inst, true, &written);
-            self.add_refs(&mut region, inst, false, &written);
-            self.step_back(inst);
-            region.units.push(self.unit(
-                inst,
-                position as u32,
-                first..region.all_refs.len() as u32,
-            ));
+            let timing = self.timing(inst);
+            self.add_refs::<true>(&mut region, inst, timing, &written);
+            self.add_refs::<false>(&mut region, inst, timing, &written);
+            let refs = first..region.all_refs.len() as u32;
+            for each in &region.all_refs[first as usize..] {
+                if let Some(vreg) = region.locals[each.reg as usize].vreg {
+                    self.set_live(vreg, each.live_before(self.live[vreg.index()]));
+                }
+            }
+            region.units.push(self.unit(inst, position as u32, timing, refs));
         }
         region.units.reverse();
         region.order = (0..region.units.len() as u32).collect();
@@ -229,10 +226,16 @@ impl<'f> Decoder<'_, 'f> {
         }
     }
 
-    fn unit(&self, inst: Inst, position: u32, refs: Range<u32>) -> Unit<'f> {
-        let (func, timing) = (self.func, self.timing(inst));
+    fn unit(
+        &self,
+        inst: Inst,
+        position: u32,
+        timing: Option<&'static Timing>,
+        refs: Range<u32>,
+    ) -> Unit<'f> {
+        let func = self.func;
         let access = (func.may_load(inst) || func.may_store(inst))
-            .then(|| Box::new(Access::new(func, inst, self.aliases)));
+            .then(|| Box::new(Access::new(func, inst)));
         let effect = match &access {
             // The scheduling hints declare side effects only to survive until here.
             _ if matches!(
@@ -248,15 +251,22 @@ impl<'f> Decoder<'_, 'f> {
             Some(access) if !access.is_invariant() => Effect::Load,
             _ => Effect::None,
         };
-        let latency = timing.map_or(self.default_latency(inst), |timing| {
-            timing.latencies.iter().copied().max().unwrap_or(0)
-        });
+        let latency = timing.map_or_else(
+            || self.default_latency(inst),
+            |timing| timing.latencies.iter().copied().max().unwrap_or(0),
+        );
         let micro_ops = timing.map_or(latency.min(1), |timing| timing.micro_ops);
         Unit { inst, position, refs, timing, latency, micro_ops, effect, access }
     }
 
-    fn add_refs(&mut self, region: &mut Region<'f>, inst: Inst, defs: bool, written: &RegSet) {
-        let (func, opcode, timing) = (self.func, self.func.opcode(inst), self.timing(inst));
+    fn add_refs<const DEFS: bool>(
+        &mut self,
+        region: &mut Region<'f>,
+        inst: Inst,
+        timing: Option<&Timing>,
+        written: &RegSet,
+    ) {
+        let (func, opcode, defs) = (self.func, self.func.opcode(inst), DEFS);
         let first = region.all_refs.len();
         // An `undef` use of a physical register still must not cross a write of it.
         let operands = func.regs(inst).filter(|reg| {
@@ -320,6 +330,7 @@ impl<'f> Decoder<'_, 'f> {
         }
     }
 
+    #[inline]
     fn local(
         &mut self,
         region: &mut Region<'f>,

@@ -62,6 +62,7 @@ impl Graph {
         self.heads.len() as u32 - 1
     }
 
+    #[inline]
     pub fn add(&mut self, from: u32, to: u32, kind: Kind, latency: u32) {
         let id = self.edges.len() as u32;
         let next_in = std::mem::replace(&mut self.heads[to as usize].0, id);
@@ -92,25 +93,24 @@ impl Graph {
         aliases: &AliasAnalysis<'f>,
     ) -> Option<Self> {
         let nodes = region.order.len();
+        let seen_live_out = seen_live_out(region);
+        let below = seen_live_out.iter().map(|&live_out| Below { live_out, ..Below::default() });
         let mut builder = Builder {
+            registers: below.collect(),
             graph: Self {
-                edges: Vec::with_capacity(3 * nodes),
+                edges: Vec::with_capacity(4 * nodes),
                 heads: vec![(NO_EDGE, NO_EDGE); nodes + 1],
                 reads_fed: vec![0; region.all_refs.len()],
                 reads_of_incoming: Vec::new(),
-                seen_live_out: seen_live_out(region),
+                seen_live_out,
             },
             region,
             func,
-            registers: vec![Below::default(); region.locals.len()],
             loads: Vec::new(),
             stores: Vec::new(),
             trapping: Vec::new(),
             barrier: None,
         };
-        for (below, &lanes) in builder.registers.iter_mut().zip(&builder.graph.seen_live_out) {
-            below.live_out = lanes;
-        }
         region.refs(nodes as u32).iter().for_each(|each| builder.add_use(nodes as u32, each));
         for node in (0..nodes as u32).rev() {
             builder.add_registers(node);
@@ -121,8 +121,7 @@ impl Graph {
         }
         builder.add_scheduling_barriers()?;
         let reads = |below: &Below| {
-            below.uses.iter().map(|each| each.lanes.0.count_ones()).sum::<u32>()
-                + below.live_out.0.count_ones()
+            below.uses.iter().map(|each| each.lanes.count()).sum::<u32>() + below.live_out.count()
         };
         builder.graph.reads_of_incoming = builder.registers.iter().map(reads).collect();
         Some(builder.graph)
@@ -149,14 +148,30 @@ struct Use {
 }
 
 /// What the instructions below the current one do to a register.
-#[derive(Clone, Default)]
+#[derive(Default)]
 struct Below {
-    uses: SmallVec<[Use; 2]>,
+    uses: SmallVec<[Use; 3]>,
     /// The nearest definition of each lane.
     defs: SmallVec<[(u32, LaneMask); 1]>,
     /// Unread definitions of a physical register, such as most of SCC's, which need no order among themselves.
     dead_defs: Vec<u32>,
     live_out: LaneMask,
+}
+
+/// `SmallVec`'s own finds out where its items are at every step.
+#[inline(always)]
+fn retain<T: Copy, const N: usize>(
+    list: &mut SmallVec<[T; N]>,
+    mut keep: impl FnMut(&mut T) -> bool,
+) {
+    let (items, mut kept) = (list.as_mut_slice(), 0);
+    for at in 0..items.len() {
+        if keep(&mut items[at]) {
+            items[kept] = items[at];
+            kept += 1;
+        }
+    }
+    list.truncate(kept);
 }
 
 struct Builder<'a, 'f> {
@@ -199,15 +214,14 @@ impl<'a, 'f> Builder<'a, 'f> {
 
     fn add_use(&mut self, node: u32, each: &Ref) {
         let below = &mut self.registers[each.reg as usize];
-        let overwriters = below
-            .defs
-            .iter()
-            .filter(|(_, lanes)| lanes.overlaps(each.lanes))
-            .map(|(def, _)| def)
-            .chain(&below.dead_defs);
-        overwriters
-            .filter(|&&def| def != node)
-            .for_each(|&def| self.graph.add(node, def, Kind::Hazard, 0));
+        for &(def, lanes) in &below.defs {
+            if def != node && lanes.overlaps(each.lanes) {
+                self.graph.add(node, def, Kind::Hazard, 0);
+            }
+        }
+        for &def in below.dead_defs.iter().filter(|&&def| def != node) {
+            self.graph.add(node, def, Kind::Hazard, 0);
+        }
         if !each.live.is_empty() {
             below.uses.push(Use {
                 node,
@@ -222,9 +236,9 @@ impl<'a, 'f> Builder<'a, 'f> {
     fn add_def(&mut self, node: u32, def: &Ref) -> u32 {
         let (graph, below) = (&mut self.graph, &mut self.registers[def.reg as usize]);
         let is_physical = self.region.locals[def.reg as usize].vreg.is_none();
-        let mut reads = (below.live_out & def.lanes).0.count_ones();
+        let mut reads = (below.live_out & def.lanes).count();
         below.live_out &= !def.lanes;
-        below.uses.retain(|each| {
+        retain(&mut below.uses, |each| {
             if each.lanes.overlaps(def.lanes) {
                 let latency = if def.is_pseudo || each.is_pseudo {
                     0
@@ -237,13 +251,13 @@ impl<'a, 'f> Builder<'a, 'f> {
                     if is_physical { Kind::PhysicalData } else { Kind::Data },
                     latency as u32,
                 );
-                reads += (each.lanes & def.lanes).0.count_ones();
+                reads += (each.lanes & def.lanes).count();
                 each.lanes &= !def.lanes;
             }
             !each.lanes.is_empty()
         });
         let is_dead_physical = is_physical && def.live.is_empty() && reads == 0;
-        below.defs.retain(|(later, lanes)| {
+        retain(&mut below.defs, |(later, lanes)| {
             if lanes.overlaps(def.lanes) && *later != node {
                 graph.add(node, *later, Kind::Hazard, 1);
             }
@@ -255,11 +269,10 @@ impl<'a, 'f> Builder<'a, 'f> {
         if is_dead_physical {
             below.dead_defs.push(node);
         } else {
-            below
-                .dead_defs
-                .drain(..)
-                .filter(|&later| later != node)
-                .for_each(|later| graph.add(node, later, Kind::Hazard, 1));
+            for &later in below.dead_defs.iter().filter(|&&later| later != node) {
+                graph.add(node, later, Kind::Hazard, 1);
+            }
+            below.dead_defs.clear();
             below.defs.push((node, def.lanes));
         }
         reads

@@ -1,7 +1,5 @@
 //! One run of the list scheduler over a region, from both ends, with the heuristics of LLVM's GCN strategy.
 
-use std::cmp::Reverse;
-
 use super::graph::{Graph, Kind};
 use super::region::Region;
 use super::tracker::{Counts, Tracker};
@@ -30,15 +28,29 @@ pub struct Schedule {
     pub met_high_pressure: bool,
 }
 
-/// How far past a threshold a candidate goes. Less is better, and VGPRs are less than SGPRs.
-type Overshoot = Option<(Reverse<usize>, i32)>;
-
-/// What counts for a pending candidate as well as an available one. Less is better.
+/// What counts for a pending candidate as well as an available one. Less is better. From the top bit down: its bias,
+/// and how far it goes past the excess and the critical threshold.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Urgency {
-    bias: Reverse<i32>,
-    excess: Overshoot,
-    critical: Overshoot,
+struct Urgency(u64);
+
+impl Urgency {
+    fn new(bias: i32, [excess, critical]: [u32; 2]) -> Self {
+        Self(((1 - bias) as u64) << 62 | u64::from(excess) << 31 | u64::from(critical))
+    }
+
+    /// 0 below the limit. Any number of VGPRs past it is less than any number of SGPRs.
+    fn overshoot(pressure: Counts, limits: Counts, set: usize) -> u32 {
+        u32::try_from(pressure[set] - limits[set]).map_or(0, |past| (2 - set as u32) << 29 | past)
+    }
+
+    fn is_high_pressure(self) -> bool {
+        self.0 << 2 != 0
+    }
+}
+
+/// Orders by `high`, and then by `low`, in one comparison.
+fn pack(high: u32, low: u32) -> u64 {
+    u64::from(high) << 32 | u64::from(low)
 }
 
 #[derive(Clone, Copy)]
@@ -58,6 +70,7 @@ pub struct ListScheduler<'a> {
     /// In a loop whose iterations could overlap, latency comes before all but pressure.
     latency_first: bool,
     met_high_pressure: bool,
+    has_physical_copies: bool,
 }
 
 impl<'a> ListScheduler<'a> {
@@ -94,7 +107,8 @@ impl<'a> ListScheduler<'a> {
                 ..Node::default()
             }
         };
-        let mut nodes: Vec<Node> = region.order.iter().enumerate().map(describe).collect();
+        let mut nodes = Vec::with_capacity(region.order.len() + 1);
+        nodes.extend(region.order.iter().enumerate().map(describe));
         let mut total = Work::default();
         nodes.iter().for_each(|node| total.add(node));
         nodes.push(Node { is_scheduled: true, ..Node::default() });
@@ -117,13 +131,14 @@ impl<'a> ListScheduler<'a> {
         };
         Self {
             graph,
-            zones: [Zone::new(TOP), Zone::new(BOTTOM)],
+            zones: [TOP, BOTTOM].map(|side| Zone::new(side, region.order.len())),
             tracker: Tracker::new(region, graph),
             thresholds,
             total,
             critical_path,
             latency_first: cycle > 0 && cycle < critical_path,
             met_high_pressure: false,
+            has_physical_copies: nodes.iter().any(|node| node.bias != Bias::None),
             nodes,
         }
     }
@@ -168,9 +183,11 @@ impl<'a> ListScheduler<'a> {
         };
         let bottom_claim = claim(self, BOTTOM, bottom.node);
         let may_reach_threshold = !self.met_high_pressure && self.is_near_threshold(TOP);
+        let has_no_claim = !self.has_physical_copies && self.zones[TOP].cluster.is_none();
         if !bottom.is_pending
             && !may_reach_threshold
-            && self.zones[TOP].available.iter().all(|&id| claim(self, TOP, id) <= bottom_claim)
+            && (has_no_claim
+                || self.zones[TOP].available.iter().all(|&id| claim(self, TOP, id) <= bottom_claim))
         {
             return (BOTTOM, bottom);
         }
@@ -193,64 +210,67 @@ impl<'a> ListScheduler<'a> {
         })
     }
 
-    fn urgency(&self, side: usize, node: &Node, is_near: bool) -> Urgency {
-        let mut urgency = Urgency { bias: Reverse(node.bias(side)), excess: None, critical: None };
-        if is_near {
-            let (now, next, Thresholds { excess, critical }) =
-                (self.pressure(side), self.tracker.with(node.unit, side == TOP), self.thresholds);
-            let watched = if now[1] + VGPR_WATCH_MARGIN >= excess[1] {
-                Some(1)
-            } else {
-                (now[0] >= excess[0]).then_some(0)
-            };
-            let over = |limits: Counts, set: usize| {
-                (next[set] >= limits[set]).then(|| (Reverse(set), next[set] - limits[set]))
-            };
-            urgency.excess = watched.and_then(|set| over(excess, set));
-            urgency.critical =
-                over(critical, usize::from(next[0] - critical[0] <= next[1] - critical[1]));
-        }
-        urgency
-    }
-
     fn best(&mut self, side: usize) -> Choice {
         let policy = self.zones[side].policy(&self.nodes, &self.total, self.critical_path);
-        let (zone, is_near) = (&self.zones[side], self.is_near_threshold(side));
-        let latency = |node: &Node| {
-            (node.distance[side].max(zone.scheduled_latency()), Reverse(node.distance[1 - side]))
+        let (is_near, now) = (self.is_near_threshold(side), self.pressure(side));
+        let (zone, tracker) = (&self.zones[side], &mut self.tracker);
+        let Thresholds { excess, critical } = self.thresholds;
+        let watched = if now[1] + VGPR_WATCH_MARGIN >= excess[1] {
+            Some(1)
+        } else {
+            (now[0] >= excess[0]).then_some(0)
         };
+        if is_near {
+            tracker.begin_round(side == TOP);
+        }
         let mut met_high_pressure = false;
         let mut urgency = |node: &Node| {
-            let urgency = self.urgency(side, node, is_near);
-            met_high_pressure |= urgency.excess.is_some() || urgency.critical.is_some();
+            let mut overshoots = [0; 2];
+            if is_near {
+                let next = tracker.with(node.unit, side == TOP);
+                let nearer = usize::from(next[0] - critical[0] <= next[1] - critical[1]);
+                overshoots = [
+                    watched.map_or(0, |set| Urgency::overshoot(next, excess, set)),
+                    Urgency::overshoot(next, critical, nearer),
+                ];
+            }
+            let urgency = Urgency::new(node.bias(side), overshoots);
+            met_high_pressure |= urgency.is_high_pressure();
             urgency
         };
-        let rank = |&id: &u32| {
+        let (latency_first, scheduled_latency) = (self.latency_first, zone.scheduled_latency());
+        let (mut best, mut choice) = ([u64::MAX; 5], Choice { node: u32::MAX, is_pending: false });
+        for &id in &zone.available {
             let node = &self.nodes[id as usize];
-            (
-                urgency(node),
-                self.latency_first.then(|| latency(node)),
-                if node.can_stall { node.ready_cycle[side].saturating_sub(zone.cycle) } else { 0 },
-                node.cluster.is_none() || node.cluster != zone.cluster,
-                node.weak_waiting[side],
+            let Urgency(urgency) = urgency(node);
+            if urgency > best[0] {
+                continue;
+            }
+            let latency =
+                pack(node.distance[side].max(scheduled_latency), !node.distance[1 - side]);
+            let stall =
+                if node.can_stall { node.ready_cycle[side].saturating_sub(zone.cycle) } else { 0 };
+            let is_apart = node.cluster.is_none() || node.cluster != zone.cluster;
+            let rank = [
+                urgency,
+                if latency_first { latency } else { 0 },
+                pack(stall, u32::from(is_apart) << 31 | node.weak_waiting[side]),
                 resource_rank(node, policy),
-                (policy.reduce_latency && !self.latency_first).then(|| latency(node)),
-                if side == TOP { id } else { !id },
-            )
-        };
-        let Some((most_urgent, .., resources, _, id)) = zone.available.iter().map(rank).min()
-        else {
-            unreachable!("a graph has no cycle")
-        };
-        let (mut best, mut choice) = (
-            (most_urgent, resources),
-            Choice { node: if side == TOP { id } else { !id }, is_pending: false },
-        );
+                if policy.reduce_latency { latency } else { 0 },
+            ];
+            let is_better = match (0..rank.len()).find(|&at| rank[at] != best[at]) {
+                Some(at) => rank[at] < best[at],
+                None => (id < choice.node) == (side == TOP),
+            };
+            if is_better {
+                (best, choice) = (rank, Choice { node: id, is_pending: false });
+            }
+        }
+        let [most_urgent, _, _, resources, _] = best;
+        let mut best = (Urgency(most_urgent), resources);
         for &id in zone.considered_pending() {
-            let rank = (
-                urgency(&self.nodes[id as usize]),
-                resource_rank(&self.nodes[id as usize], policy),
-            );
+            let node = &self.nodes[id as usize];
+            let rank = (urgency(node), resource_rank(node, policy));
             if rank < best {
                 (best, choice) = (rank, Choice { node: id, is_pending: true });
             }
@@ -271,7 +291,9 @@ impl<'a> ListScheduler<'a> {
         node.ready_cycle[side] = node.ready_cycle[side].max(self.zones[side].cycle);
         self.zones[side].issue(id, node);
         self.tracker.schedule(node.unit, side == TOP);
-        self.gather_physical_copies(id, side);
+        if self.has_physical_copies {
+            self.gather_physical_copies(id, side);
+        }
         self.release_neighbours(id, side);
     }
 
@@ -323,21 +345,22 @@ impl<'a> ListScheduler<'a> {
     }
 }
 
-fn resource_rank(node: &Node, policy: Policy) -> (u32, Reverse<u32>) {
+#[inline(always)]
+fn resource_rank(node: &Node, policy: Policy) -> u64 {
     let cycles = |wanted: Option<usize>| {
         wanted
             .and_then(|wanted| node.resources().iter().find(|(resource, _)| *resource == wanted))
             .map_or(0, |used| used.1)
     };
-    (cycles(policy.relieve), Reverse(cycles(policy.demand)))
+    pack(cycles(policy.relieve), !cycles(policy.demand))
 }
 
 /// Sets each node's longest path from the top and from the bottom.
 fn measure_distances(graph: &Graph, nodes: &mut [Node]) {
     let mut waiting: Vec<u32> =
         nodes.iter().map(|node| node.waiting[TOP] + node.weak_waiting[TOP]).collect();
-    let mut order: Vec<u32> =
-        (0..nodes.len() as u32).filter(|&id| waiting[id as usize] == 0).collect();
+    let mut order = Vec::with_capacity(nodes.len());
+    order.extend((0..nodes.len() as u32).filter(|&id| waiting[id as usize] == 0));
     let mut next = 0;
     while let Some(&id) = order.get(next) {
         next += 1;

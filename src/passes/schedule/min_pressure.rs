@@ -35,7 +35,9 @@ const VECTOR_WEIGHT: i32 = 4;
 fn run(func: &mut Function<'_>, context: &mut Context<'_>) -> Result<u32> {
     let changes = stages::run(func, context)?;
     let (mut searched, mut waves) = (func.clone(), context.abi.budget.starting_occupancy);
-    let more = stages::with_regions(&mut searched, context, |scheduler, regions| {
+    let liveness =
+        context.liveness.take().map_or_else(|| stages::liveness_of(func, context), Ok)?;
+    let more = stages::with_regions(&mut searched, context, &liveness, |scheduler, regions| {
         for region in regions {
             search(scheduler, region)?;
             waves = waves.min(region.pressure.waves(scheduler.budget));
@@ -62,7 +64,7 @@ fn allocated_cost(func: &Function<'_>, context: &Context<'_>) -> Result<(u32, Re
     let (mut func, abi) = (func.clone(), context.abi);
     (regalloc::PASS.run)(
         &mut func,
-        &mut Context { findings: Vec::new(), verify: false, ..*context },
+        &mut Context { findings: Vec::new(), verify: false, liveness: None, ..*context },
     )?;
     let used = ResourceUse::new(&func, context.ir, abi, Pressure::default());
     let usage = Usage {

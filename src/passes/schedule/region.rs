@@ -37,6 +37,13 @@ pub struct Ref {
     pub live: LaneMask,
 }
 
+impl Ref {
+    /// The register's live lanes above this reference, given those below it.
+    pub fn live_before(&self, after: LaneMask) -> LaneMask {
+        if self.is_def { after & !self.lanes } else { after | self.live }
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Effect {
     None,
@@ -76,12 +83,14 @@ pub struct Region<'f> {
 }
 
 impl Region<'_> {
+    #[inline]
     pub fn ref_indices(&self, unit: u32) -> Range<usize> {
         let refs = self.units.get(unit as usize).map_or(&self.exit_refs, |unit| &unit.refs);
         refs.start as usize..refs.end as usize
     }
 
     /// One past the last unit stands for the exit.
+    #[inline]
     pub fn refs(&self, unit: u32) -> &[Ref] {
         &self.all_refs[self.ref_indices(unit)]
     }
@@ -105,9 +114,10 @@ impl Region<'_> {
         for &unit in self.order.iter().rev() {
             for each in self.refs(unit) {
                 let lanes = &mut live[each.reg as usize];
-                *lanes = if each.is_def { *lanes & !each.lanes } else { *lanes | each.live };
-                if let Some(vreg) =
-                    self.locals[each.reg as usize].vreg.filter(|_| each.is_def && lanes.is_empty())
+                *lanes = each.live_before(*lanes);
+                if each.is_def
+                    && lanes.is_empty()
+                    && let Some(vreg) = self.locals[each.reg as usize].vreg
                 {
                     undef.push((self.units[unit as usize].inst, vreg));
                 }

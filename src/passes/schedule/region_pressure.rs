@@ -1,6 +1,6 @@
 //! The peak of a region as LLVM's GCN scheduler measures it, and what it concludes from one.
 
-use super::region::{Local, Region};
+use super::region::Region;
 use crate::target::Budget;
 use crate::target::isa::{Bank, LaneMask};
 
@@ -13,18 +13,22 @@ pub struct Load {
 
 impl Load {
     /// Accounts for a register whose live lanes change.
+    #[inline]
     pub fn update(&mut self, bank: Bank, tuple_weight: u32, before: LaneMask, after: LaneMask) {
         let (dwords, tuples) = (&mut self.dwords[bank as usize], &mut self.tuples[bank as usize]);
-        *dwords = *dwords + after.dwords() - before.dwords();
-        *tuples = *tuples + tuple_weight * u32::from(!after.is_empty())
-            - tuple_weight * u32::from(!before.is_empty());
+        let change = u32::from(!after.is_empty()).wrapping_sub(u32::from(!before.is_empty()));
+        if tuple_weight == 0 {
+            *dwords = dwords.wrapping_add(change);
+        } else {
+            *dwords = *dwords + after.dwords() - before.dwords();
+            *tuples = tuples.wrapping_add(change.wrapping_mul(tuple_weight));
+        }
     }
 
-    fn raise_to(&mut self, other: &Self) {
-        for bank in 0..4 {
-            self.dwords[bank] = self.dwords[bank].max(other.dwords[bank]);
-            self.tuples[bank] = self.tuples[bank].max(other.tuples[bank]);
-        }
+    fn raise_to(&mut self, other: &Self, bank: Bank) {
+        let bank = bank as usize;
+        self.dwords[bank] = self.dwords[bank].max(other.dwords[bank]);
+        self.tuples[bank] = self.tuples[bank].max(other.tuples[bank]);
     }
 
     pub fn sgprs(&self) -> u32 {
@@ -92,33 +96,29 @@ impl Region<'_> {
     /// Each figure's maximum over `order`. An instruction's sources count as still live when its results appear.
     pub fn peak(&self, order: &[u32]) -> Load {
         let mut live: Vec<LaneMask> = self.locals.iter().map(|local| local.live_out).collect();
-        let (mut load, mut peak) = (self.load_at_end, Load::default());
-        let change = |load: &mut Load, local: &Local, before, after| {
-            load.update(local.bank, local.tuple_weight, before, after)
-        };
+        let (mut load, mut peak) = (self.load_at_end, self.load_at_end);
         for &unit in order.iter().rev() {
-            let refs = self
-                .refs(unit)
-                .iter()
-                .map(|each| (each, &self.locals[each.reg as usize]))
-                .filter(|(_, local)| local.vreg.is_some());
-            for (each, local) in refs.clone() {
-                let lanes = &mut live[each.reg as usize];
-                let after = if each.is_def { *lanes & !each.lanes } else { *lanes | each.live };
-                change(&mut load, local, std::mem::replace(lanes, after), after);
+            let refs = self.refs(unit);
+            // First everything that the instruction names comes alive, and then its results go.
+            for is_rising in [true, false] {
+                for each in refs {
+                    let before = live[each.reg as usize];
+                    let after = if is_rising && each.is_def {
+                        before | each.lanes
+                    } else {
+                        each.live_before(before)
+                    };
+                    let local = &self.locals[each.reg as usize];
+                    if after != before && local.vreg.is_some() {
+                        live[each.reg as usize] = after;
+                        load.update(local.bank, local.tuple_weight, before, after);
+                        if is_rising {
+                            peak.raise_to(&load, local.bank);
+                        }
+                    }
+                }
             }
-            let mut with_results = load;
-            for (each, local) in refs.filter(|(each, _)| each.is_def) {
-                change(
-                    &mut with_results,
-                    local,
-                    live[each.reg as usize],
-                    live[each.reg as usize] | each.lanes,
-                );
-            }
-            peak.raise_to(&with_results);
         }
-        peak.raise_to(&load);
         peak
     }
 }

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::region::Region;
 use super::region_pressure::Load;
-use crate::analysis::{Cfg, LiveLanes, Liveness};
+use crate::analysis::{LiveLanes, Liveness};
 use crate::error::Result;
 use crate::mir::{Block, Function, Inst, RegFlags, VReg};
 use crate::passes::Context;
@@ -94,6 +94,7 @@ impl Goal {
 pub fn plan(
     func: &Function<'_>,
     context: &Context<'_>,
+    liveness: &Liveness,
     regions: &[RegionSummary],
     waves: u32,
 ) -> Result<Option<Sinking>> {
@@ -115,7 +116,7 @@ pub fn plan(
     if candidates.is_empty() {
         return Ok(None);
     }
-    let reach = Reach::new(func, context, regions, &candidates)?;
+    let reach = Reach::new(func, context, liveness, regions, &candidates)?;
     let mut sinking = Sinking {
         waves: wanted,
         moves: Vec::new(),
@@ -240,12 +241,13 @@ impl Reach {
     fn new(
         func: &Function<'_>,
         context: &Context<'_>,
+        liveness: &Liveness,
         regions: &[RegionSummary],
         candidates: &[Move],
     ) -> Result<Self> {
-        let liveness = Liveness::new(func, &Cfg::new(func), context.deadline)?;
-        let by_vreg: FxHashMap<VReg, usize> =
-            candidates.iter().map(|each| each.vreg).zip(0..).collect();
+        let mut by_vreg: SecondaryMap<VReg, Option<u32>> = SecondaryMap::new();
+        candidates.iter().zip(0..).for_each(|(each, index)| by_vreg[each.vreg] = Some(index));
+        let index_of = |vreg: VReg| by_vreg[vreg].map(|index| index as usize);
         let mut reach = Self {
             live_into: vec![Vec::new(); candidates.len()],
             has_operands: vec![false; candidates.len()],
@@ -254,18 +256,15 @@ impl Reach {
         for &block in &func.layout {
             live.reset(func, liveness.live_out(block));
             for (position, &inst) in func.blocks[block].insts.iter().enumerate().rev() {
-                live.step_back(func, &liveness, inst);
-                for &index in func
+                live.step_back(func, liveness, inst);
+                for index in func
                     .vreg_operands(inst)
-                    .filter_map(|(vreg, ..)| by_vreg.get(&vreg))
-                    .filter(|&&index| candidates[index].user == inst)
+                    .filter_map(|(vreg, ..)| index_of(vreg))
+                    .filter(|&index| candidates[index].user == inst)
                 {
                     let is_live =
                         |(vreg, lanes, _): (VReg, LaneMask, _)| live.get(vreg).covers(lanes);
-                    reach.has_operands[index] = func
-                        .vreg_operands(candidates[index].def)
-                        .filter(|(.., reg)| reg.reads())
-                        .all(is_live);
+                    reach.has_operands[index] = func.vreg_reads(candidates[index].def).all(is_live);
                 }
                 if let Some((region, _)) =
                     regions.next_if(|(_, (home, span, _))| *home == block && span.start == position)
@@ -273,8 +272,8 @@ impl Reach {
                     context.deadline.check()?;
                     live.live()
                         .iter()
-                        .filter_map(|(vreg, _)| by_vreg.get(vreg))
-                        .for_each(|&index| reach.live_into[index].push(region));
+                        .filter_map(|&(vreg, _)| index_of(vreg))
+                        .for_each(|index| reach.live_into[index].push(region));
                 }
             }
         }

@@ -60,7 +60,8 @@ struct Progress {
 pub(super) fn run(func: &mut Function<'_>, context: &mut Context<'_>) -> Result<u32> {
     let mut progress = Progress { waves: context.abi.budget.starting_occupancy, marks: Vec::new() };
     let mut pressures = Vec::new();
-    let mut changes = with_regions(func, context, |scheduler, regions| {
+    let liveness = context.liveness.take().map_or_else(|| liveness_of(func, context), Ok)?;
+    let mut changes = with_regions(func, context, &liveness, |scheduler, regions| {
         progress.marks = vec![Marks::default(); regions.len()];
         scheduler.first_three_stages(regions, &mut progress)?;
         pressures = regions
@@ -69,12 +70,21 @@ pub(super) fn run(func: &mut Function<'_>, context: &mut Context<'_>) -> Result<
             .collect();
         Ok(())
     })?;
-    if let Some(sinking) = remat::plan(func, context, &pressures, progress.waves)? {
-        changes += sink(func, context, &sinking, &mut progress)?;
+    // An order that keeps every dependence leaves the same lanes live between blocks.
+    match remat::plan(func, context, &liveness, &pressures, progress.waves)? {
+        Some(sinking) => {
+            drop(liveness);
+            changes += sink(func, context, &sinking, &mut progress)?;
+        }
+        None => context.liveness = Some(liveness),
     }
     record_occupancy(func, progress.waves);
     context.findings.extend(unmodelled_request(func, context));
     Ok(changes)
+}
+
+pub(super) fn liveness_of(func: &Function<'_>, context: &Context<'_>) -> Result<Liveness> {
+    Liveness::new(func, &Cfg::new(func), context.deadline)
 }
 
 /// The compiler will not schedule the function as we do if it asks for another strategy or for a pipeline.
@@ -112,18 +122,15 @@ pub(super) fn record_occupancy(func: &mut Function<'_>, waves: u32) {
 pub(super) fn with_regions(
     func: &mut Function<'_>,
     context: &Context<'_>,
+    liveness: &Liveness,
     reorder: impl for<'f> FnOnce(&Scheduler<'_, 'f>, &mut [Region<'f>]) -> Result<()>,
 ) -> Result<u32> {
     let rewrites: Vec<Rewrite> = {
         let aliases = AliasAnalysis::new(context.ir, &func.name);
-        let mut regions = regions(
-            func,
-            context.target,
-            &Liveness::new(func, &Cfg::new(func), context.deadline)?,
-            &aliases,
-        );
+        let model = SchedModel::of(context.target.name());
+        let mut regions = regions(func, model, liveness);
         reorder(
-            &Scheduler { func, context, budget: &context.abi.budget, aliases: &aliases },
+            &Scheduler { func, context, budget: &context.abi.budget, aliases: &aliases, model },
             &mut regions,
         )?;
         regions.iter().filter_map(|region| region.rewrite(func)).collect()
@@ -141,25 +148,32 @@ fn sink(
     let (before, mut after) = (func.clone(), progress.clone());
     let moved = sinking.apply(func);
     let mut reached = 0;
-    let changes = with_regions(func, context, |scheduler, regions| {
-        let budget = scheduler.budget;
-        let (affected, spills): (Vec<bool>, Vec<bool>) = regions
-            .iter()
-            .map(|region| (sinking.affects(region), scheduler.spills(&region.pressure)))
-            .unzip();
-        after.marks =
-            spills.into_iter().map(|spills| Marks { spills, high_pressure: false }).collect();
-        let ends = regions.iter().filter(|region| sinking.has_an_end_in(region));
-        reached = ends
-            .map(|region| region.pressure.waves(budget))
-            .fold(budget.waves_per_eu.max, u32::min);
-        after.waves = after.waves.max(reached);
-        for (index, region) in regions.iter_mut().enumerate().filter(|(index, _)| affected[*index])
-        {
-            scheduler.schedule(Stage::AfterSinking(sinking.waves), region, index, &mut after)?;
-        }
-        Ok(())
-    })?;
+    let changes =
+        with_regions(func, context, &liveness_of(func, context)?, |scheduler, regions| {
+            let budget = scheduler.budget;
+            let (affected, spills): (Vec<bool>, Vec<bool>) = regions
+                .iter()
+                .map(|region| (sinking.affects(region), scheduler.spills(&region.pressure)))
+                .unzip();
+            after.marks =
+                spills.into_iter().map(|spills| Marks { spills, high_pressure: false }).collect();
+            let ends = regions.iter().filter(|region| sinking.has_an_end_in(region));
+            reached = ends
+                .map(|region| region.pressure.waves(budget))
+                .fold(budget.waves_per_eu.max, u32::min);
+            after.waves = after.waves.max(reached);
+            for (index, region) in
+                regions.iter_mut().enumerate().filter(|(index, _)| affected[*index])
+            {
+                scheduler.schedule(
+                    Stage::AfterSinking(sinking.waves),
+                    region,
+                    index,
+                    &mut after,
+                )?;
+            }
+            Ok(())
+        })?;
     if sinking.waves.is_some_and(|wanted| reached.max(after.waves) < wanted) {
         *func = before;
         return Ok(0);
@@ -173,6 +187,7 @@ pub(super) struct Scheduler<'a, 'f> {
     pub context: &'a Context<'a>,
     pub budget: &'a Budget,
     pub aliases: &'a AliasAnalysis<'f>,
+    model: &'static SchedModel,
 }
 
 impl<'f> Scheduler<'_, 'f> {
@@ -258,20 +273,13 @@ impl<'f> Scheduler<'_, 'f> {
         let clusters = if stage == Stage::Unclustered || has_own_pipeline {
             Vec::new()
         } else {
-            add_clusters(func, budget.target, region, &mut graph)
+            add_clusters(func, budget.target, region, self.aliases, &mut graph)
         };
         let aim = progress.waves.min(budget.starting_occupancy).max(1);
         let marks = &mut progress.marks[index];
         let thresholds = self.thresholds(stage, aim, marks.spills);
-        let schedule = ListScheduler::new(
-            func,
-            SchedModel::of(budget.target.name()),
-            region,
-            &graph,
-            &clusters,
-            thresholds,
-        )
-        .run(self.context.deadline)?;
+        let schedule = ListScheduler::new(func, self.model, region, &graph, &clusters, thresholds)
+            .run(self.context.deadline)?;
         marks.high_pressure |= schedule.met_high_pressure;
         let order: Vec<u32> =
             schedule.nodes.iter().map(|&node| region.order[node as usize]).collect();

@@ -10,6 +10,26 @@ use crate::target::isa::{LaneMask, PressureSet};
 /// SGPRs and VGPRs.
 pub type Counts = [i32; 2];
 
+/// What a unit would do to the pressure at one end, and the round of questions in which that was last true.
+#[derive(Clone, Copy, Default)]
+struct Step {
+    change: Counts,
+    round: u32,
+}
+
+/// Each round asks about much the same units as the last, and few of their registers have changed in between.
+struct Memo {
+    steps: Vec<Step>,
+    round: u32,
+    /// The `bit` of each register that has changed since the last round, and that had before this one.
+    changed: u64,
+    stale: u64,
+}
+
+fn bit(reg: u32) -> u64 {
+    1 << (reg % 64)
+}
+
 pub struct Tracker<'a> {
     region: &'a Region<'a>,
     graph: &'a Graph,
@@ -18,6 +38,10 @@ pub struct Tracker<'a> {
     live_below: Vec<LaneMask>,
     /// For each local: the lane reads, not yet in the top zone, of values that are.
     reads_left: Vec<u32>,
+    /// For each unit: the `bit` of each of its registers.
+    signatures: Vec<u64>,
+    /// For the bottom, and for the top.
+    memos: [Memo; 2],
     pub top: Counts,
     pub bottom: Counts,
     /// The most that one instruction can add.
@@ -46,34 +70,60 @@ impl<'a> Tracker<'a> {
             add(&mut top, charge, (graph.reads_of_incoming[local] > 0).into());
             add(&mut bottom, charge, (!live_below[local].is_empty()).into());
         }
-        for &unit in &region.order {
-            let mut step = [0; 2];
-            region.refs(unit).iter().for_each(|each| add(&mut step, charges[each.reg as usize], 1));
+        let describe = |unit: u32| {
+            let (mut step, mut signature) = ([0; 2], 0);
+            for each in region.refs(unit) {
+                add(&mut step, charges[each.reg as usize], 1);
+                signature |= bit(each.reg);
+            }
             largest_step = [largest_step[0].max(step[0]), largest_step[1].max(step[1])];
-        }
+            signature
+        };
+        let signatures = (0..graph.exit()).map(describe).collect();
         Self {
             region,
             graph,
             charges,
             live_below,
             reads_left: graph.reads_of_incoming.clone(),
+            signatures,
+            memos: [(); 2].map(|()| Memo { steps: Vec::new(), round: 1, changed: 0, stale: 0 }),
             top,
             bottom,
             largest_step,
         }
     }
 
+    /// Must come before `with`, whenever a unit has been scheduled.
+    pub fn begin_round(&mut self, at_top: bool) {
+        let memo = &mut self.memos[usize::from(at_top)];
+        memo.steps.resize(self.signatures.len(), Step::default());
+        (memo.round, memo.stale) = (memo.round + 1, std::mem::take(&mut memo.changed));
+    }
+
     /// The pressure that LLVM expects if the unit goes next.
-    pub fn with(&self, unit: u32, at_top: bool) -> Counts {
-        let refs = self.region.refs(unit);
+    #[inline]
+    pub fn with(&mut self, unit: u32, at_top: bool) -> Counts {
+        let memo = &self.memos[usize::from(at_top)];
+        let (known, round) = (memo.steps[unit as usize], memo.round);
+        let holds = known.round + 1 == round && self.signatures[unit as usize] & memo.stale == 0;
+        let change = if holds { known.change } else { self.change(unit, at_top) };
+        self.memos[usize::from(at_top)].steps[unit as usize] = Step { change, round };
         let mut counts = if at_top { self.top } else { self.bottom };
+        add(&mut counts, change, 1);
+        counts
+    }
+
+    #[inline(never)]
+    fn change(&self, unit: u32, at_top: bool) -> Counts {
+        let (refs, mut counts) = (self.region.refs(unit), [0; 2]);
         for each in refs.iter().filter(|each| !each.live.is_empty()) {
             let (reads_left, live) =
                 (self.reads_left[each.reg as usize], self.live_below[each.reg as usize]);
             let sign = match (at_top, each.is_def) {
                 // LLVM looks at both against the state before, so a register that is read last and written again seems to die.
                 (true, true) => i32::from(reads_left == 0),
-                (true, false) => -i32::from(reads_left == each.live.0.count_ones()),
+                (true, false) => -i32::from(reads_left == each.live.count()),
                 (false, true) => {
                     let is_read = || {
                         refs.iter().any(|other| {
@@ -91,7 +141,9 @@ impl<'a> Tracker<'a> {
 
     pub fn schedule(&mut self, unit: u32, at_top: bool) {
         let indices = self.region.ref_indices(unit);
+        let changed = &mut self.memos[usize::from(at_top)].changed;
         if at_top {
+            *changed |= self.signatures[unit as usize];
             for index in indices.rev() {
                 let each = &self.region.all_refs[index];
                 let reads = &mut self.reads_left[each.reg as usize];
@@ -99,7 +151,7 @@ impl<'a> Tracker<'a> {
                 *reads = if each.is_def {
                     *reads + self.graph.reads_fed[index]
                 } else {
-                    reads.saturating_sub(each.live.0.count_ones())
+                    reads.saturating_sub(each.live.count())
                 };
                 add(
                     &mut self.top,
@@ -110,12 +162,15 @@ impl<'a> Tracker<'a> {
         } else {
             for each in &self.region.all_refs[indices] {
                 let live = &mut self.live_below[each.reg as usize];
-                let was_live = !live.is_empty();
-                *live = if each.is_def { *live & !each.lanes } else { *live | each.live };
+                let before = std::mem::replace(live, each.live_before(*live));
+                if before == *live {
+                    continue;
+                }
+                *changed |= bit(each.reg);
                 add(
                     &mut self.bottom,
                     self.charges[each.reg as usize],
-                    i32::from(!live.is_empty()) - i32::from(was_live),
+                    i32::from(!live.is_empty()) - i32::from(!before.is_empty()),
                 );
             }
         }

@@ -47,6 +47,7 @@ impl Node {
     }
 
     /// Higher goes first.
+    #[inline]
     pub fn bias(&self, side: usize) -> i32 {
         match self.bias {
             Bias::Copy(physical) if physical[side] => 1,
@@ -101,8 +102,8 @@ pub struct Zone {
     pub available: Vec<u32>,
     /// Ready, but for a busy resource or a full list.
     pub pending: Vec<u32>,
-    /// The released nodes by their distance from the other end. Scheduled ones are dropped as they come to the top.
-    furthest: BinaryHeap<(u32, u32)>,
+    /// The released nodes, each under its distance from the other end. Scheduled ones are dropped as they come to the top.
+    furthest: BinaryHeap<u64>,
     /// How many of `available` need a blocking resource.
     blocking: usize,
     pub cycle: u32,
@@ -118,8 +119,15 @@ pub struct Zone {
 }
 
 impl Zone {
-    pub fn new(side: usize) -> Self {
-        Self { side, ..Self::default() }
+    pub fn new(side: usize, nodes: usize) -> Self {
+        let ready = nodes.min(READY_LIMIT);
+        Self {
+            side,
+            available: Vec::with_capacity(ready),
+            furthest: BinaryHeap::with_capacity(ready),
+            scheduled: Vec::with_capacity(nodes),
+            ..Self::default()
+        }
     }
 
     pub fn scheduled_latency(&self) -> u32 {
@@ -133,7 +141,7 @@ impl Zone {
     }
 
     pub fn release(&mut self, id: u32, node: &Node) {
-        self.furthest.push((node.distance[1 - self.side], id));
+        self.furthest.push(u64::from(node.distance[1 - self.side]) << 32 | u64::from(id));
         if !self.try_make_available(id, node) {
             self.pending.push(id);
         }
@@ -231,16 +239,21 @@ impl Zone {
 
     /// Whether latency or a resource bounds what is left, and so what this zone should favour.
     pub fn policy(&mut self, nodes: &[Node], total: &Work, critical_path: u32) -> Policy {
-        while self.furthest.peek().is_some_and(|&(_, id)| nodes[id as usize].is_scheduled) {
+        while self.furthest.peek().is_some_and(|&entry| nodes[entry as u32 as usize].is_scheduled) {
             self.furthest.pop();
         }
-        let latency_left =
-            self.furthest.peek().map_or(0, |&(distance, _)| distance).max(self.dependent_latency);
-        let left = |resource| total.of(resource) - self.done.of(resource);
-        let bottleneck = (0..MOST_RESOURCES)
-            .map(Some)
-            .fold(None, |most, each| if left(each) > left(most) { each } else { most });
-        let rest_is_resource_limited = left(bottleneck) > latency_left + 1;
+        let latency_left = self
+            .furthest
+            .peek()
+            .map_or(0, |&entry| (entry >> 32) as u32)
+            .max(self.dependent_latency);
+        let (mut bottleneck, mut most_left) = (None, total.micro_ops - self.done.micro_ops);
+        for (resource, (all, done)) in total.cycles.iter().zip(self.done.cycles).enumerate() {
+            if all - done > most_left {
+                (bottleneck, most_left) = (Some(resource), all - done);
+            }
+        }
+        let rest_is_resource_limited = most_left > latency_left + 1;
         let differs = self.critical != bottleneck;
         Policy {
             reduce_latency: !rest_is_resource_limited

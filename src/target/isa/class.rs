@@ -20,15 +20,22 @@ pub enum PressureSet {
 
 struct ClassInfo {
     name: &'static str,
-    bits: u16,
-    bank: Bank,
+    class: RegClass,
     allocatable: bool,
     priority: u8,
     weight: u8,
     pressure_set: Option<PressureSet>,
-    /// Decoded when a pass asks: reading needs none of the thousand or so.
-    members: (&'static str, OnceLock<Vec<u16>>),
-    subclasses: Vec<u16>,
+    members: Runs,
+    subclasses: Runs,
+}
+
+/// A column that is decoded when a pass asks: reading needs none of its thousand or so numbers.
+struct Runs(&'static str, OnceLock<Vec<u16>>);
+
+impl Runs {
+    fn get(&self) -> &[u16] {
+        self.1.get_or_init(|| runs(self.0).map(|number| number as u16).collect())
+    }
 }
 
 struct Classes {
@@ -36,24 +43,31 @@ struct Classes {
     by_name: FxHashMap<&'static str, u16>,
 }
 
-static CLASSES: LazyLock<Classes> = LazyLock::new(|| Classes {
-    rows: rows(TABLE).map(|row| (row, OnceLock::new())).collect(),
-    by_name: rows(TABLE).map(first_column).zip(0..).collect(),
+static CLASSES: LazyLock<Classes> = LazyLock::new(|| {
+    let rows: Vec<_> = rows(TABLE).map(|row| (row, OnceLock::new())).collect();
+    Classes { by_name: rows.iter().map(|(row, _)| first_column(row)).zip(0..).collect(), rows }
 });
 
 impl ClassInfo {
-    fn decode(row: &'static str) -> Self {
+    #[inline]
+    fn of(id: u16) -> &'static Self {
+        let (row, info) = &CLASSES.rows[usize::from(id)];
+        info.get_or_init(|| Box::new(Self::decode(id, row)))
+    }
+
+    fn decode(id: u16, row: &'static str) -> Self {
         let [name, bits, banks, allocatable, priority, weight, pressure_set, members, subclasses] =
             columns(row, ' ');
+        let bank = match banks {
+            "v" | "sv" => Bank::Vgpr,
+            "a" => Bank::Agpr,
+            "va" => Bank::Av,
+            _ => Bank::Sgpr,
+        };
+        let lanes = if bits == "1" { 2 } else { (number::<u16>(bits) / 16) as u8 };
         Self {
             name,
-            bits: number(bits),
-            bank: match banks {
-                "v" | "sv" => Bank::Vgpr,
-                "a" => Bank::Agpr,
-                "va" => Bank::Av,
-                _ => Bank::Sgpr,
-            },
+            class: RegClass { id, lanes, bank },
             allocatable: allocatable == "1",
             priority: number(priority),
             weight: number(weight),
@@ -63,19 +77,35 @@ impl ClassInfo {
                 "AGPR_32" => Some(PressureSet::Agpr),
                 _ => None,
             },
-            members: (members, OnceLock::new()),
-            subclasses: runs(subclasses).map(|class| class as u16).collect(),
+            members: Runs(members, OnceLock::new()),
+            subclasses: Runs(subclasses, OnceLock::new()),
         }
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct RegClass(pub(super) u16);
+/// It carries its width and bank, which are asked for at nearly every operand.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct RegClass {
+    pub(super) id: u16,
+    lanes: u8,
+    bank: Bank,
+}
+
+impl std::hash::Hash for RegClass {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        self.id.hash(state);
+    }
+}
 
 impl RegClass {
+    /// The class in a row of the table.
+    pub(super) fn at(id: u16) -> Self {
+        ClassInfo::of(id).class
+    }
+
     /// Looks a class up by its name in MIR, such as `vreg_64_align2`.
     pub fn named(name: &str) -> Option<Self> {
-        CLASSES.by_name.get(name).copied().map(Self)
+        CLASSES.by_name.get(name).copied().map(Self::at)
     }
 
     /// The class itself, or else the one whose name it extends: other releases have subclasses that ours lacks.
@@ -100,8 +130,7 @@ impl RegClass {
     }
 
     fn info(self) -> &'static ClassInfo {
-        let (row, info) = &CLASSES.rows[usize::from(self.0)];
-        info.get_or_init(|| Box::new(ClassInfo::decode(row)))
+        ClassInfo::of(self.id)
     }
 
     pub fn name(self) -> &'static str {
@@ -110,11 +139,11 @@ impl RegClass {
 
     /// The width in 16-bit lanes. A lane mask's class, whose width follows the wave size, counts as 32 bits.
     pub fn lanes(self) -> u32 {
-        if self.info().bits == 1 { 2 } else { u32::from(self.info().bits / 16) }
+        self.lanes.into()
     }
 
     pub fn bank(self) -> Bank {
-        self.info().bank
+        self.bank
     }
 
     pub fn is_allocatable(self) -> bool {
@@ -128,12 +157,12 @@ impl RegClass {
 
     /// The set that LLVM's generic tracker charges for a live register of this class, and by how much.
     pub fn pressure(self) -> Option<(PressureSet, u32)> {
-        self.info().pressure_set.map(|set| (set, self.info().weight.into()))
+        let info = self.info();
+        info.pressure_set.map(|set| (set, info.weight.into()))
     }
 
     fn first_units(self) -> &'static [u16] {
-        let (column, decoded) = &self.info().members;
-        decoded.get_or_init(|| runs(column).map(|unit| unit as u16).collect())
+        self.info().members.get()
     }
 
     /// The members in ascending order: SGPRs, special registers, VGPRs, AGPRs.
@@ -147,12 +176,12 @@ impl RegClass {
     }
 
     pub fn has_subclass(self, other: Self) -> bool {
-        self.info().subclasses.binary_search(&other.0).is_ok()
+        self.info().subclasses.get().binary_search(&other.id).is_ok()
     }
 
     /// The class itself and its subclasses, largest first.
     pub fn subclasses(self) -> impl Iterator<Item = Self> {
-        self.info().subclasses.iter().copied().map(Self)
+        self.info().subclasses.get().iter().copied().map(Self::at)
     }
 
     /// The largest class within both.
@@ -160,7 +189,9 @@ impl RegClass {
         if self == other {
             Some(self)
         } else {
-            self.subclasses().find(|&class| other.has_subclass(class))
+            let theirs = other.info().subclasses.get();
+            let mut ours = self.info().subclasses.get().iter();
+            ours.find(|id| theirs.binary_search(id).is_ok()).map(|&id| Self::at(id))
         }
     }
 
@@ -192,7 +223,7 @@ mod tests {
 
     #[test]
     fn every_row_decodes() {
-        assert!((0..CLASSES.rows.len()).all(|id| RegClass(id as u16).lanes() <= 64));
+        assert!((0..CLASSES.rows.len()).all(|id| RegClass::at(id as u16).lanes() <= 64));
     }
 
     #[test]

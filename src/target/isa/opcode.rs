@@ -78,8 +78,8 @@ const ROLES: [(Role, &str); 21] = [
 /// What the description asks of one explicit operand.
 #[derive(Clone, Copy, Debug)]
 pub struct OperandInfo {
-    /// For processors like gfx900, gfx942, gfx1100 and gfx1250.
-    classes: [Option<RegClass>; 4],
+    /// Rows of the class table, for processors like gfx900, gfx942, gfx1100 and gfx1250.
+    classes: [Option<u16>; 4],
     /// The definition that this use shares a register with.
     pub tied_to: Option<u16>,
     pub early_clobber: bool,
@@ -88,7 +88,7 @@ pub struct OperandInfo {
 impl OperandInfo {
     fn decode(text: &'static str) -> Self {
         let [classes, tied_to] = columns(text.trim_end_matches('!'), '=');
-        let mut classes = classes.split('/').cycle().map(|id| id.parse().ok().map(RegClass));
+        let mut classes = classes.split('/').cycle().map(|id| id.parse().ok());
         Self {
             classes: std::array::from_fn(|_| classes.next().flatten()),
             tied_to: tied_to.parse().ok(),
@@ -98,7 +98,7 @@ impl OperandInfo {
 
     /// The class that a register here must be in, on a processor with or without aligned VGPR tuples.
     pub fn class(&self, aligned: bool, wave32: bool) -> Option<RegClass> {
-        self.classes[usize::from(aligned) + 2 * usize::from(wave32)]
+        self.classes[usize::from(aligned) + 2 * usize::from(wave32)].map(RegClass::at)
     }
 }
 
@@ -185,7 +185,7 @@ impl OpcodeInfo {
             _ => "av_32",
         };
         let operand = |class| OperandInfo {
-            classes: [RegClass::named(class); 4],
+            classes: [RegClass::named(class).map(|class| class.id); 4],
             tied_to: None,
             early_clobber: false,
         };

@@ -45,6 +45,10 @@ impl LaneMask {
         other.0 & !self.0 == 0
     }
 
+    pub fn count(self) -> u32 {
+        if self.0 < 4 { (self.0 as u32).div_ceil(2) } else { self.0.count_ones() }
+    }
+
     /// How many 32-bit registers have a lane in the mask.
     pub fn dwords(self) -> u32 {
         // Most registers are one dword wide, and baseline x86-64 has no population count instruction.
@@ -196,6 +200,11 @@ impl PhysReg {
             "exec" => return Some(Self::EXEC),
             "mode" => return Some(Self::MODE),
             "scc" => return Some(Self::SCC),
+            "m0" => return Some(Self::M0),
+            "vcc" => return Some(Self::VCC),
+            "vcc_lo" => return Some(Self::VCC_LO),
+            "exec_lo" => return Some(Self { count: 2, ..Self::EXEC }),
+            "flat_scr" => return Some(Self::FLAT_SCR),
             _ => {}
         }
         if let Some((prefix, dwords)) = FILES.iter().find(|(prefix, _)| name.starts_with(prefix))
@@ -223,6 +232,7 @@ impl PhysReg {
     }
 
     /// The bank and first number of an SGPR, VGPR or AGPR. VCC and the like have none.
+    #[inline]
     pub fn numbered(self) -> Option<(Bank, u32)> {
         let dword = u32::from(self.first / 2);
         let within = |file: usize, bank| {

@@ -31,39 +31,69 @@ impl RegSet {
         Some(set)
     }
 
-    /// The word of a register's first unit, and its bits in that word and the next.
-    fn bits(reg: PhysReg) -> (usize, [u64; 2]) {
-        let bits = ((1u128 << reg.count) - 1) << (reg.first % 64);
-        (usize::from(reg.first / 64), [bits as u64, (bits >> 64) as u64])
+    /// The word of a register's first unit, its bits in that word, and for the few that straddle two, in the next.
+    #[inline]
+    fn bits(reg: PhysReg) -> (usize, u64, Option<u64>) {
+        let (bits, shift) = (LaneMask::first(reg.count.into()).0, reg.first % 64);
+        let rest = (shift + u16::from(reg.count) > 64).then(|| bits >> (64 - shift));
+        (usize::from(reg.first / 64), bits << shift, rest)
     }
 
+    /// Past the end of the unit space there is nothing.
+    #[inline]
+    fn word(&self, at: usize) -> u64 {
+        self.words.get(at).copied().unwrap_or(0)
+    }
+
+    #[inline]
+    fn update(&mut self, reg: PhysReg, change: impl Fn(usize, u64, u64) -> u64) {
+        let (at, bits, rest) = Self::bits(reg);
+        let mut apply = |at: usize, bits: u64| {
+            if let Some(word) = self.words.get_mut(at) {
+                *word = change(at, *word, bits);
+            }
+        };
+        apply(at, bits);
+        if let Some(bits) = rest {
+            apply(at + 1, bits);
+        }
+    }
+
+    #[inline]
     pub fn insert(&mut self, reg: PhysReg) {
-        let (word, bits) = Self::bits(reg);
-        self.words[word..].iter_mut().zip(bits).for_each(|(word, bits)| *word |= bits);
+        self.update(reg, |_, word, bits| word | bits);
     }
 
+    /// Inserts those of the register's units that are not in `except`.
+    #[inline]
+    pub fn insert_except(&mut self, reg: PhysReg, except: &Self) {
+        self.update(reg, |at, word, bits| word | (bits & !except.word(at)));
+    }
+
+    #[inline]
     pub fn remove(&mut self, reg: PhysReg) {
-        let (word, bits) = Self::bits(reg);
-        self.words[word..].iter_mut().zip(bits).for_each(|(word, bits)| *word &= !bits);
+        self.update(reg, |_, word, bits| word & !bits);
     }
 
     /// Whether every unit of the register is in the set.
+    #[inline]
     pub fn contains(&self, reg: PhysReg) -> bool {
-        let (word, bits) = Self::bits(reg);
-        self.words[word..].iter().zip(bits).all(|(word, bits)| word & bits == bits)
+        let (at, bits, rest) = Self::bits(reg);
+        bits & !self.word(at) == 0 && rest.is_none_or(|bits| bits & !self.word(at + 1) == 0)
     }
 
+    #[inline]
     pub fn overlaps(&self, reg: PhysReg) -> bool {
-        let (word, bits) = Self::bits(reg);
-        self.words[word..].iter().zip(bits).any(|(word, bits)| word & bits != 0)
+        let (at, bits, rest) = Self::bits(reg);
+        bits & self.word(at) != 0 || rest.is_some_and(|bits| bits & self.word(at + 1) != 0)
     }
 
     /// The lanes of the register whose units are in the set.
+    #[inline]
     pub fn lanes(&self, reg: PhysReg) -> LaneMask {
-        let word = usize::from(reg.first / 64);
-        let both = u128::from(self.words[word])
-            | u128::from(self.words.get(word + 1).copied().unwrap_or(0)) << 64;
-        LaneMask((both >> (reg.first % 64)) as u64) & LaneMask::first(reg.count.into())
+        let ((at, bits, rest), shift) = (Self::bits(reg), reg.first % 64);
+        let upper = rest.map_or(0, |bits| (self.word(at + 1) & bits) << (64 - shift));
+        LaneMask((self.word(at) & bits) >> shift | upper)
     }
 
     /// Returns whether the set grew.

@@ -111,6 +111,7 @@ fn check_assignment(body: &str, registers: &[&str]) -> Result<(), String> {
         deadline: Deadline::NONE,
         verify: true,
         findings: Vec::new(),
+        liveness: None,
     };
     checker::check(&before, &after, &Trace::default(), &context).map_err(|error| error.message)
 }
