@@ -27,6 +27,5 @@ pub use fingerprint::fingerprint;
 pub use frequency::block_frequencies;
 pub use liveness::Liveness;
 pub use loops::{Loop, Loops};
-pub use phys_liveness::PhysLiveness;
 pub use pressure::{LiveLanes, Pressure, PressureCurve};
 pub use resources::{Floor, ResourceUse};

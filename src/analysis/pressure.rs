@@ -6,12 +6,13 @@
 use cranelift_entity::EntityRef;
 use serde::{Deserialize, Serialize};
 
+use super::phys_liveness::PhysLiveness;
 use super::phys_pressure::LiveUnits;
-use super::{Cfg, Liveness, PhysLiveness};
+use super::{Cfg, Liveness};
 use crate::deadline::Deadline;
 use crate::error::Result;
 use crate::mir::{Block, Function, Inst, Reg, VReg};
-use crate::target::isa::{Bank, LaneMask, PhysReg};
+use crate::target::isa::{Bank, LaneMask};
 
 /// Live 32-bit registers. AV classes count as `vgpr`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -150,9 +151,11 @@ impl Registers {
                 }
             }
             Self::Physical(liveness) => {
-                let mut live = LiveUnits::default();
                 for &block in &func.layout {
-                    live.walk(func, liveness, block, |inst, pressure, _| visit(inst, pressure));
+                    let mut live = LiveUnits::at_end(liveness, block);
+                    for &inst in func.blocks[block].insts.iter().rev() {
+                        visit(inst, live.step_back(liveness, inst));
+                    }
                 }
             }
         }
@@ -211,29 +214,20 @@ impl PressureCurve {
         block: Block,
         inst: Option<Inst>,
     ) -> Vec<(Reg, LaneMask)> {
+        let insts = &func.blocks[block].insts;
+        let from = insts.iter().position(|&each| Some(each) == inst).unwrap_or(insts.len());
+        let passed = insts[from..].iter().rev();
         match &self.registers {
             Registers::Virtual(liveness) => {
-                let (insts, mut live) = (&func.blocks[block].insts, LiveLanes::new(func));
+                let mut live = LiveLanes::new(func);
                 live.reset(func, liveness.live_out(block));
-                let from = insts.iter().position(|&each| Some(each) == inst).unwrap_or(insts.len());
-                insts[from..]
-                    .iter()
-                    .rev()
-                    .for_each(|&each| _ = live.step_back(func, liveness, each));
+                passed.for_each(|&each| _ = live.step_back(func, liveness, each));
                 live.live().into_iter().map(|(vreg, lanes)| (vreg.into(), lanes)).collect()
             }
             Registers::Physical(liveness) => {
-                let mut dwords: Vec<PhysReg> = liveness.live_out(block).dwords().collect();
-                LiveUnits::default().walk(func, liveness, block, |each, _, live| {
-                    if Some(each) == inst {
-                        dwords = live.dwords().collect();
-                    }
-                });
-                dwords
-                    .into_iter()
-                    .filter(|reg| reg.numbered().is_some())
-                    .map(|reg| (reg.into(), LaneMask::first(2)))
-                    .collect()
+                let mut live = LiveUnits::at_end(liveness, block);
+                passed.for_each(|&each| _ = live.step_back(liveness, each));
+                live.units.dwords().map(|reg| (reg.into(), LaneMask::first(2))).collect()
             }
         }
     }

@@ -2,7 +2,6 @@
 //!
 //! This is the only use that we make of a function's IR instructions: LLVM's scheduler asks the same of them.
 
-use memchr::memmem;
 use rustc_hash::FxHashMap;
 
 use super::memory::split_outside_brackets;
@@ -54,10 +53,13 @@ impl<'a, 's> IrValues<'a, 's> {
             FxHashMap::with_capacity_and_hasher(body.len() / 80, Default::default());
         let ends = memchr::memchr_iter(b'\n', body.as_bytes()).chain([body.len()]);
         let lines = ends.scan(0, |start, end| Some(&body[std::mem::replace(start, end + 1)..end]));
-        let equals = memmem::Finder::new(" = ");
         for line in lines.filter_map(|line| line.trim_ascii_start().strip_prefix('%')) {
-            if let Some(at) = equals.find(line.as_bytes()) {
-                definitions.insert(&line[..at], &line[at + 3..]);
+            let name = line.strip_prefix('"').map_or_else(
+                || line.bytes().position(|byte| byte == b' '),
+                |quoted| Some(quoted.find('"')? + 2),
+            );
+            if let Some((name, rest)) = name.map(|end| line.split_at(end)) {
+                definitions.extend(rest.strip_prefix(" = ").map(|text| (name, text)));
             }
         }
         let parameters =
@@ -303,7 +305,7 @@ impl<'s> Value<'s> {
 }
 
 fn first_word(text: &str) -> &str {
-    text.split(' ').next().unwrap_or(text)
+    &text[..text.bytes().position(|byte| byte == b' ').unwrap_or(text.len())]
 }
 
 fn align(offset: i64, alignment: i64) -> Option<i64> {

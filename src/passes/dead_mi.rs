@@ -5,9 +5,9 @@
 
 use cranelift_entity::EntitySet;
 
-use super::support::{DefUse, PhysFacts, is_movable};
+use super::support::{DefUse, PhysFacts, is_movable, step_back};
 use super::{Context, Pass};
-use crate::analysis::{Cfg, PhysLiveness};
+use crate::analysis::Cfg;
 use crate::error::Result;
 use crate::mir::{Block, Function, Inst, RegOperand, Stage, VReg};
 use crate::target::isa::{PhysReg, RegSet};
@@ -85,7 +85,7 @@ impl Sweep<'_> {
             if let Some(preserved) = func.preserved(inst) {
                 live.intersect_with(preserved);
             }
-            PhysLiveness::step_back(func, inst, &mut live);
+            step_back(func, inst, &mut live);
         }
     }
 

@@ -27,6 +27,7 @@ fn run(func: &mut Function<'_>, context: &mut Context<'_>) -> Result<u32> {
     for block in expander.func.layout.clone() {
         context.deadline.check()?;
         let mut past_terminator = false;
+        expander.insts.reserve(expander.func.blocks[block].insts.len());
         for inst in std::mem::take(&mut expander.func.blocks[block].insts) {
             let start = expander.insts.len();
             if !expander.func.is_bundled(inst) && !past_terminator && expander.expand(inst) {

@@ -204,7 +204,9 @@ impl Reader<'_, '_> {
     /// Opcodes start with a capital and flags do not, so an unknown word can be told to be one or the other.
     fn flags_and_opcode(&mut self) -> Result<(Opcode, InstFlags, Span)> {
         let start = self.cursor;
-        let mut flags = InstFlags::NONE;
+        let is_quiet = self.cursor.eat("nofpexcept ");
+        let mut flags = if is_quiet { InstFlags::NO_FP_EXCEPT } else { InstFlags::NONE };
+        self.cursor.skip_blanks();
         while self.cursor.peek().is_ascii_lowercase() {
             flags = flags | InstFlags::from_word(self.cursor.word()).unwrap_or(InstFlags::UNKNOWN);
             self.cursor.skip_blanks();

@@ -138,12 +138,16 @@ impl<'s> Cursor<'s> {
     /// A decimal number. Those past `u64::MAX` read as that.
     #[inline(always)]
     pub fn number(&mut self) -> Option<u64> {
-        let (start, mut value) = (self.at, 0u64);
-        while let digit @ b'0'..=b'9' = self.peek() {
-            value = value.saturating_mul(10).saturating_add(u64::from(digit - b'0'));
-            self.at += 1;
+        let (start, mut rest, mut value) = (self.at, self.rest(), 0u64);
+        while let [digit @ b'0'..=b'9', after @ ..] = rest {
+            (value, rest) = (value.wrapping_mul(10).wrapping_add(u64::from(digit - b'0')), after);
         }
-        (self.at > start).then_some(value)
+        self.at += self.rest().len() - rest.len();
+        match self.at - start {
+            0 => None,
+            1..20 => Some(value),
+            _ => Some(self.source[start..self.at].parse().unwrap_or(u64::MAX)),
+        }
     }
 
     /// A decimal or `0x` number.

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use cranelift_entity::SecondaryMap;
 
 use super::{Folder, are_alike, is_shareable, unite};
-use crate::analysis::PhysLiveness;
 use crate::error::Result;
 use crate::mir::{Block, Function, Inst};
+use crate::passes::support::step_back;
 use crate::passes::support::{Expression, Graph, phis};
 use crate::target::isa::RegSet;
 
@@ -102,7 +102,7 @@ impl Folder<'_, '_> {
         let mut live = RegSet::default();
         let listed = func.successors(shared).flat_map(|successor| &func.blocks[successor].liveins);
         listed.for_each(|&(reg, _)| live.insert(reg));
-        kept.iter().rev().for_each(|&inst| PhysLiveness::step_back(func, inst, &mut live));
+        kept.iter().rev().for_each(|&inst| step_back(func, inst, &mut live));
         let liveins = live.dwords().filter(|&reg| !self.facts.is_reserved(reg));
         func.blocks[shared].liveins = liveins.map(|reg| (reg, None)).collect();
         shared

@@ -58,10 +58,10 @@ impl Matrix {
     }
 
     /// Each cell of a register, with the lanes of a range that it would hold.
+    #[inline]
     fn cells_of(&self, reg: PhysReg) -> impl Iterator<Item = (usize, LaneMask)> + use<> {
-        let width = self.cell_width(reg);
-        let lanes = LaneMask::first(width as u32).0;
-        let offsets = (0..usize::from(reg.count).div_ceil(width)).map(move |cell| cell * width);
+        let (shift, lanes) = if self.cell_width(reg) == 1 { (0, 1) } else { (1, 3) };
+        let offsets = (0..(usize::from(reg.count) + shift) >> shift).map(move |cell| cell << shift);
         offsets.map(move |offset| (usize::from(reg.first) + offset, LaneMask(lanes << offset)))
     }
 
@@ -126,15 +126,19 @@ impl Matrix {
     }
 
     fn search(&mut self, interval: &Interval, reg: PhysReg) -> bool {
-        let is_blocked = |(cell, lanes): (usize, LaneMask)| {
+        for (cell, lanes) in self.cells_of(reg) {
             let (start, end) = self.blockers[cell];
-            interval.overlaps(lanes, start, end)
-        };
-        !self.cells_of(reg).any(is_blocked)
-            && self.cells_of(reg).all(|(cell, lanes)| {
-                let conflict = self.timeline(cell).first_conflict(interval, lanes);
-                conflict.inspect(|each| self.blockers[cell] = (each.start, each.end)).is_none()
-            })
+            if start < end && interval.overlaps(lanes, start, end) {
+                return false;
+            }
+        }
+        for (cell, lanes) in self.cells_of(reg) {
+            if let Some(conflict) = self.timeline(cell).first_conflict(interval, lanes) {
+                self.blockers[cell] = (conflict.start, conflict.end);
+                return false;
+            }
+        }
+        true
     }
 
     /// The ranges in the way, once for each cell that they are in. None if a cell has `limit` of them.

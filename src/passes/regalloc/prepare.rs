@@ -23,8 +23,10 @@ pub fn classes(func: &mut Function<'_>) -> Result<Vec<RegClass>, Obstacle> {
         true => Some(class),
         false => RegClass::widest(class.bank(), class.lanes(), false),
     };
+    let mut known = FxHashMap::default();
+    let mut usable = |class| *known.entry(class).or_insert_with(|| usable(class));
     let classes: Vec<Option<RegClass>> =
-        func.vregs.values().map(|data| data.class.and_then(usable)).collect();
+        func.vregs.values().map(|data| usable(data.class?)).collect();
     let mut loose_ties = Vec::new();
     for inst in func.all_insts() {
         let obstacle = |text| Err((text, Some(inst)));

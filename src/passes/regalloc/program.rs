@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::slot::Slot;
 use crate::analysis::{Cfg, DomTree, Loops, block_frequencies};
 use crate::mir::{Block, Function, Inst, InstFlags, VReg};
-use crate::target::isa::{Bank, LaneMask, Opcode, PhysReg};
+use crate::target::isa::{Bank, LaneMask, Op, Opcode, PhysReg};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Node(u32);
@@ -48,6 +48,8 @@ pub struct NodeData {
     pub next: Node,
     /// An index into `Program::blocks`.
     pub block: u32,
+    /// False for the input's nodes that are neither copies nor handoffs, which saves a look at them.
+    pub may_copy: bool,
     /// Its stretch of `Program::insts`: what it was made for, and the debug instructions after that.
     insts: Range<u32>,
 }
@@ -133,6 +135,7 @@ impl Program {
             previous: Node::new(anchor.saturating_sub(1)),
             next: Node::new(anchor + 1),
             block: self.blocks.len() as u32,
+            may_copy: false,
             insts: first..first,
         })
     }
@@ -148,6 +151,7 @@ impl Program {
             }
             self.insts.push(inst);
             self.nodes[node].insts.end += 1;
+            self.nodes[node].may_copy |= opcode.op() == Op::Copy || opcode.is_handoff();
             if opcode.is_terminator() {
                 terminator.get_or_insert(node);
                 branch = branch.or(without_term(opcode).is_none().then_some(node));
@@ -262,6 +266,7 @@ impl Program {
             previous,
             next: before,
             block: self.nodes[previous].block,
+            may_copy: true,
             insts: first..self.insts.len() as u32,
         });
         (self.nodes[previous].next, self.nodes[before].previous) = (node, node);

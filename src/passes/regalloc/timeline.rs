@@ -31,9 +31,12 @@ impl Timeline {
     }
 
     /// The chunk and the index in it of the first tenancy that ends after `point`.
+    #[inline]
     fn seek(&self, point: Slot) -> Option<(usize, usize)> {
+        // Local ranges come in layout order, so many points are past everything.
+        self.ends.last().filter(|&&end| point < end)?;
         let chunk = self.ends.partition_point(|&end| end <= point);
-        Some((chunk, self.chunks.get(chunk)?.partition_point(|each| each.end <= point)))
+        Some((chunk, self.chunks[chunk].partition_point(|each| each.end <= point)))
     }
 
     /// The tenancies that end after `point`.
@@ -102,7 +105,9 @@ impl Timeline {
     fn insert(&mut self, tenancy: Tenancy) {
         let at_end = || Some((self.chunks.len().checked_sub(1)?, self.chunks.last()?.len()));
         let Some((chunk, at)) = self.seek(tenancy.start).or_else(at_end) else {
-            (self.chunks, self.ends) = (vec![vec![tenancy]], vec![tenancy.end]);
+            (self.chunks, self.ends) =
+                (vec![Vec::with_capacity(Self::CHUNK / 4)], vec![tenancy.end]);
+            self.chunks[0].push(tenancy);
             return;
         };
         self.chunks[chunk].insert(at, tenancy);
@@ -117,12 +122,16 @@ impl Timeline {
 
 /// The longest stretches in which any of `lanes` is live.
 fn stretches(interval: &Interval, lanes: LaneMask) -> impl Iterator<Item = (Slot, Slot)> {
-    let mut live =
-        interval.segments.iter().filter(move |each| each.lanes.overlaps(lanes)).peekable();
+    let mut rest = &interval.segments[..];
     std::iter::from_fn(move || {
-        let mut stretch = live.next().map(|first| (first.start, first.end))?;
-        while let Some(next) = live.next_if(|next| next.start == stretch.1) {
-            stretch.1 = next.end;
+        let first = rest.iter().position(|each| each.lanes.overlaps(lanes))?;
+        let mut stretch = (rest[first].start, rest[first].end);
+        rest = &rest[first + 1..];
+        while let [next, later @ ..] = rest
+            && next.start == stretch.1
+            && next.lanes.overlaps(lanes)
+        {
+            (stretch.1, rest) = (next.end, later);
         }
         Some(stretch)
     })

@@ -27,7 +27,7 @@ impl Allocator<'_, '_> {
                 let side = |vreg, flags| RegOperand::new(vreg, flags).with_sub(sub);
                 Some((side(to, RegFlags::DEF), side(from, RegFlags::NONE)))
             }
-            Kind::Code => {
+            Kind::Code if self.program.nodes[node].may_copy => {
                 let inst = self.program.only_inst(self.func, node)?;
                 let opcode = self.func.opcode(inst);
                 match self.func.operands(inst) {
@@ -74,6 +74,7 @@ impl Allocator<'_, '_> {
     }
 
     /// The register that would make a copy of `vreg` needless.
+    #[inline]
     fn copy_hint(&self, node: Node, vreg: VReg) -> Option<Reg> {
         let (to, from) = self.as_copy(node)?;
         let (own, other) = if to.vreg() == Some(vreg) { (to, from) } else { (from, to) };
@@ -95,12 +96,12 @@ impl Allocator<'_, '_> {
 
     /// Hints from copies replace one that the input stated. Physical ones come first, then the busiest.
     pub fn find_hints(&mut self, vreg: VReg) {
-        let accesses = self.ranges[vreg].interval.accesses.iter();
-        let mut hints: SmallVec<[(Reg, f32); 4]> = accesses
-            .filter_map(|access| {
-                Some((self.copy_hint(access.node, vreg)?, self.access_weight(vreg, access)))
-            })
-            .collect();
+        let mut hints: SmallVec<[(Reg, f32); 4]> = SmallVec::new();
+        for access in &self.ranges[vreg].interval.accesses {
+            if let Some(hint) = self.copy_hint(access.node, vreg) {
+                hints.push((hint, self.access_weight(vreg, access)));
+            }
+        }
         if hints.is_empty() {
             return;
         }

@@ -165,7 +165,7 @@ impl<'a, 'f> Clusters<'a, 'f> {
         };
         let mut sorted: Vec<_> = accesses
             .iter()
-            .map(|&(node, each)| (group(node), &each.bases, each.offset, node, each.bytes))
+            .map(|&(node, each)| (group(node), &each.bases[..], each.offset, node, each.bytes))
             .collect();
         sorted.sort_unstable();
         for group in sorted.chunk_by(|a, b| a.0 == b.0) {
@@ -224,8 +224,9 @@ impl<'a, 'f> Clusters<'a, 'f> {
         const USERS: [&str; 4] =
             ["V_CNDMASK_B32_e64", "V_ADDC_U32_e64", "V_SUBB_U32_e64", "V_SUBBREV_U32_e64"];
         let (func, inst) = (self.func, self.unit(second).inst);
-        let condition = func.named_operand(inst, Role::Src2).and_then(|operand| operand.reg());
-        let Some(condition) = condition.filter(|_| USERS.contains(&func.opcode(inst).name()))
+        let is_user = USERS.contains(&func.opcode(inst).name());
+        let Some(condition) =
+            is_user.then(|| func.named_operand(inst, Role::Src2)?.reg()).flatten()
         else {
             return;
         };

@@ -2,7 +2,7 @@
 
 use super::graph::{Graph, Kind};
 use super::region::Region;
-use super::tracker::{Counts, Tracker};
+use super::tracker::{Counts, Round, Tracker};
 use super::zone::{Bias, Node, Policy, Work, Zone};
 use crate::deadline::Deadline;
 use crate::error::Result;
@@ -28,23 +28,40 @@ pub struct Schedule {
     pub met_high_pressure: bool,
 }
 
-/// What counts for a pending candidate as well as an available one. Less is better. From the top bit down: its bias,
-/// and how far it goes past the excess and the critical threshold.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Urgency(u64);
+/// Weighs what counts for a pending candidate as well as an available one.
+struct Judge<'t, 'a, const SIDE: usize> {
+    /// None while no candidate could reach a threshold.
+    round: Option<Round<'t, 'a>>,
+    thresholds: Thresholds,
+    /// The set whose excess counts.
+    watched: Option<usize>,
+    /// Not 0 once some candidate has reached a threshold.
+    overshoots: u64,
+}
 
-impl Urgency {
-    fn new(bias: i32, [excess, critical]: [u32; 2]) -> Self {
-        Self(((1 - bias) as u64) << 62 | u64::from(excess) << 31 | u64::from(critical))
-    }
-
-    /// 0 below the limit. Any number of VGPRs past it is less than any number of SGPRs.
-    fn overshoot(pressure: Counts, limits: Counts, set: usize) -> u32 {
-        u32::try_from(pressure[set] - limits[set]).map_or(0, |past| (2 - set as u32) << 29 | past)
-    }
-
-    fn is_high_pressure(self) -> bool {
-        self.0 << 2 != 0
+impl<const SIDE: usize> Judge<'_, '_, SIDE> {
+    /// Less is better. From the top bit down: the bias, and the overshoots of the excess and critical thresholds.
+    #[inline(always)]
+    fn urgency(&mut self, node: &Node) -> u64 {
+        let bias = ((1 - node.bias(SIDE)) as u64) << 62;
+        let Some(round) = &mut self.round else { return bias };
+        let (next, Thresholds { excess, critical }) = (round.with(node.unit), self.thresholds);
+        // 0 below the limit. Any number of VGPRs past it is less than any number of SGPRs.
+        let overshoot = |limits: Counts, set: usize| {
+            u64::try_from(next[set] - limits[set]).map_or(0, |past| (2 - set as u64) << 29 | past)
+        };
+        let past_critical = if next[0] - critical[0] <= next[1] - critical[1] {
+            overshoot(critical, 1)
+        } else {
+            overshoot(critical, 0)
+        };
+        let past_excess = match self.watched {
+            None => 0,
+            Some(0) => overshoot(excess, 0),
+            Some(_) => overshoot(excess, 1),
+        };
+        self.overshoots |= past_excess | past_critical;
+        bias | past_excess << 31 | past_critical
     }
 }
 
@@ -175,7 +192,7 @@ impl<'a> ListScheduler<'a> {
                 return (side, Choice { node: *only, is_pending: false });
             }
         }
-        let bottom = self.best(BOTTOM);
+        let bottom = self.best::<BOTTOM>();
         // Between the zones, only bias and clusters count, and the bottom wins a tie.
         let claim = |this: &Self, side: usize, id: u32| {
             let node = &this.nodes[id as usize];
@@ -191,7 +208,7 @@ impl<'a> ListScheduler<'a> {
         {
             return (BOTTOM, bottom);
         }
-        let top = self.best(TOP);
+        let top = self.best::<TOP>();
         if bottom.is_pending || (!top.is_pending && claim(self, TOP, top.node) > bottom_claim) {
             (TOP, top)
         } else {
@@ -210,40 +227,25 @@ impl<'a> ListScheduler<'a> {
         })
     }
 
-    fn best(&mut self, side: usize) -> Choice {
+    fn best<const SIDE: usize>(&mut self) -> Choice {
+        let side = SIDE;
         let policy = self.zones[side].policy(&self.nodes, &self.total, self.critical_path);
         let (is_near, now) = (self.is_near_threshold(side), self.pressure(side));
-        let (zone, tracker) = (&self.zones[side], &mut self.tracker);
-        let Thresholds { excess, critical } = self.thresholds;
-        let watched = if now[1] + VGPR_WATCH_MARGIN >= excess[1] {
+        let (zone, thresholds) = (&self.zones[side], self.thresholds);
+        let watched = if now[1] + VGPR_WATCH_MARGIN >= thresholds.excess[1] {
             Some(1)
         } else {
-            (now[0] >= excess[0]).then_some(0)
+            (now[0] >= thresholds.excess[0]).then_some(0)
         };
-        if is_near {
-            tracker.begin_round(side == TOP);
-        }
-        let mut met_high_pressure = false;
-        let mut urgency = |node: &Node| {
-            let mut overshoots = [0; 2];
-            if is_near {
-                let next = tracker.with(node.unit, side == TOP);
-                let nearer = usize::from(next[0] - critical[0] <= next[1] - critical[1]);
-                overshoots = [
-                    watched.map_or(0, |set| Urgency::overshoot(next, excess, set)),
-                    Urgency::overshoot(next, critical, nearer),
-                ];
-            }
-            let urgency = Urgency::new(node.bias(side), overshoots);
-            met_high_pressure |= urgency.is_high_pressure();
-            urgency
-        };
+        let round = is_near.then(|| self.tracker.begin_round(side == TOP));
+        let mut judge = Judge::<SIDE> { round, thresholds, watched, overshoots: 0 };
         let (latency_first, scheduled_latency) = (self.latency_first, zone.scheduled_latency());
-        let (mut best, mut choice) = ([u64::MAX; 5], Choice { node: u32::MAX, is_pending: false });
+        let (mut best, mut choice) =
+            ((u64::MAX, 0, 0, 0, 0, 0), Choice { node: u32::MAX, is_pending: false });
         for &id in &zone.available {
             let node = &self.nodes[id as usize];
-            let Urgency(urgency) = urgency(node);
-            if urgency > best[0] {
+            let urgency = judge.urgency(node);
+            if urgency > best.0 {
                 continue;
             }
             let latency =
@@ -251,31 +253,28 @@ impl<'a> ListScheduler<'a> {
             let stall =
                 if node.can_stall { node.ready_cycle[side].saturating_sub(zone.cycle) } else { 0 };
             let is_apart = node.cluster.is_none() || node.cluster != zone.cluster;
-            let rank = [
+            let rank = (
                 urgency,
                 if latency_first { latency } else { 0 },
                 pack(stall, u32::from(is_apart) << 31 | node.weak_waiting[side]),
                 resource_rank(node, policy),
                 if policy.reduce_latency { latency } else { 0 },
-            ];
-            let is_better = match (0..rank.len()).find(|&at| rank[at] != best[at]) {
-                Some(at) => rank[at] < best[at],
-                None => (id < choice.node) == (side == TOP),
-            };
-            if is_better {
+                if side == TOP { id } else { !id },
+            );
+            if rank < best {
                 (best, choice) = (rank, Choice { node: id, is_pending: false });
             }
         }
-        let [most_urgent, _, _, resources, _] = best;
-        let mut best = (Urgency(most_urgent), resources);
+        let (most_urgent, _, _, resources, ..) = best;
+        let mut best = (most_urgent, resources);
         for &id in zone.considered_pending() {
             let node = &self.nodes[id as usize];
-            let rank = (urgency(node), resource_rank(node, policy));
+            let rank = (judge.urgency(node), resource_rank(node, policy));
             if rank < best {
                 (best, choice) = (rank, Choice { node: id, is_pending: true });
             }
         }
-        self.met_high_pressure |= met_high_pressure;
+        self.met_high_pressure |= judge.overshoots != 0;
         choice
     }
 

@@ -21,23 +21,26 @@ struct Step {
 struct Memo {
     steps: Vec<Step>,
     round: u32,
-    /// The `bit` of each register that has changed since the last round, and that had before this one.
+    /// The `bit` of each register that has changed since the last round.
     changed: u64,
-    stale: u64,
 }
 
 fn bit(reg: u32) -> u64 {
     1 << (reg % 64)
 }
 
-pub struct Tracker<'a> {
+struct Registers<'a> {
     region: &'a Region<'a>,
-    graph: &'a Graph,
     charges: Vec<Counts>,
     /// For each local: the lanes live at the top of the bottom zone.
     live_below: Vec<LaneMask>,
     /// For each local: the lane reads, not yet in the top zone, of values that are.
     reads_left: Vec<u32>,
+}
+
+pub struct Tracker<'a> {
+    graph: &'a Graph,
+    registers: Registers<'a>,
     /// For each unit: the `bit` of each of its registers.
     signatures: Vec<u64>,
     /// For the bottom, and for the top.
@@ -81,39 +84,100 @@ impl<'a> Tracker<'a> {
         };
         let signatures = (0..graph.exit()).map(describe).collect();
         Self {
-            region,
             graph,
-            charges,
-            live_below,
-            reads_left: graph.reads_of_incoming.clone(),
+            registers: Registers {
+                region,
+                charges,
+                live_below,
+                reads_left: graph.reads_of_incoming.clone(),
+            },
             signatures,
-            memos: [(); 2].map(|()| Memo { steps: Vec::new(), round: 1, changed: 0, stale: 0 }),
+            memos: [(); 2].map(|()| Memo { steps: Vec::new(), round: 1, changed: 0 }),
             top,
             bottom,
             largest_step,
         }
     }
 
-    /// Must come before `with`, whenever a unit has been scheduled.
-    pub fn begin_round(&mut self, at_top: bool) {
+    pub fn schedule(&mut self, unit: u32, at_top: bool) {
+        let registers = &mut self.registers;
+        let indices = registers.region.ref_indices(unit);
+        let changed = &mut self.memos[usize::from(at_top)].changed;
+        if at_top {
+            *changed |= self.signatures[unit as usize];
+            for index in indices.rev() {
+                let each = &registers.region.all_refs[index];
+                let reads = &mut registers.reads_left[each.reg as usize];
+                let was_live = *reads > 0;
+                *reads = if each.is_def {
+                    *reads + self.graph.reads_fed[index]
+                } else {
+                    reads.saturating_sub(each.live.count())
+                };
+                add(
+                    &mut self.top,
+                    registers.charges[each.reg as usize],
+                    i32::from(*reads > 0) - i32::from(was_live),
+                );
+            }
+        } else {
+            for each in &registers.region.all_refs[indices] {
+                let live = &mut registers.live_below[each.reg as usize];
+                let before = std::mem::replace(live, each.live_before(*live));
+                if before == *live {
+                    continue;
+                }
+                *changed |= bit(each.reg);
+                add(
+                    &mut self.bottom,
+                    registers.charges[each.reg as usize],
+                    i32::from(!live.is_empty()) - i32::from(!before.is_empty()),
+                );
+            }
+        }
+    }
+
+    pub fn begin_round(&mut self, at_top: bool) -> Round<'_, 'a> {
         let memo = &mut self.memos[usize::from(at_top)];
         memo.steps.resize(self.signatures.len(), Step::default());
-        (memo.round, memo.stale) = (memo.round + 1, std::mem::take(&mut memo.changed));
+        memo.round += 1;
+        Round {
+            steps: &mut memo.steps,
+            number: memo.round,
+            stale: std::mem::take(&mut memo.changed),
+            signatures: &self.signatures,
+            now: if at_top { self.top } else { self.bottom },
+            at_top,
+            registers: &self.registers,
+        }
     }
+}
 
+/// The questions about one end between two picks.
+pub struct Round<'t, 'a> {
+    steps: &'t mut [Step],
+    number: u32,
+    stale: u64,
+    signatures: &'t [u64],
+    now: Counts,
+    at_top: bool,
+    registers: &'t Registers<'a>,
+}
+
+impl Round<'_, '_> {
     /// The pressure that LLVM expects if the unit goes next.
-    #[inline]
-    pub fn with(&mut self, unit: u32, at_top: bool) -> Counts {
-        let memo = &self.memos[usize::from(at_top)];
-        let (known, round) = (memo.steps[unit as usize], memo.round);
-        let holds = known.round + 1 == round && self.signatures[unit as usize] & memo.stale == 0;
-        let change = if holds { known.change } else { self.change(unit, at_top) };
-        self.memos[usize::from(at_top)].steps[unit as usize] = Step { change, round };
-        let mut counts = if at_top { self.top } else { self.bottom };
-        add(&mut counts, change, 1);
-        counts
+    #[inline(always)]
+    pub fn with(&mut self, unit: u32) -> Counts {
+        let step = &mut self.steps[unit as usize];
+        if step.round + 1 != self.number || self.signatures[unit as usize] & self.stale != 0 {
+            step.change = self.registers.change(unit, self.at_top);
+        }
+        step.round = self.number;
+        [self.now[0] + step.change[0], self.now[1] + step.change[1]]
     }
+}
 
+impl Registers<'_> {
     #[inline(never)]
     fn change(&self, unit: u32, at_top: bool) -> Counts {
         let (refs, mut counts) = (self.region.refs(unit), [0; 2]);
@@ -137,42 +201,5 @@ impl<'a> Tracker<'a> {
             add(&mut counts, self.charges[each.reg as usize], sign);
         }
         counts
-    }
-
-    pub fn schedule(&mut self, unit: u32, at_top: bool) {
-        let indices = self.region.ref_indices(unit);
-        let changed = &mut self.memos[usize::from(at_top)].changed;
-        if at_top {
-            *changed |= self.signatures[unit as usize];
-            for index in indices.rev() {
-                let each = &self.region.all_refs[index];
-                let reads = &mut self.reads_left[each.reg as usize];
-                let was_live = *reads > 0;
-                *reads = if each.is_def {
-                    *reads + self.graph.reads_fed[index]
-                } else {
-                    reads.saturating_sub(each.live.count())
-                };
-                add(
-                    &mut self.top,
-                    self.charges[each.reg as usize],
-                    i32::from(*reads > 0) - i32::from(was_live),
-                );
-            }
-        } else {
-            for each in &self.region.all_refs[indices] {
-                let live = &mut self.live_below[each.reg as usize];
-                let before = std::mem::replace(live, each.live_before(*live));
-                if before == *live {
-                    continue;
-                }
-                *changed |= bit(each.reg);
-                add(
-                    &mut self.bottom,
-                    self.charges[each.reg as usize],
-                    i32::from(!live.is_empty()) - i32::from(!before.is_empty()),
-                );
-            }
-        }
     }
 }

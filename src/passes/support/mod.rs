@@ -11,7 +11,7 @@ pub use branch::{Exit, jump, retarget, split_edge};
 pub use def_use::DefUse;
 pub use expression::Expression;
 pub use graph::{Graph, phi_operands_without, phis, rename_phi_inputs};
-pub use physical::{PhysFacts, ignores_exec, sets_exec_directly};
+pub use physical::{PhysFacts, ignores_exec, sets_exec_directly, step_back};
 pub use regions::{Region, Regions};
 
 use cranelift_entity::SecondaryMap;

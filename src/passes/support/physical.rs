@@ -110,3 +110,12 @@ pub fn ignores_exec(func: &Function<'_>, index: &DefUse, inst: Inst, operand: Re
     let result = func.named_operand(inst, Role::Sdst).as_ref().and_then(Operand::reg);
     result.and_then(RegOperand::vreg).is_some_and(|mask| index.users(func, mask).all(masks))
 }
+
+/// Turns the physical registers that are read after `inst` into those that are read from just before it.
+pub fn step_back(func: &Function<'_>, inst: Inst, read: &mut RegSet) {
+    if func.affects_liveness(inst) {
+        let named = func.operands(inst).iter().filter_map(Operand::physical_reg);
+        named.clone().filter(|(_, operand)| operand.is_def()).for_each(|(reg, _)| read.remove(reg));
+        named.filter(|(_, operand)| operand.reads()).for_each(|(reg, _)| read.insert(reg));
+    }
+}

@@ -52,16 +52,17 @@ impl LaneMask {
     /// How many 32-bit registers have a lane in the mask.
     pub fn dwords(self) -> u32 {
         // Most registers are one dword wide, and baseline x86-64 has no population count instruction.
-        if self.0 < 4 {
-            u32::from(self.0 != 0)
-        } else {
-            ((self.0 | self.0 >> 1) & Self::LOW_HALVES).count_ones()
-        }
+        if self.0 < 4 { u32::from(self.0 != 0) } else { self.occupied_dwords().count_ones() }
+    }
+
+    /// The lower bit of each 32-bit register that has a lane in the mask.
+    pub fn occupied_dwords(self) -> u64 {
+        (self.0 | self.0 >> 1) & Self::LOW_HALVES
     }
 
     /// The indices of the 32-bit registers that have a lane in the mask.
     pub fn dword_indices(self) -> impl Iterator<Item = u32> {
-        let mut rest = (self.0 | self.0 >> 1) & Self::LOW_HALVES;
+        let mut rest = self.occupied_dwords();
         std::iter::from_fn(move || {
             let lane = (rest != 0).then(|| rest.trailing_zeros())?;
             rest &= rest - 1;

@@ -33,7 +33,7 @@ impl RegSet {
 
     /// The word of a register's first unit, its bits in that word, and for the few that straddle two, in the next.
     #[inline]
-    fn bits(reg: PhysReg) -> (usize, u64, Option<u64>) {
+    pub fn bits(reg: PhysReg) -> (usize, u64, Option<u64>) {
         let (bits, shift) = (LaneMask::first(reg.count.into()).0, reg.first % 64);
         let rest = (shift + u16::from(reg.count) > 64).then(|| bits >> (64 - shift));
         (usize::from(reg.first / 64), bits << shift, rest)
@@ -46,11 +46,11 @@ impl RegSet {
     }
 
     #[inline]
-    fn update(&mut self, reg: PhysReg, change: impl Fn(usize, u64, u64) -> u64) {
+    fn update(&mut self, reg: PhysReg, change: impl Fn(u64, u64) -> u64) {
         let (at, bits, rest) = Self::bits(reg);
         let mut apply = |at: usize, bits: u64| {
             if let Some(word) = self.words.get_mut(at) {
-                *word = change(at, *word, bits);
+                *word = change(*word, bits);
             }
         };
         apply(at, bits);
@@ -61,18 +61,12 @@ impl RegSet {
 
     #[inline]
     pub fn insert(&mut self, reg: PhysReg) {
-        self.update(reg, |_, word, bits| word | bits);
-    }
-
-    /// Inserts those of the register's units that are not in `except`.
-    #[inline]
-    pub fn insert_except(&mut self, reg: PhysReg, except: &Self) {
-        self.update(reg, |at, word, bits| word | (bits & !except.word(at)));
+        self.update(reg, |word, bits| word | bits);
     }
 
     #[inline]
     pub fn remove(&mut self, reg: PhysReg) {
-        self.update(reg, |_, word, bits| word & !bits);
+        self.update(reg, |word, bits| word & !bits);
     }
 
     /// Whether every unit of the register is in the set.
