@@ -97,7 +97,10 @@ async fn answer(
         let comparison = sides.compare(&policy, &filter);
         let verdict = (HeaderName::from_static(VERDICT_HEADER), comparison.verdict.name());
         let headers = [(CONTENT_TYPE, format.content_type()), verdict];
-        (headers, compare::render(&comparison, format)).into_response()
+        let answer = (headers, compare::render(&comparison, format)).into_response();
+        // Freeing thousands of reports takes a while, and the client need not wait for it.
+        tokio::task::spawn_blocking(move || drop((comparison, sides)));
+        answer
     });
     Ok(work.await)
 }

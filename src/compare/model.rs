@@ -3,7 +3,10 @@
 use std::ops::Deref;
 use std::sync::Arc;
 
+use rayon::prelude::*;
+use serde::ser::{Error, SerializeSeq};
 use serde::{Deserialize, Serialize, Serializer};
+use serde_json::value::to_raw_value;
 
 use crate::report::{FunctionReport, Report};
 
@@ -26,7 +29,19 @@ pub struct Comparison {
     pub summary: Summary,
     pub totals: Vec<Total>,
     /// Worst first.
+    #[serde(serialize_with = "json_in_parallel")]
     pub kernels: Vec<Row>,
+}
+
+/// Ten thousand rows are 50 MB. They are made in batches, so that they are not all in memory twice.
+fn json_in_parallel<S: Serializer>(rows: &[Row], serializer: S) -> Result<S::Ok, S::Error> {
+    let mut list = serializer.serialize_seq(Some(rows.len()))?;
+    for batch in rows.chunks(512) {
+        for row in batch.par_iter().map(to_raw_value).collect::<Vec<_>>() {
+            list.serialize_element(&row.map_err(S::Error::custom)?)?;
+        }
+    }
+    list.end()
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,14 +1,16 @@
 //! Results as jobs: what a worker takes, what it leaves, and what clients see of it.
 
-use std::io;
+use std::io::{self, Read};
 use std::sync::Arc;
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
+use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 use sqlx::FromRow;
 use sqlx::types::Json;
+use zstd::zstd_safe::DCtx;
 
 use super::uploads::ZSTD_LEVEL;
 use super::{Error, Result, Store, blocking, figures, names, progress, queue};
@@ -183,14 +185,17 @@ impl Store {
         .bind(ids)
         .fetch_all(&self.pool)
         .await?;
-        let read = |(id, report, error): Row| match error {
-            Some(error) => Ok((id, Err(error.0))),
-            None => {
-                let json = String::from_utf8(zstd::decode_all(&report.unwrap_or_default()[..])?);
-                let report = serde_json::from_str(&json.map_err(io::Error::other)?)?;
-                io::Result::Ok((id, Ok(Arc::new(report))))
+        let read = |(context, json): &mut (DCtx<'static>, String), (id, report, error): Row| {
+            if let Some(error) = error {
+                return Ok((id, Err(error.0)));
             }
+            let packed = report.unwrap_or_default();
+            json.clear();
+            zstd::Decoder::with_context(&packed[..], context).read_to_string(json)?;
+            io::Result::Ok((id, Ok(Arc::new(serde_json::from_str(json)?))))
         };
-        Ok(blocking(move || rows.into_iter().map(read).collect::<io::Result<_>>()).await?)
+        // Rayon's global pool, so that a read never waits behind an analysis.
+        let outcomes = rows.into_par_iter().map_init(Default::default, read);
+        Ok(blocking(move || outcomes.collect::<io::Result<_>>()).await?)
     }
 }
