@@ -89,9 +89,9 @@ impl Store {
                           where p.commit_id = c.id order by 1) as branches
              from unnest($1::bigint[]) with ordinality wanted (id, place)
              join commits c using (id),
-             lateral (select count(*) as slots, count(*) - count(r.revision) as pending,
+             lateral (select count(*) as slots, count(r.id) - count(r.revision) as pending,
                              count(r.error) as failed
-                      from slots s join results r on r.id = s.result_id
+                      from slots s left join results r on r.id = s.result_id and r.report is null
                       where s.commit_id = c.id) counts
              order by place",
         );
