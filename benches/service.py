@@ -169,6 +169,7 @@ def history(commits: int) -> None:
             "comparison, changed rows only": ("compare?head=main&status=changed,regressed,improved", "kernels", None),
             "trend of a module": (f"trends?module=m7&limit={commits}", "points", commits),
             "trend of a kernel": ("trends?module=m7&kernel=kernel_7_3", "points", None),
+            "page of a kernel's trend": (f"trends?module=m7&kernel=kernel_7_3&limit={commits // 10}", "points", commits // 10),
             "changes of a kernel": ("changes?kernel=kernel_7_3", "changes", None),
             "page of commits": ("commits?branch=main", "commits", None),
             "search of kernels": ("commits/main/kernels?search=_77_", "kernels", KERNELS_IN_MODULE),

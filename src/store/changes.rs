@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::graph::Node;
+use super::line::Line;
 use super::{Error, Point, Project, Result, Store, TrendQuery};
 
 /// Bounds the memory of one request. Far more than a kernel has in a project's life.
@@ -90,7 +91,7 @@ impl Store {
         // The whole line is read, since `from` may have its figures from long before.
         let ChangeQuery { kernel, module, target, variant, .. } = query.clone();
         let series = TrendQuery { kernel: Some(kernel), module, target, variant, functions: true };
-        let trend = self.points(project, &line, &series, MAX_POINTS, wait).await?;
+        let trend = self.points(project, &Line::of_nodes(&line), &series, MAX_POINTS, wait).await?;
         if trend.points.is_empty() && trend.pending == 0 {
             let kernel = &query.kernel;
             return Err(Error::NotFound(format!("no commit up to {to} has a kernel {kernel:?}")));

@@ -7,7 +7,7 @@ use sqlx::{FromRow, PgConnection};
 use utoipa::ToSchema;
 
 use super::graph::Graph;
-use super::{Error, Project, Result, Store, names, progress, projects};
+use super::{Error, Project, Result, Store, branches, names, progress, projects};
 
 const MAX_PARENTS: usize = 100;
 const MAX_ANCESTRY: usize = 10_000;
@@ -158,7 +158,9 @@ pub(super) async fn record(
         .bind(project)
         .execute(&mut *connection)
         .await?;
-    let id = sqlx::query_scalar(
+    let newest_known: Option<i64> =
+        sqlx::query_scalar("select max(id) from commits").fetch_one(&mut *connection).await?;
+    let (id, retimed): (i64, bool) = sqlx::query_as(
         "insert into commits as c (project_id, name, uploaded_at, committed_at, shards, partial)
          values ($1, $2, clock_timestamp(), $3, nullif($4, 0), coalesce($5, false))
          on conflict (project_id, name) do update set
@@ -166,7 +168,8 @@ pub(super) async fn record(
              committed_at = coalesce($3, c.committed_at),
              shards = nullif(coalesce($4, c.shards), 0),
              partial = coalesce($5, c.partial)
-         returning id",
+         returning id, exists (select from commits was where was.id = c.id
+                               and (was.time, was.uploaded_at) is distinct from (c.time, c.uploaded_at))",
     )
     .bind(project)
     .bind(name)
@@ -176,29 +179,19 @@ pub(super) async fn record(
     .fetch_one(&mut *connection)
     .await?;
 
-    if !facts.parents().is_empty() {
-        link(connection, project, id, facts).await?;
-        if Graph::of_commits(connection, &[id]).await?.has_cycle() {
-            return Err(Error::Conflict(format!(
-                "with these parents, {name} or an ancestor of it would be its own ancestor"
-            )));
-        }
+    let relinked = link(connection, project, id, facts).await?;
+    if !relinked.is_empty() && Graph::of_commits(connection, &relinked).await?.has_cycle() {
+        return Err(Error::Conflict(format!(
+            "with these parents, {name} or an ancestor of it would be its own ancestor"
+        )));
+    }
+    if retimed || relinked.iter().any(|&id| Some(id) <= newest_known) {
+        branches::forget_gaps(connection, project).await?;
     }
     if let Some(branch) = &facts.branch {
-        sqlx::query(
-            "with branch as (
-                 insert into branches (project_id, name, head_id) values ($1, $2, $3)
-                 on conflict (project_id, name) do update set updated_at = now() returning id
-             )
-             insert into branch_commits select id, $3 from branch on conflict do nothing",
-        )
-        .bind(project)
-        .bind(branch)
-        .bind(id)
-        .execute(&mut *connection)
-        .await?;
+        branches::add_commit(connection, project, branch, id).await?;
     }
-    move_branches(connection, project, id).await?;
+    branches::follow(connection, project, id).await?;
     Ok(id)
 }
 
@@ -226,13 +219,16 @@ async fn already_recorded(
     Ok(query.bind(&facts.branch).fetch_optional(connection).await?)
 }
 
-/// Sets a commit's parents, and the first parent of each ancestor that has none.
+/// Sets a commit's parents, and the first parent of each ancestor that has none. Gives those that changed.
 async fn link(
     connection: &mut PgConnection,
     project: i64,
     commit: i64,
     facts: &CommitFacts,
-) -> Result<()> {
+) -> Result<Vec<i64>> {
+    if facts.parents().is_empty() {
+        return Ok(Vec::new());
+    }
     let named = [facts.parents(), facts.ancestry()].concat();
     let rows: Vec<(String, i64)> = sqlx::query_as(
         "with made as (
@@ -251,40 +247,23 @@ async fn link(
     let ids = |names: &[String]| -> Vec<i64> { names.iter().map(|name| by_name[name]).collect() };
 
     // Naming only a merge's first parent does not take away its second.
-    sqlx::query(
-        "update commits set parents = $2 where id = $1 and parents[:cardinality($2)] <> $2",
+    let mut changed: Vec<i64> = sqlx::query_scalar(
+        "update commits set parents = $2 where id = $1 and parents[:cardinality($2)] <> $2
+         returning id",
     )
     .bind(commit)
     .bind(ids(facts.parents()))
-    .execute(&mut *connection)
-    .await?;
-    sqlx::query(
-        "update commits c set parents = array[step.parent]
-         from unnest($1::bigint[], ($1::bigint[])[2:]) step (child, parent)
-         where c.id = step.child and step.parent is not null and c.parents = '{}'",
-    )
-    .bind(ids(facts.ancestry()))
-    .execute(connection)
-    .await?;
-    Ok(())
-}
-
-/// Finds the head anew for each branch that the commit was posted to.
-async fn move_branches(connection: &mut PgConnection, project: i64, commit: i64) -> Result<()> {
-    let branches: Vec<(i64, String)> = sqlx::query_as(
-        "select id, name from branches
-         where id in (select branch_id from branch_commits where commit_id = $1)",
-    )
-    .bind(commit)
     .fetch_all(&mut *connection)
     .await?;
-    for (branch, name) in branches {
-        let graph = Graph::of_branch(connection, project, &name).await?;
-        sqlx::query("update branches set head_id = $2 where id = $1 and head_id <> $2")
-            .bind(branch)
-            .bind(graph.head().map(|head| head.id))
-            .execute(&mut *connection)
-            .await?;
-    }
-    Ok(())
+    let ancestors: Vec<i64> = sqlx::query_scalar(
+        "update commits c set parents = array[step.parent]
+         from unnest($1::bigint[], ($1::bigint[])[2:]) step (child, parent)
+         where c.id = step.child and step.parent is not null and c.parents = '{}'
+         returning c.id",
+    )
+    .bind(ids(facts.ancestry()))
+    .fetch_all(connection)
+    .await?;
+    changed.extend(ancestors);
+    Ok(changed)
 }

@@ -87,12 +87,7 @@ impl Graph {
         self.chain(self.index.get(&id).copied()).map(|at| &self.nodes[at])
     }
 
-    /// The newest of the commits that are no other's ancestor.
-    pub fn head(&self) -> Option<&Node> {
-        self.children_first().1.first().map(|&at| &self.nodes[at])
-    }
-
-    /// A branch's history, oldest first: by ancestry, then commit time, then first upload.
+    /// A branch's history, oldest first: by ancestry, then commit time, then first upload. The last is its head.
     ///
     /// A commit that is known to have forked from the head's first parents was force-pushed away and is
     /// left out. One whose relation to the head is unknown stays, with its own first parents.
@@ -181,9 +176,8 @@ mod tests {
 
     #[track_caller]
     fn check(commits: &[(char, &str, i64)], line: &str) {
-        let graph = graph(commits);
-        assert_eq!(graph.head().unwrap().name, line[line.len() - 1..]);
-        assert_eq!(graph.into_line().into_iter().map(|node| node.name).collect::<String>(), line);
+        let names = graph(commits).into_line().into_iter().map(|node| node.name);
+        assert_eq!(names.collect::<String>(), line);
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! Everything that is kept in Postgres, and the SQL for it. Knows nothing of HTTP.
 
 mod baseline;
+mod branches;
 mod changes;
 mod cleanup;
 mod commits;
@@ -11,6 +12,7 @@ mod error;
 mod figures;
 mod graph;
 mod kernels;
+mod line;
 pub mod names;
 mod progress;
 mod projects;

@@ -5,6 +5,7 @@ use serde::Serialize;
 use sqlx::FromRow;
 use utoipa::ToSchema;
 
+use super::line::Line;
 use super::slots::Slot;
 use super::{Commit, Error, Page, Project, Result, Store};
 
@@ -118,14 +119,8 @@ impl Store {
         limit: u32,
     ) -> Result<Page<CommitSummary>> {
         let ids: Vec<i64> = if let Some(branch) = branch {
-            let line = self.line(project, branch).await?;
-            let end = match cursor {
-                Some(last) => line.iter().position(|node| node.name == last),
-                None => Some(line.len()),
-            };
-            let older = line[..end.ok_or_else(Error::bad_cursor)?].iter().rev();
-            let posted = older.filter(|node| node.uploaded_at.is_some());
-            posted.take(limit as usize + 1).map(|node| node.id).collect()
+            let mut line = Line::of_branch(project, branch, cursor, None);
+            line.take(self, limit as usize + 1).await?.iter().map(|node| node.id).collect()
         } else {
             let last = match cursor {
                 Some(last) => {

@@ -13,7 +13,8 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::figures::{Figures, name_hash};
 use super::graph::Node;
-use super::{Error, Project, Result, Store, names};
+use super::line::Line;
+use super::{Project, Result, Store, names};
 use crate::report::REVISION;
 
 #[derive(Clone, Debug, Default, Deserialize, IntoParams)]
@@ -100,9 +101,11 @@ struct KernelRow {
 
 /// The newest commits of a line, as many as make a page, and what their slots refer to.
 #[derive(Default)]
-struct Window<'a> {
+struct Window {
     /// Newest first.
-    commits: Vec<(&'a Node, Vec<SlotRow>)>,
+    commits: Vec<(Node, Vec<SlotRow>)>,
+    /// The line has older commits.
+    more: bool,
     results: FxHashMap<i64, ResultRow>,
 }
 
@@ -121,19 +124,15 @@ impl Store {
         (cursor, limit): (Option<&str>, u32),
         wait: Duration,
     ) -> Result<Trend> {
-        let mut line = self.line(project, branch.unwrap_or(&project.default_branch)).await?;
-        if let Some(cursor) = cursor {
-            let end = line.iter().position(|node| node.name == cursor);
-            line.truncate(end.ok_or_else(Error::bad_cursor)?);
-        }
-        line.retain(|node| node.uploaded_at.is_some() && node.time >= since);
+        let line =
+            Line::of_branch(project, branch.unwrap_or(&project.default_branch), cursor, since);
         self.points(project, &line, query, limit as usize, wait).await
     }
 
     pub(super) async fn points(
         &self,
         project: &Project,
-        line: &[Node],
+        line: &Line,
         query: &TrendQuery,
         limit: usize,
         wait: Duration,
@@ -141,7 +140,7 @@ impl Store {
         let mut waiter = self.progress.waiter(wait);
         loop {
             let modules = self.modules(project, query).await?;
-            let window = self.window(line, &modules, query, limit).await?;
+            let window = self.window(line.clone(), &modules, query, limit).await?;
             let revision =
                 window.results.values().filter_map(|r| r.revision).fold(REVISION, i32::max);
             let behind: Vec<i64> = (window.results.values())
@@ -150,7 +149,7 @@ impl Store {
                 .collect();
             self.refresh(Some(project.id), &behind, revision).await?;
             if behind.is_empty() || !waiter.again().await {
-                let oldest = window.commits.last().filter(|_| window.commits.len() < line.len());
+                let oldest = window.commits.last().filter(|_| window.more);
                 return Ok(Trend {
                     next_cursor: oldest.map(|(node, _)| node.name.clone()),
                     points: window.points(&modules, revision),
@@ -178,21 +177,20 @@ impl Store {
         Ok(select.fetch_all(&self.pool).await?)
     }
 
-    async fn window<'a>(
+    async fn window(
         &self,
-        mut line: &'a [Node],
+        mut line: Line,
         modules: &[Module],
         query: &TrendQuery,
         limit: usize,
-    ) -> Result<Window<'a>> {
+    ) -> Result<Window> {
         let modules: Vec<i64> = modules.iter().map(|module| module.id).collect();
         let (mut window, mut points) = (Window::default(), 0);
         // A named kernel has about one point in a slot. Otherwise a slot may have thousands.
         let most = (limit / modules.len().max(1)).max(1);
         let mut batch_size = if query.kernel.is_some() { most } else { 1 };
-        while !line.is_empty() && !modules.is_empty() && points < limit {
-            let batch;
-            (line, batch) = line.split_at(line.len().saturating_sub(batch_size));
+        while !line.has_ended() && !modules.is_empty() && points < limit {
+            let batch = line.take(self, batch_size).await?;
             batch_size = (batch_size * 4).min(most);
 
             let rows: Vec<SlotRow> = sqlx::query_as(
@@ -209,8 +207,10 @@ impl Store {
             for row in rows {
                 by_commit.entry(row.commit_id).or_default().push(row);
             }
-            for node in batch.iter().rev() {
+            window.more = !line.has_ended();
+            for node in batch {
                 if points >= limit {
+                    window.more = true;
                     break;
                 }
                 let slots = by_commit.remove(&node.id).unwrap_or_default();
@@ -271,7 +271,7 @@ impl Store {
     }
 }
 
-impl Window<'_> {
+impl Window {
     fn points(self, modules: &[Module], revision: i32) -> Vec<Point> {
         let places: FxHashMap<i64, usize> =
             modules.iter().enumerate().map(|(place, module)| (module.id, place)).collect();

@@ -79,6 +79,57 @@ fn a_late_rerun_never_moves_a_branch_back_but_a_force_push_moves_it() {
 }
 
 #[test]
+fn pages_of_a_branch_are_its_whole_line_however_its_commits_arrive() {
+    let server = Server::start();
+    let mut database = server.database().session();
+    let mut random = fastrand::Rng::with_seed(7);
+    for step in 0..120 {
+        // Each commit's ancestors have lower numbers, and its clock is a little off.
+        let number = random.u32(..step / 3 + 3);
+        let older = (0..number).rev().filter(|_| random.u8(..8) > 0).map(|n| format!("c{n}"));
+        let mut ancestry: Vec<String> = older.collect();
+        ancestry.truncate(random.usize(..3));
+        let time = format!("2026-01-01T00:{:02}:00Z", number + random.u32(..3));
+        let branch = ["main", "topic"][random.usize(..2)];
+        let facts = json!({"branch": branch, "ancestry": ancestry, "committed_at": time});
+        server.put_commit(&format!("c{number}"), facts).expect(200);
+        if step % 4 == 3 {
+            let path = format!("commits?branch={branch}&limit=4");
+            let walked = pages(&server, &path, "commits", "commit");
+            database
+                .execute(&format!("update branches set walkable = false where name = '{branch}'"));
+            assert_eq!(walked, pages(&server, &path, "commits", "commit"), "step {step}");
+        }
+    }
+    assert!(database.count("branch_gaps") > 0);
+}
+
+#[test]
+fn ancestry_from_another_branch_closes_a_gap() {
+    let server = Server::start();
+    for (commit, query) in [("a", "branch=main"), ("b", "parent=a"), ("d", "branch=main&parent=c")]
+    {
+        server.upload(commit, &format!("name=fir&{query}"), good()).expect(202);
+    }
+    assert_eq!(trend(&server, ""), "a d");
+    server.put_commit("f", json!({"branch": "topic", "ancestry": ["d", "c", "b"]})).expect(200);
+    assert_eq!(trend(&server, ""), "a b d");
+}
+
+#[test]
+fn a_page_reads_only_its_own_part_of_the_history() {
+    let server = Server::start();
+    for (commit, parent) in [("a", ""), ("b", "a"), ("d", "c"), ("e", "d"), ("f", "e")] {
+        server.upload(commit, &format!("name=fir&branch=main&parent={parent}"), good()).expect(202);
+    }
+    // A row that cannot be decoded fails any request that reaches it.
+    server.database().session().execute("update commits set parents = '{null}' where name = 'a'");
+    assert_eq!(column(&get(&server, "commits?branch=main&limit=1")["commits"], "commit"), "f");
+    assert_eq!(trend(&server, "kernel=fir&limit=1"), "f");
+    server.get(&format!("{PROJECT}/commits?branch=main")).expect(500);
+}
+
+#[test]
 fn a_commit_is_found_by_id_branch_or_unique_prefix() {
     let server = Server::start();
     server.put_commit("abcd11", json!({"branch": "topic/x", "parents": ["p1", "p2"]})).expect(200);
