@@ -1892,6 +1892,12 @@ components:
           - boolean
           - 'null'
           description: The slots that the commit omits are its baseline's.
+        pushed_at:
+          type:
+          - string
+          - 'null'
+          format: date-time
+          description: When `branch` was set to this commit. With it, a force-push can move the branch to an older commit.
         shards:
           type:
           - integer

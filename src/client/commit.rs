@@ -4,6 +4,7 @@
 
 use std::process::{Command, Stdio};
 
+use chrono::DateTime;
 use serde::Serialize;
 
 use super::Result;
@@ -20,6 +21,10 @@ pub struct CommitFlags {
     /// Its branch. By default, from the CI's variables or from git.
     #[arg(long, value_name = "NAME")]
     branch: Option<String>,
+    /// When the branch was set to it, in RFC 3339, so that a reset moves the branch back. By default,
+    /// from the CI job of a push.
+    #[arg(long, value_name = "TIME")]
+    pushed_at: Option<String>,
     /// A parent, where there is no git repository to ask. Repeat it for a merge.
     #[arg(long = "parent", value_name = "ID")]
     parents: Vec<String>,
@@ -34,6 +39,8 @@ pub struct Commit {
     pub id: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub branch: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pushed_at: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     committed_at: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -63,12 +70,16 @@ impl Commit {
         let is_jobs_commit = ci_commit().as_ref() == Some(&id);
         let job_variable = |name: &str| variable(name).filter(|_| is_jobs_commit);
 
+        let branch_of = |full_name: String| Some(full_name.strip_prefix("refs/heads/")?.to_owned());
+        let jobs_reference = job_variable("GITHUB_REF")
+            .or_else(|| Some(format!("refs/heads/{}", job_variable("CI_COMMIT_BRANCH")?)));
         let branch = flags.branch.or_else(change_request).or_else(|| {
-            let full_name = job_variable("GITHUB_REF")
-                .or_else(|| Some(format!("refs/heads/{}", job_variable("CI_COMMIT_BRANCH")?)))
-                .or_else(|| git(&["symbolic-ref", "--quiet", "HEAD"]).filter(|_| is_checked_out))?;
-            full_name.strip_prefix("refs/heads/").map(str::to_owned)
+            let checked_out =
+                || git(&["symbolic-ref", "--quiet", "HEAD"]).filter(|_| is_checked_out);
+            branch_of(jobs_reference.clone().or_else(checked_out)?)
         });
+        let is_jobs_branch = branch.is_some() && jobs_reference.and_then(branch_of) == branch;
+        let pushed_at = flags.pushed_at.or_else(|| push_time().filter(|_| is_jobs_branch));
         let committed_at = flags.committed_at.or_else(|| match in_git {
             true => git(&["log", "-1", "--no-show-signature", "--format=%cI", &id, "--"]),
             false => job_variable("CI_COMMIT_TIMESTAMP"),
@@ -83,7 +94,7 @@ impl Commit {
             );
             (Vec::new(), Vec::new())
         };
-        Ok(Self { id, branch, committed_at, parents, ancestry })
+        Ok(Self { id, branch, pushed_at, committed_at, parents, ancestry })
     }
 }
 
@@ -96,6 +107,17 @@ fn change_request() -> Option<String> {
     let reference = variable("GITHUB_REF").unwrap_or_default();
     let number = reference.strip_prefix("refs/pull/").and_then(|rest| rest.split('/').next());
     Some(format!("pull/{}", number.unwrap_or(&source)))
+}
+
+/// When the push that started this job was made. A job that is run again gets the same answer.
+fn push_time() -> Option<String> {
+    let is_push = |name: &str| variable(name).is_some_and(|event| event == "push");
+    if !is_push("GITHUB_EVENT_NAME") {
+        return variable("CI_PIPELINE_CREATED_AT").filter(|_| is_push("CI_PIPELINE_SOURCE"));
+    }
+    let event = std::fs::read(variable("GITHUB_EVENT_PATH")?).ok()?;
+    let event: serde_json::Value = serde_json::from_slice(&event).ok()?;
+    Some(DateTime::from_timestamp(event["repository"]["pushed_at"].as_i64()?, 0)?.to_rfc3339())
 }
 
 fn ci_commit() -> Option<String> {

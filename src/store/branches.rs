@@ -1,5 +1,6 @@
 //! Keeping each branch's stored head and gaps in step with the graph.
 
+use chrono::{DateTime, Utc};
 use sqlx::PgConnection;
 
 use super::Result;
@@ -11,17 +12,23 @@ pub(super) async fn add_commit(
     project: i64,
     branch: &str,
     commit: i64,
+    pushed_at: Option<DateTime<Utc>>,
 ) -> Result<()> {
+    // A push dated in the future would outrank every real one until then.
     sqlx::query(
         "with branch as (
              insert into branches (project_id, name, head_id) values ($1, $2, $3)
              on conflict (project_id, name) do update set updated_at = now() returning id
          )
-         insert into branch_commits select id, $3 from branch on conflict do nothing",
+         insert into branch_commits as known (branch_id, commit_id, pushed_at)
+         select id, $3, case when $4 > now() then now() else $4 end from branch
+         on conflict (branch_id, commit_id) do update
+         set pushed_at = greatest(known.pushed_at, excluded.pushed_at)",
     )
     .bind(project)
     .bind(branch)
     .bind(commit)
+    .bind(pushed_at)
     .execute(connection)
     .await?;
     Ok(())

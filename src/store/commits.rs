@@ -28,6 +28,8 @@ pub struct CommitFacts {
     /// A branch that the commit was pushed to.
     #[schema(min_length = 1, max_length = 512)]
     pub branch: Option<String>,
+    /// When `branch` was set to this commit. With it, a force-push can move the branch to an older commit.
+    pub pushed_at: Option<DateTime<Utc>>,
     pub committed_at: Option<DateTime<Utc>>,
     /// The first parent first.
     #[schema(max_items = 100)]
@@ -56,6 +58,7 @@ impl CommitFacts {
 
     pub fn check(&self, commit: &str) -> Result<()> {
         let (parents, ancestry) = (self.parents(), self.ancestry());
+        let mut times = self.committed_at.iter().chain(&self.pushed_at);
         let fault = if parents.len() > MAX_PARENTS {
             format!("a commit may have {MAX_PARENTS} parents at most")
         } else if ancestry.len() > MAX_ANCESTRY {
@@ -64,8 +67,10 @@ impl CommitFacts {
             format!("a commit may have {MAX_SHARDS} shards at most")
         } else if !ancestry.is_empty() && parents[0] != ancestry[0] {
             "the ancestry must start with the first parent".to_owned()
-        } else if self.committed_at.is_some_and(|time| !(1..=9999).contains(&time.year())) {
-            "the commit time must be in the years 1 to 9999".to_owned()
+        } else if times.any(|time| !(1..=9999).contains(&time.year())) {
+            "a time must be in the years 1 to 9999".to_owned()
+        } else if self.pushed_at.is_some() && self.branch.is_none() {
+            "the time of a push needs its branch".to_owned()
         } else {
             self.branch.as_deref().map(|branch| names::label("branch", branch)).transpose()?;
             let mut ids = parents.iter().chain(ancestry).map(String::as_str).chain([commit]);
@@ -189,7 +194,7 @@ pub(super) async fn record(
         branches::forget_gaps(connection, project).await?;
     }
     if let Some(branch) = &facts.branch {
-        branches::add_commit(connection, project, branch, id).await?;
+        branches::add_commit(connection, project, branch, id, facts.pushed_at).await?;
     }
     branches::follow(connection, project, id).await?;
     Ok(id)
@@ -202,7 +207,8 @@ async fn already_recorded(
     name: &str,
     facts: &CommitFacts,
 ) -> Result<Option<i64>> {
-    if facts.shards.is_some() || facts.partial.is_some() || !facts.ancestry().is_empty() {
+    let is_more = facts.shards.is_some() || facts.partial.is_some() || facts.pushed_at.is_some();
+    if is_more || !facts.ancestry().is_empty() {
         return Ok(None);
     }
     let query = sqlx::query_scalar(

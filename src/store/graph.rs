@@ -28,6 +28,15 @@ impl Node {
     }
 }
 
+/// How a commit came to a branch.
+#[derive(FromRow)]
+struct Arrival {
+    commit_id: i64,
+    pushed_at: Option<DateTime<Utc>>,
+    /// Its first upload to the branch, which was after its push.
+    posted_at: DateTime<Utc>,
+}
+
 /// Some commits and all their known ancestors.
 pub struct Graph {
     nodes: Vec<Node>,
@@ -53,21 +62,44 @@ impl Graph {
         Ok(Self::new(query.bind(commits).fetch_all(connection).await?))
     }
 
-    /// The commits that were posted to a branch, and their ancestors.
+    /// The commits that were posted to a branch and that no later push undid, and their ancestors.
     pub async fn of_branch(
         connection: &mut PgConnection,
         project: i64,
         name: &str,
     ) -> Result<Self> {
-        let posted: Vec<i64> = sqlx::query_scalar(
-            "select array(select commit_id from branch_commits where branch_id =
-                 (select id from branches where project_id = $1 and name = $2))",
+        let arrivals: Vec<Arrival> = sqlx::query_as(
+            "select commit_id, pushed_at, posted_at from branch_commits
+             where branch_id = (select id from branches where project_id = $1 and name = $2)",
         )
         .bind(project)
         .bind(names::storable(name))
-        .fetch_one(&mut *connection)
+        .fetch_all(&mut *connection)
         .await?;
-        Self::of_commits(connection, &posted).await
+        let posted: Vec<i64> = arrivals.iter().map(|arrival| arrival.commit_id).collect();
+        Ok(Self::of_commits(connection, &posted).await?.after_pushes(&arrivals))
+    }
+
+    /// A push undoes whatever came to the branch before it and is not its ancestor. Commits whose first
+    /// parents never meet the push's are spared, as they may be ancestors across a gap.
+    fn after_pushes(self, arrivals: &[Arrival]) -> Self {
+        let roots = self.roots(&self.children_first().0);
+        let placed = || arrivals.iter().filter_map(|a| Some((*self.index.get(&a.commit_id)?, a)));
+        let mut last_push = vec![None; self.nodes.len()];
+        for (at, arrival) in placed() {
+            last_push[roots[at]] = last_push[roots[at]].max(arrival.pushed_at);
+        }
+        let standing =
+            placed().filter(|(at, a)| a.pushed_at.or(Some(a.posted_at)) >= last_push[roots[*at]]);
+        let mut open: Vec<usize> = standing.map(|(at, _)| at).collect();
+        let mut kept = vec![false; self.nodes.len()];
+        while let Some(at) = open.pop() {
+            if !std::mem::replace(&mut kept[at], true) {
+                open.extend(self.parents(at));
+            }
+        }
+        let nodes = self.nodes.into_iter().zip(kept);
+        Self::new(nodes.filter_map(|(node, kept)| kept.then_some(node)).collect())
     }
 
     pub fn contains(&self, id: i64) -> bool {
@@ -93,16 +125,13 @@ impl Graph {
     /// left out. One whose relation to the head is unknown stays, with its own first parents.
     pub fn into_line(self) -> Vec<Node> {
         let (order, tips) = self.children_first();
-        let mut root: Vec<usize> = (0..self.nodes.len()).collect();
+        let root = self.roots(&order);
         // No commit ranks below an ancestor, whatever their clocks said.
         let mut rank: Vec<_> = self.nodes.iter().map(|node| (node.age(), 0_u32)).collect();
         for &at in order.iter().rev() {
-            for (number, parent) in self.parents(at).enumerate() {
+            for parent in self.parents(at) {
                 let (age, depth) = rank[parent];
                 rank[at] = (rank[at].0.max(age), rank[at].1.max(depth + 1));
-                if number == 0 {
-                    root[at] = root[parent];
-                }
             }
         }
 
@@ -113,6 +142,15 @@ impl Graph {
             self.nodes.into_iter().enumerate().filter(|(at, _)| kept.contains(at)).collect();
         line.sort_by_key(|(at, node)| (rank[*at], node.id));
         line.into_iter().map(|(_, node)| node).collect()
+    }
+
+    /// Where each commit's first parents end.
+    fn roots(&self, children_first: &[usize]) -> Vec<usize> {
+        let mut roots: Vec<usize> = (0..self.nodes.len()).collect();
+        for &at in children_first.iter().rev() {
+            roots[at] = self.parents(at).next().map_or(at, |parent| roots[parent]);
+        }
+        roots
     }
 
     fn parents(&self, at: usize) -> impl Iterator<Item = usize> {

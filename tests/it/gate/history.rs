@@ -223,6 +223,45 @@ fn ci_variables_name_the_branch() {
 }
 
 #[test]
+fn the_job_of_a_reset_moves_the_branch_back_and_no_other_job_does() {
+    let server = Server::start();
+    let mut here = Workspace::repository(&server);
+    let [old, new] = ["old", "new"].map(|message| here.commit(message));
+    // `place` is GitHub's main, or a branch on GitLab.
+    let mut job = |place: &str, event: &str, commit: &str, second: u32, flags: &str| {
+        here.git(&format!("switch --quiet --detach {commit}"));
+        here.write("event.json", json!({"repository": {"pushed_at": second}}).to_string());
+        let time = format!("1970-01-01T00:00:{second:02}Z");
+        let variables = match place {
+            "github" => [
+                ("GITHUB_SHA", commit),
+                ("GITHUB_REF", "refs/heads/main"),
+                ("GITHUB_EVENT_NAME", event),
+                ("GITHUB_EVENT_PATH", "event.json"),
+            ],
+            _ => [
+                ("CI_COMMIT_SHA", commit),
+                ("CI_COMMIT_BRANCH", place),
+                ("CI_PIPELINE_SOURCE", event),
+                ("CI_PIPELINE_CREATED_AT", &time),
+            ],
+        };
+        here.variables.truncate(2);
+        here.variables.extend(variables.map(|(name, value)| (name, value.to_owned())));
+        here.expect(format!("submit build {flags}").trim(), 0, &[]);
+        stored(&server, "main")["commit"].clone()
+    };
+    for (place, start) in [("github", 10), ("main", 20)] {
+        assert_eq!(job(place, "push", &new, start + 1, ""), new);
+        assert_eq!(job(place, "push", &old, start, ""), new);
+        assert_eq!(job(place, "schedule", &old, start + 2, ""), new);
+        assert_eq!(job(place, "push", &old, start + 3, ""), old);
+    }
+    assert_eq!(job("topic", "push", &new, 30, "--branch main"), old);
+    assert_eq!(job("main", "web", &new, 0, "--pushed-at 2020-01-01T00:00:00Z"), new);
+}
+
+#[test]
 fn without_git_the_commit_comes_from_the_ci() {
     let server = Server::start();
     let mut here = Workspace::client_of(&server.url);

@@ -79,6 +79,44 @@ fn a_late_rerun_never_moves_a_branch_back_but_a_force_push_moves_it() {
 }
 
 #[test]
+fn the_latest_push_moves_a_branch_to_any_commit() {
+    let server = Server::start();
+    let push = |commit: &str, parents: &[&str], hour: u32| {
+        let time = format!("2020-01-01T{hour:02}:00:00Z");
+        let facts = json!({"branch": "main", "parents": parents, "pushed_at": time});
+        server.put_commit(commit, facts).expect(200);
+        server.upload(commit, "name=fir&branch=main", good()).expect(202);
+        let line = trend(&server, "");
+        assert_eq!(head(&server), line.rsplit(' ').next().unwrap());
+        line
+    };
+    push("a", &[], 1);
+    assert_eq!(push("b", &["a"], 2), "a b");
+    assert_eq!(push("a", &[], 1), "a b", "a re-run");
+    assert_eq!(push("a", &[], 4), "a", "a reset");
+    assert_eq!(push("b", &["a"], 2), "a", "a re-run of what the reset undid");
+    assert_eq!(push("c", &["b"], 3), "a", "a late build of what the reset undid");
+    server.upload("topic", "name=fir&parent=c", good()).expect(202);
+    assert_eq!(server.compare("head=topic")["base"], "a");
+
+    assert_eq!(push("amended", &["a"], 5), "a amended");
+    assert_eq!(push("c", &["b"], 6), "a b c", "an older fork is restored");
+    assert_eq!(push("a", &[], 4), "a b c", "a re-run of the reset");
+    assert_eq!(push("e", &["d"], 7), "a b c e", "a push across a gap");
+    server.upload("f", "name=fir&branch=main&parent=e", good()).expect(202);
+    assert_eq!(head(&server), "f", "a commit that names no push");
+
+    // A wrong clock must not pin the branch.
+    let future = json!({"branch": "main", "pushed_at": "9000-01-01T00:00:00Z"});
+    server.put_commit("e", future).expect(200);
+    assert_eq!(head(&server), "e");
+    server.upload("g", "name=fir&branch=main&parent=e", good()).expect(202);
+    assert_eq!(head(&server), "g");
+    let no_branch = json!({"pushed_at": "2020-01-01T00:00:00Z"});
+    server.put_commit("e", no_branch).expect_problem(422, "needs its branch");
+}
+
+#[test]
 fn pages_of_a_branch_are_its_whole_line_however_its_commits_arrive() {
     let server = Server::start();
     let mut database = server.database().session();
