@@ -929,6 +929,14 @@ paths:
           type: string
           maxLength: 512
           minLength: 1
+      - name: run
+        in: query
+        description: The run that has finished, as `begin` named it. By default, every run of the shard.
+        required: false
+        schema:
+          type: string
+          maxLength: 512
+          minLength: 1
       responses:
         '200':
           description: The commit as it now is.
@@ -1193,6 +1201,12 @@ paths:
         schema:
           type: string
           format: date-time
+      - name: run
+        in: query
+        description: The run of a shard that posts it, as `begin` named it.
+        required: false
+        schema:
+          type: string
       - name: wait
         in: query
         description: Seconds to wait for jobs to finish.
@@ -1867,6 +1881,11 @@ components:
             type: string
           description: The first parent, its first parent, and so on.
           maxItems: 10000
+        begin:
+          oneOf:
+          - $ref: '#/components/schemas/ShardRun'
+            description: A run that begins now. The commit is not complete until this run is, even if it was before.
+          - type: 'null'
         branch:
           type:
           - string
@@ -1937,6 +1956,7 @@ components:
       - branches
       - partial
       - completed_shards
+      - open_shards
       - slots
       - pending
       - failed
@@ -1960,6 +1980,11 @@ components:
         failed:
           type: integer
           format: int64
+        open_shards:
+          type: array
+          items:
+            type: string
+          description: Shards with a run that has begun and is not complete.
         parents:
           type: array
           items:
@@ -3189,6 +3214,23 @@ components:
       - info
       - warning
       - error
+    ShardRun:
+      type: object
+      description: One attempt at posting a shard.
+      required:
+      - shard
+      - run
+      properties:
+        run:
+          type: string
+          description: New for each attempt. Its uploads and its `complete` name it too.
+          maxLength: 512
+          minLength: 1
+        shard:
+          type: string
+          maxLength: 512
+          minLength: 1
+      additionalProperties: false
     Shed:
       type: object
       description: How much of each resource to give up, all together, for more waves.

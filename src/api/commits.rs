@@ -82,7 +82,7 @@ async fn put_commit(
     Path(CommitPath { commit }): Path<CommitPath>,
     JsonBody(facts): JsonBody<CommitFacts>,
 ) -> Result<Json<CommitSummary>> {
-    let id = app.store.put_commit(&project, &commit, &facts, None).await?;
+    let id = app.store.put_commit(&project, &commit, &facts).await?;
     Ok(Json(app.store.summary(id).await?))
 }
 
@@ -92,6 +92,9 @@ struct ShardQuery {
     /// Tells this shard from the commit's others. By default, `1`.
     #[param(min_length = 1, max_length = 512)]
     shard: Option<String>,
+    /// The run that has finished, as `begin` named it. By default, every run of the shard.
+    #[param(min_length = 1, max_length = 512)]
+    run: Option<String>,
 }
 
 /// Say that a shard has posted everything.
@@ -110,7 +113,7 @@ async fn complete_shard(
     Query(query): Query<ShardQuery>,
 ) -> Result<Json<CommitSummary>> {
     let shard = query.shard.as_deref().unwrap_or("1");
-    let id = app.store.put_commit(&project, &commit, &CommitFacts::default(), Some(shard)).await?;
+    let id = app.store.complete_shard(&project, &commit, shard, query.run.as_deref()).await?;
     Ok(Json(app.store.summary(id).await?))
 }
 

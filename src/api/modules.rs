@@ -49,6 +49,8 @@ struct UploadQuery {
     /// The commit time, as RFC 3339.
     #[param(format = DateTime)]
     committed_at: Option<String>,
+    /// The run of a shard that posts it, as `begin` named it.
+    run: Option<String>,
 }
 
 impl UploadQuery {
@@ -64,8 +66,8 @@ impl UploadQuery {
             parents,
             ..CommitFacts::default()
         };
-        let (variant, compiler) = (given(self.variant), given(self.compiler));
-        Ok(Upload { project, commit, facts, name: self.name, variant, compiler })
+        let [variant, compiler, run] = [self.variant, self.compiler, self.run].map(given);
+        Ok(Upload { project, commit, facts, name: self.name, variant, compiler, run })
     }
 }
 

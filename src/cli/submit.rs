@@ -70,7 +70,7 @@ pub fn run(arguments: Arguments) -> Outcome {
     // Even a lone job is a shard, so that the commit is not complete if the job dies halfway.
     let shard = arguments.shard.as_deref().unwrap_or("all");
     let shards = arguments.shards.unwrap_or(1);
-    let reopened = service.begin(&commit, shards, arguments.partial)?;
+    let run = service.begin(&commit, shard, shards, arguments.partial)?;
 
     let style =
         ProgressStyle::with_template("uploading {wide_bar} {pos}/{len} modules, {eta} left");
@@ -78,7 +78,7 @@ pub fn run(arguments: Arguments) -> Outcome {
         ProgressBar::new(modules.len() as u64).with_style(style.map_err(Failure::bad_input)?);
     let upload = |module: &Module| {
         let sent = service.upload(
-            &commit.id,
+            &run,
             module,
             module.read(&arguments.llc)?,
             arguments.compiler.as_deref(),
@@ -91,10 +91,7 @@ pub fn run(arguments: Arguments) -> Outcome {
         pool.map_err(Failure::bad_input)?.install(|| modules.par_iter().map(upload).sum());
     progress.finish_and_clear();
     let sent = HumanBytes(sent? as u64);
-    service.complete(&commit.id, shard)?;
-    if reopened {
-        service.expect_shards(&commit.id, shards, arguments.partial)?;
-    }
+    service.complete(&run)?;
 
     let branch = commit.branch.as_ref().map_or(String::new(), |branch| format!(" on {branch}"));
     let modules = count(modules.len(), "module");

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use reqwest::blocking::{Client, RequestBuilder, multipart};
 use reqwest::header::{CONTENT_ENCODING, CONTENT_TYPE, HeaderMap, LOCATION, RETRY_AFTER};
 use reqwest::{Method, StatusCode, Url, redirect};
-use serde::Deserialize;
+use serde_json::json;
 
 use super::{Commit, Module, Result};
 use crate::cli::{Failure, Status};
@@ -40,6 +40,13 @@ pub struct Service {
     retries: u32,
 }
 
+/// One attempt at posting a shard of a commit.
+pub struct Run {
+    commit: String,
+    shard: String,
+    id: String,
+}
+
 struct Answer {
     status: StatusCode,
     headers: HeaderMap,
@@ -70,33 +77,24 @@ impl Service {
         Ok(Self { client, url, project, token, retries: flags.retries })
     }
 
-    /// Records the commit, which stays incomplete until `shards` shards have finished.
-    ///
-    /// If that many had finished before, it is reopened by expecting one more than did, and the
-    /// answer is true: the caller puts the number right once it has posted everything.
-    pub fn begin(&self, commit: &Commit, shards: u32, partial: bool) -> Result<bool> {
-        #[derive(Deserialize)]
-        struct Recorded {
-            completed_shards: Vec<String>,
-        }
-        let answer =
-            self.send(|| self.request(Method::PUT, &["commits", &commit.id]).json(commit))?;
-        let recorded: Recorded = serde_json::from_str(&answer.body)
-            .map_err(|error| self.unreachable(&format!("its answer is not a commit: {error}")))?;
-        let finished = recorded.completed_shards.len() as u32;
-        self.expect_shards(&commit.id, shards.max(finished + 1), partial)?;
-        Ok(finished >= shards)
-    }
-
-    pub fn expect_shards(&self, commit: &str, shards: u32, partial: bool) -> Result<()> {
-        let body = serde_json::json!({"shards": shards, "partial": partial});
-        self.send(|| self.request(Method::PUT, &["commits", commit]).json(&body)).map(drop)
+    /// Records the commit, which stays incomplete until this run and `shards` shards have finished.
+    pub fn begin(&self, commit: &Commit, shard: &str, shards: u32, partial: bool) -> Result<Run> {
+        let mut random = [0; 16];
+        getrandom::fill(&mut random).map_err(Failure::bad_input)?;
+        let run =
+            Run { commit: commit.id.clone(), shard: shard.to_owned(), id: hex::encode(random) };
+        let mut facts = json!(commit);
+        facts["shards"] = json!(shards);
+        facts["partial"] = json!(partial);
+        facts["begin"] = json!({"shard": shard, "run": run.id});
+        self.send(|| self.request(Method::PUT, &["commits", &commit.id]).json(&facts))?;
+        Ok(run)
     }
 
     /// Posts a module's files, and says how many bytes that took.
     pub fn upload(
         &self,
-        commit: &str,
+        run: &Run,
         module: &Module,
         files: Vec<Vec<u8>>,
         compiler: Option<&str>,
@@ -110,9 +108,10 @@ impl Service {
             ("name", Some(&*module.name)),
             ("variant", module.variant.as_deref()),
             ("compiler", compiler),
+            ("run", Some(&run.id)),
         ];
         self.send(|| {
-            self.request(Method::POST, &["commits", commit, "modules"])
+            self.request(Method::POST, &["commits", &run.commit, "modules"])
                 .query(&slot)
                 .query(&module.options)
                 .header(CONTENT_TYPE, &content_type)
@@ -123,9 +122,14 @@ impl Service {
         Ok(body.len())
     }
 
-    pub fn complete(&self, commit: &str, shard: &str) -> Result<()> {
-        let request = || self.request(Method::POST, &["commits", commit, "complete"]);
-        self.send(|| request().query(&[("shard", shard)])).map(drop)
+    pub fn complete(&self, run: &Run) -> Result<()> {
+        let request = || self.request(Method::POST, &["commits", &run.commit, "complete"]);
+        let answer = self.send(|| request().query(&[("shard", &run.shard), ("run", &run.id)]))?;
+        // Whatever else answers 200 to everything must not pass for the service.
+        match serde_json::from_str::<serde_json::Value>(&answer.body) {
+            Ok(commit) if commit["completed_shards"].is_array() => Ok(()),
+            _ => Err(self.unreachable("its answer is not a commit")),
+        }
     }
 
     /// The verdict and the report, after up to `wait` seconds for uploads and jobs to finish.

@@ -7,6 +7,7 @@ use sqlx::{FromRow, PgConnection};
 use utoipa::ToSchema;
 
 use super::graph::Graph;
+use super::shards::{self, ShardRun};
 use super::{Error, Project, Result, Store, branches, names, progress, projects};
 
 const MAX_PARENTS: usize = 100;
@@ -42,6 +43,8 @@ pub struct CommitFacts {
     pub shards: Option<u32>,
     /// The slots that the commit omits are its baseline's.
     pub partial: Option<bool>,
+    /// A run that begins now. The commit is not complete until this run is, even if it was before.
+    pub begin: Option<ShardRun>,
 }
 
 impl CommitFacts {
@@ -73,6 +76,7 @@ impl CommitFacts {
             "the time of a push needs its branch".to_owned()
         } else {
             self.branch.as_deref().map(|branch| names::label("branch", branch)).transpose()?;
+            self.begin.as_ref().map(ShardRun::check).transpose()?;
             let mut ids = parents.iter().chain(ancestry).map(String::as_str).chain([commit]);
             return ids.try_for_each(|id| names::identifier("commit id", id));
         };
@@ -119,29 +123,37 @@ impl Store {
         })
     }
 
-    /// Records the facts, and that `shard` has posted everything. Gives the commit's row id.
+    /// Gives the commit's row id.
     pub async fn put_commit(
         &self,
         project: &str,
         commit: &str,
         facts: &CommitFacts,
-        shard: Option<&str>,
     ) -> Result<i64> {
         facts.check(commit)?;
-        shard.map(|shard| names::label("shard", shard)).transpose()?;
         let mut transaction = self.pool.begin().await?;
         let project = projects::ensure(&mut transaction, project).await?;
         let id = record(&mut transaction, project, commit, facts).await?;
-        if let Some(shard) = shard {
-            sqlx::query(
-                "update commits set completed_shards = completed_shards || $2::text
-                 where id = $1 and $2 <> all (completed_shards)",
-            )
-            .bind(id)
-            .bind(shard)
-            .execute(&mut *transaction)
-            .await?;
-        }
+        progress::announce(&mut transaction).await?;
+        transaction.commit().await?;
+        Ok(id)
+    }
+
+    /// Records that a shard has posted everything. Gives the commit's row id.
+    pub async fn complete_shard(
+        &self,
+        project: &str,
+        commit: &str,
+        shard: &str,
+        run: Option<&str>,
+    ) -> Result<i64> {
+        names::identifier("commit id", commit)?;
+        names::label("shard", shard)?;
+        run.map(|run| names::label("run", run)).transpose()?;
+        let mut transaction = self.pool.begin().await?;
+        let project = projects::ensure(&mut transaction, project).await?;
+        let id = record(&mut transaction, project, commit, &CommitFacts::default()).await?;
+        shards::complete(&mut transaction, id, shard, run).await?;
         progress::announce(&mut transaction).await?;
         transaction.commit().await?;
         Ok(id)
@@ -165,7 +177,7 @@ pub(super) async fn record(
         .await?;
     let newest_known: Option<i64> =
         sqlx::query_scalar("select max(id) from commits").fetch_one(&mut *connection).await?;
-    let (id, retimed): (i64, bool) = sqlx::query_as(
+    let (id, shards_before, retimed): (i64, Option<i32>, bool) = sqlx::query_as(
         "insert into commits as c (project_id, name, uploaded_at, committed_at, shards, partial)
          values ($1, $2, clock_timestamp(), $3, nullif($4, 0), coalesce($5, false))
          on conflict (project_id, name) do update set
@@ -173,8 +185,9 @@ pub(super) async fn record(
              committed_at = coalesce($3, c.committed_at),
              shards = nullif(coalesce($4, c.shards), 0),
              partial = coalesce($5, c.partial)
-         returning id, exists (select from commits was where was.id = c.id
-                               and (was.time, was.uploaded_at) is distinct from (c.time, c.uploaded_at))",
+         returning id, (select shards from commits was where was.id = c.id),
+                   exists (select from commits was where was.id = c.id
+                           and (was.time, was.uploaded_at) is distinct from (c.time, c.uploaded_at))",
     )
     .bind(project)
     .bind(name)
@@ -197,6 +210,9 @@ pub(super) async fn record(
         branches::add_commit(connection, project, branch, id, facts.pushed_at).await?;
     }
     branches::follow(connection, project, id).await?;
+    if let Some(run) = &facts.begin {
+        shards::begin(connection, id, run, shards_before).await?;
+    }
     Ok(id)
 }
 
@@ -208,7 +224,7 @@ async fn already_recorded(
     facts: &CommitFacts,
 ) -> Result<Option<i64>> {
     let is_more = facts.shards.is_some() || facts.partial.is_some() || facts.pushed_at.is_some();
-    if is_more || !facts.ancestry().is_empty() {
+    if is_more || facts.begin.is_some() || !facts.ancestry().is_empty() {
         return Ok(None);
     }
     let query = sqlx::query_scalar(

@@ -104,9 +104,14 @@ impl Store {
         }
         let commit = Commit { partial: summary.partial, ..commit.clone() };
         let found = self.slots(project, &commit).await?;
+        // And again, as a run that began meanwhile may have replaced only some of them.
+        let summary = match summary.status {
+            CommitStatus::Uploading => summary,
+            _ => self.summary(commit.id).await?,
+        };
         let uploading = summary.status == CommitStatus::Uploading;
         let state = if uploading {
-            let (done, all) = (summary.completed_shards.len(), summary.shards.unwrap_or_default());
+            let (done, all) = summary.shard_counts();
             SideState::Incomplete(format!("{done} of {all} shards complete"))
         } else if let Some(why) = found.no_baseline {
             SideState::Incomplete(format!("it is partial and has nothing to inherit from: {why}"))

@@ -18,6 +18,7 @@ mod progress;
 mod projects;
 mod queue;
 mod results;
+mod shards;
 mod slots;
 mod status;
 mod tokens;

@@ -43,6 +43,8 @@ pub struct CommitSummary {
     /// How many shards it expects.
     pub shards: Option<i32>,
     pub completed_shards: Vec<String>,
+    /// Shards with a run that has begun and is not complete.
+    pub open_shards: Vec<String>,
     /// Slots that were posted to this commit itself.
     pub slots: i64,
     /// Those of them that have yet to be analysed.
@@ -59,11 +61,18 @@ pub struct CommitDetail {
 }
 
 impl CommitSummary {
+    /// How many shards are complete, and how many have to be.
+    pub fn shard_counts(&self) -> (usize, usize) {
+        let completed = self.completed_shards.len();
+        (completed, (completed + self.open_shards.len()).max(self.shards.unwrap_or(0) as usize))
+    }
+
     fn with_status(mut self) -> Self {
-        let completed = self.completed_shards.len() as i32;
+        self.completed_shards.retain(|shard| !self.open_shards.contains(shard));
+        let (completed, expected) = self.shard_counts();
         // A partial commit may have nothing to post, but then it has to say so.
         let nothing_changed = self.partial && completed > 0;
-        self.status = if self.shards > Some(completed) {
+        self.status = if completed < expected {
             CommitStatus::Uploading
         } else if self.slots == 0 && !nothing_changed {
             CommitStatus::Empty
@@ -84,6 +93,8 @@ impl Store {
         let query = sqlx::query_as(
             "select c.id, c.name as commit, c.time, c.committed_at, c.uploaded_at, c.partial,
                     c.shards, c.completed_shards, counts.*,
+                    array(select distinct shard from shard_runs
+                          where commit_id = c.id and state = 'open' order by 1) as open_shards,
                     array(select (select name from commits where id = parent)
                           from unnest(c.parents) parent) as parents,
                     array(select b.name from branch_commits p join branches b on b.id = p.branch_id

@@ -8,7 +8,7 @@ use sqlx::PgConnection;
 use sqlx::types::Json;
 
 use super::{CLEANUP_LOCK, CommitFacts, Error, Result, Store};
-use super::{blocking, commits, names, projects, queue};
+use super::{blocking, commits, names, projects, queue, shards};
 use crate::report::{self, Options, REVISION};
 
 /// Fast enough to keep up with the analyzer, and MIR still shrinks about tenfold.
@@ -23,6 +23,8 @@ pub struct Upload {
     pub name: String,
     pub variant: Option<String>,
     pub compiler: Option<String>,
+    /// The run of a shard that posts it.
+    pub run: Option<String>,
 }
 
 /// A module's files and options, hashed.
@@ -41,6 +43,7 @@ impl Upload {
         names::label("module's name", &self.name)?;
         self.variant.as_deref().map(|variant| names::label("variant", variant)).transpose()?;
         self.compiler.as_deref().map(|compiler| names::label("compiler", compiler)).transpose()?;
+        self.run.as_deref().map(|run| names::label("run", run)).transpose()?;
         Ok(())
     }
 }
@@ -93,6 +96,9 @@ impl Store {
         let module = ensure_module(&mut transaction, project, upload, &contents.target).await?;
         let commit =
             commits::record(&mut transaction, project, &upload.commit, &upload.facts).await?;
+        if let Some(run) = &upload.run {
+            shards::resume(&mut transaction, commit, run).await?;
+        }
 
         // A file too broken to name its target has a slot of its own, which the mended file clears.
         sqlx::query(

@@ -74,6 +74,7 @@ pub async fn fill(store: &Store) -> Result<()> {
                 name: name.to_owned(),
                 variant: None,
                 compiler: None,
+                run: None,
             };
             let files = files.iter().map(|file| file.to_vec()).collect();
             let contents = blocking(|| Contents::new(files, Options::default())).await;

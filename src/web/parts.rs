@@ -103,7 +103,7 @@ pub struct Commit {
 impl Commit {
     pub fn new(summary: CommitSummary, links: &Links) -> Self {
         let CommitSummary { slots, pending, failed, .. } = summary;
-        let shards = (summary.completed_shards.len(), summary.shards.unwrap_or_default());
+        let shards = summary.shard_counts();
         Self {
             name: words::short_commit(&summary.commit).to_owned(),
             time: summary.time.map(time).unwrap_or_default(),

@@ -163,6 +163,27 @@ fn a_submit_that_stops_halfway_never_looks_complete() {
 }
 
 #[test]
+fn a_rerun_of_one_shard_does_not_finish_for_another_that_is_halfway() {
+    let server = Server::start();
+    let here = Workspace::repository(&server);
+    here.commit_and_submit("one");
+    here.commit("two");
+    let refused = json!({"modules": [{"name": "z".repeat(600), "files": ["../build/fir.hsaco"]}]});
+    here.write("bad/wavegauge-manifest.json", refused.to_string());
+    for (arguments, status, gate) in [
+        ("build --shard left", 0, 3),
+        ("build --shard right", 0, 0),
+        ("bad --shard left", 2, 3),
+        ("build --shard right", 0, 3),
+        ("build --shard left", 0, 0),
+    ] {
+        here.expect(&format!("submit {arguments} --shards 2"), status, &[]);
+        let wait = if gate == 0 { 90 } else { 0 };
+        here.expect(&format!("compare --wait {wait}"), gate, &[]);
+    }
+}
+
+#[test]
 fn modules_that_cannot_be_judged_are_inconclusive() {
     let server = Server::start();
     let here = Workspace::repository(&server);
