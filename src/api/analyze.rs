@@ -8,8 +8,9 @@ use utoipa::ToSchema;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
+use super::accept::{TEXT_PLAIN, prefers};
 use super::auth::Caller;
-use super::body::{File, FileParts, Files, accepts};
+use super::body::{File, FileParts, Files};
 use super::{App, Problem, Result};
 use crate::report::{self, Options, PassDescription, Report};
 use crate::target::{self, Occupancy, OccupancyQuery, TargetDescription};
@@ -39,7 +40,7 @@ async fn analyze(
     request: Request,
 ) -> Result<Response> {
     caller.require_token()?;
-    let as_table = accepts(request.headers(), "text/plain");
+    let as_table = prefers(request.headers(), TEXT_PLAIN);
     let Files { files, ticket } = Files::from_request(request, &app).await?;
     let work = app.pool.run(move |limits| {
         let (_ticket, files) = (ticket, files.iter().map(Vec::as_slice).collect::<Vec<_>>());

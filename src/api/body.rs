@@ -5,7 +5,7 @@ use std::io::Read;
 use axum::Json;
 use axum::body::Body;
 use axum::extract::{DefaultBodyLimit, FromRequest, Multipart, Request};
-use axum::http::header::{ACCEPT, CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE};
+use axum::http::header::{CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE};
 use axum::http::{HeaderMap, HeaderName, StatusCode};
 use futures_util::StreamExt;
 use serde::de::DeserializeOwned;
@@ -153,11 +153,6 @@ fn too_large(what: &str, limit: usize) -> Problem {
         StatusCode::PAYLOAD_TOO_LARGE,
         format!("{what} is over the limit of {limit} bytes"),
     )
-}
-
-/// Whether `Accept` names this type first.
-pub fn accepts(headers: &HeaderMap, media_type: &str) -> bool {
-    header(headers, ACCEPT).starts_with(media_type)
 }
 
 /// In lower case, and empty if it is absent.

@@ -11,8 +11,9 @@ use utoipa::IntoParams;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
+use super::accept::{TEXT_PLAIN, prefers};
 use super::auth::{Caller, Readable};
-use super::body::{File, FileParts, Files, accepts};
+use super::body::{File, FileParts, Files};
 use super::extract::CommitPath;
 use super::{App, Problem, Result};
 use crate::error::Error;
@@ -104,7 +105,7 @@ async fn explain_kernel(
 }
 
 fn answer_for(request: &Request) -> fn(Explanation) -> Response {
-    if accepts(request.headers(), "text/plain") {
+    if prefers(request.headers(), TEXT_PLAIN) {
         |explanation| explain::text(&explanation, false).into_response()
     } else {
         |explanation| Json(explanation).into_response()

@@ -1,5 +1,6 @@
 //! The HTTP API: one module a resource, merged into one router. `openapi.yaml` is made from the handlers.
 
+mod accept;
 mod analyze;
 pub mod auth;
 mod body;

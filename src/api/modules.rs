@@ -12,9 +12,10 @@ use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
+use super::accept::{TEXT_PLAIN, prefers};
 use super::analyze::report_response;
 use super::auth::{Caller, Writable};
-use super::body::{File, FileParts, Files, accepts};
+use super::body::{File, FileParts, Files};
 use super::extract::{CommitPath, Wait, time};
 use super::{App, Problem, Result};
 use crate::report::{Options, Report};
@@ -121,7 +122,7 @@ async fn upload_module(
 ) -> Result<Response> {
     let upload = query.into_upload(project, commit)?;
     upload.check()?;
-    let as_table = accepts(request.headers(), "text/plain");
+    let as_table = prefers(request.headers(), TEXT_PLAIN);
     let order = app.store.upload_order().await?;
     let Files { files, ticket } = Files::from_request(request, &app).await?;
     let contents = blocking(move || Contents::new(files, options)).await;

@@ -11,8 +11,8 @@ use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
+use super::accept::{TEXT_CSV, prefers};
 use super::auth::Readable;
-use super::body::accepts;
 use super::extract::{Paging, Wait, time};
 use super::{App, Problem, Result};
 use crate::compare::{Format, inert};
@@ -65,7 +65,7 @@ async fn get_trend(
     let page = (paging.cursor.as_deref(), paging.limit(10_000, 100_000));
     let branch = span.branch.as_deref();
     let trend = app.store.trend(&project, branch, &query, since, page, wait.duration()).await?;
-    let accepts_csv = accepts(&headers, "text/csv");
+    let accepts_csv = prefers(&headers, TEXT_CSV);
     let work = blocking(move || {
         if !span.format.map_or(accepts_csv, |format| format == TrendFormat::Csv) {
             return Ok(Json(trend).into_response());

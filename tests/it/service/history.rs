@@ -231,7 +231,7 @@ fn a_trend_as_csv_keeps_names_as_text() {
     server.upload("a", query, good()).expect(200);
     let by_format = server.get(&format!("{PROJECT}/trends?format=csv"));
     let by_accept =
-        server.request("GET", &format!("{PROJECT}/trends")).header("accept", "text/csv");
+        server.request("GET", &format!("{PROJECT}/trends")).header("accept", "*/*;q=0.1, text/csv");
     assert_eq!(by_format.text, by_accept.ask().text);
     let mut table = csv::Reader::from_reader(by_format.text.as_bytes());
     let header = table.headers().unwrap().clone();
