@@ -4,7 +4,7 @@
     benches/service.py ingest FOLDER   uploads a folder of MIR, beside `wavegauge analyze` on the same files
     benches/service.py history         reads 1,000 commits of 10,000 kernels, beside a tenth of that history
     benches/service.py flood FOLDER    reads, and another project's job, while every worker is busy
-    benches/service.py memory          peak memory under many bodies that are past the size limit
+    benches/service.py memory          peak memory under many compressed bodies, past the size limit and within it
 
 It needs Linux and psql. WAVEGAUGE names the binary, by default target/release/wavegauge.
 """
@@ -204,12 +204,13 @@ def flood(folder: Path, pattern: str) -> None:
 
 
 def memory() -> None:
-    bomb = gzip.compress(bytes(64 << 20)) * 16
-    with serve() as server, ThreadPoolExecutor(64) as clients:
-        answers = clients.map(lambda _: server.call("/v1/analyze", bomb, {"Content-Encoding": "gzip"})[0], range(128))
-        statuses = dict(Counter(answers))
-        peak = re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{server.process.pid}/status").read_text())[0]
-        print(f"128 bodies of 1 GiB, 64 at a time: statuses {statuses}, peak memory {int(peak) >> 10} MiB")
+    for mebibytes in (1024, 250, 20):
+        body = gzip.compress(b"#" * ((1 << 20) - 1) + b"\n") * mebibytes
+        with serve() as server, ThreadPoolExecutor(64) as clients:
+            answers = clients.map(lambda _: server.call("/v1/analyze", body, {"Content-Encoding": "gzip"})[0], range(128))
+            statuses = dict(Counter(answers))
+            peak = re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{server.process.pid}/status").read_text())[0]
+            print(f"128 bodies of {mebibytes} MiB, 64 at a time: statuses {statuses}, peak memory {int(peak) >> 10} MiB")
 
 
 def main() -> None:

@@ -1,6 +1,6 @@
 //! Reading a request's files, within the limits on size and memory.
 
-use std::io::Read;
+use std::io::{self, Read};
 
 use axum::Json;
 use axum::body::Body;
@@ -13,10 +13,11 @@ use utoipa::ToSchema;
 
 use super::limits::Ticket;
 use super::{App, Problem, Result};
-use crate::store::blocking;
 
 /// The limit on a JSON body or a policy.
 pub const MAX_SETTINGS_BYTES: u32 = 2 << 20;
+/// A decoder keeps a window of the size that the body asks for. 8 MiB serves levels up to 19.
+const ZSTD_WINDOW_LOG: u32 = 23;
 
 /// The files of one module: the body itself, or its `file` parts.
 pub struct Files {
@@ -107,27 +108,33 @@ pub async fn read(
     if ["", "identity"].contains(&encoding.as_str()) {
         return Ok((bytes, ticket));
     }
-    blocking(move || Ok((decompress(&encoding, &bytes, limit, &mut ticket)?, ticket))).await
+    let work = move || Ok((decompress(&encoding, &bytes, limit, &mut ticket)?, ticket));
+    app.admission.unpack(work).await
 }
 
+/// Measures the body first, keeping nothing, so that one past the limit takes no memory at all.
 fn decompress(encoding: &str, packed: &[u8], limit: usize, ticket: &mut Ticket) -> Result<Vec<u8>> {
-    const STEP: u64 = 1 << 20;
     let damaged =
         |error| Problem::bad_request(format!("the body is not valid {encoding}: {error}"));
-    let mut decoder: Box<dyn Read> = match encoding {
-        "zstd" => Box::new(zstd::Decoder::with_buffer(packed).map_err(damaged)?),
-        _ => Box::new(flate2::bufread::MultiGzDecoder::new(packed)),
-    };
-    let mut plain = Vec::new();
-    loop {
-        let added = decoder.by_ref().take(STEP).read_to_end(&mut plain).map_err(damaged)?;
-        if plain.len() > limit {
-            return Err(too_large("decompressed, the body", limit));
-        } else if added == 0 {
-            return Ok(plain);
-        }
-        ticket.charge(added)?;
+    let open = || decoder(encoding, packed).map_err(damaged);
+    let size = io::copy(&mut open()?.take(limit as u64 + 1), &mut io::sink());
+    let size = size.map_err(damaged)? as usize;
+    if size > limit {
+        return Err(too_large("decompressed, the body", limit));
     }
+    ticket.charge(size)?;
+    let mut plain = vec![0; size];
+    open()?.read_exact(&mut plain).map_err(damaged)?;
+    Ok(plain)
+}
+
+fn decoder<'a>(encoding: &str, packed: &'a [u8]) -> io::Result<Box<dyn Read + 'a>> {
+    if encoding != "zstd" {
+        return Ok(Box::new(flate2::bufread::MultiGzDecoder::new(packed)));
+    }
+    let mut decoder = zstd::Decoder::with_buffer(packed)?;
+    decoder.window_log_max(ZSTD_WINDOW_LOG)?;
+    Ok(Box::new(decoder))
 }
 
 async fn split(request: Request, most: usize) -> Result<Vec<Vec<u8>>> {
@@ -135,7 +142,7 @@ async fn split(request: Request, most: usize) -> Result<Vec<Vec<u8>>> {
     let form = Multipart::from_request(request, &()).await;
     let mut form = form.map_err(|rejection| broken(rejection.body_text()))?;
     let mut files = Vec::new();
-    while let Some(part) = form.next_field().await.map_err(|error| broken(error.body_text()))? {
+    while let Some(mut part) = form.next_field().await.map_err(|error| broken(error.body_text()))? {
         if part.name() != Some("file") {
             let name = part.name().unwrap_or_default();
             return Err(Problem::invalid(format!("every part must be named 'file', not {name:?}")));
@@ -143,7 +150,12 @@ async fn split(request: Request, most: usize) -> Result<Vec<Vec<u8>>> {
             let detail = format!("a module may have {most} files at most");
             return Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, detail));
         }
-        files.push(part.bytes().await.map_err(|error| broken(error.body_text()))?.to_vec());
+        // `bytes` would make one copy more than is charged.
+        let mut file = Vec::new();
+        while let Some(chunk) = part.chunk().await.map_err(|error| broken(error.body_text()))? {
+            file.extend_from_slice(&chunk);
+        }
+        files.push(file);
     }
     if files.is_empty() { Err(Problem::invalid("the body has no 'file' part")) } else { Ok(files) }
 }

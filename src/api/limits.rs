@@ -9,6 +9,10 @@ use rustc_hash::FxHashMap;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::{Problem, Result};
+use crate::store::blocking;
+
+/// Bodies being decompressed or looked into at once. Each takes some memory that no ticket counts.
+const UNPACKING: usize = 4;
 
 #[derive(Clone, Debug, clap::Args)]
 #[group(id = "request-limits")]
@@ -45,6 +49,7 @@ pub struct Admission {
     pub limits: Limits,
     uploads: Arc<Semaphore>,
     memory: Arc<Semaphore>,
+    unpacking: Arc<Semaphore>,
     /// When this second began, and each address's requests in it.
     requests: Mutex<(Instant, FxHashMap<IpAddr, u32>)>,
 }
@@ -63,6 +68,7 @@ impl Admission {
         Self {
             uploads: Arc::new(Semaphore::new(limits.max_uploads.into())),
             memory: Arc::new(Semaphore::new(memory as usize)),
+            unpacking: Arc::new(Semaphore::new(UNPACKING)),
             requests: Mutex::new((Instant::now(), FxHashMap::default())),
             limits,
         }
@@ -81,6 +87,19 @@ impl Admission {
             most if *count <= most => Ok(()),
             most => Err(Problem::busy(format!("an address may send {most} requests a second"))),
         }
+    }
+
+    /// Runs `work` off the async threads, when it is its turn. The turn lasts even if the client leaves.
+    pub(super) async fn unpack<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> T {
+        let turn = Arc::clone(&self.unpacking).acquire_owned().await;
+        blocking(move || {
+            let _turn = turn;
+            work()
+        })
+        .await
     }
 
     pub(super) fn admit_body(&self) -> Result<Ticket> {
@@ -106,14 +125,39 @@ impl Ticket {
 #[cfg(test)]
 mod tests {
     use clap::{Args, Command, FromArgMatches};
+    use futures_util::FutureExt;
 
     use super::*;
 
+    fn admission(flag: &str) -> Admission {
+        let flags = Limits::augment_args(Command::new("serve")).get_matches_from(["serve", flag]);
+        Admission::new(Limits::from_arg_matches(&flags).unwrap())
+    }
+
+    #[test]
+    fn the_memory_always_has_room_for_three_of_the_largest_bodies() {
+        let mut ticket = admission("--max-upload-memory=0").admit_body().unwrap();
+        assert!(ticket.charge(3 * (256 << 20)).is_ok());
+        assert!(ticket.charge(1).is_err());
+    }
+
+    #[tokio::test]
+    async fn a_turn_at_unpacking_outlasts_its_client() {
+        let admission = admission("--max-uploads=100");
+        let abandon = |_| {
+            let (finish, wait) = std::sync::mpsc::channel::<()>();
+            admission.unpack(move || wait.recv()).now_or_never();
+            finish
+        };
+        let unfinished: Vec<_> = (0..=UNPACKING).map(abandon).collect();
+        let started = unfinished.iter().filter(|finish| finish.send(()).is_ok());
+        assert_eq!(started.count(), 4);
+        assert_eq!(admission.unpack(|| 7).await, 7);
+    }
+
     #[test]
     fn each_address_has_its_own_rate_and_each_second_starts_afresh() {
-        let flags = Limits::augment_args(Command::new("serve"));
-        let flags = flags.get_matches_from(["serve", "--max-request-rate=2"]);
-        let admission = Admission::new(Limits::from_arg_matches(&flags).unwrap());
+        let admission = admission("--max-request-rate=2");
         let start = admission.requests.lock().unwrap().0;
         let admitted = |host, milliseconds| {
             let now = start + Duration::from_millis(milliseconds);

@@ -19,7 +19,7 @@ use super::body::{File, FileParts, Files};
 use super::extract::{CommitPath, Wait, time};
 use super::{App, Problem, Result};
 use crate::report::{Options, Report};
-use crate::store::{self, CommitFacts, Contents, JobState, Upload, blocking};
+use crate::store::{self, CommitFacts, Contents, JobState, Upload};
 
 pub fn routes() -> OpenApiRouter<App> {
     let (schemas, mut paths, handler) = routes!(upload_module);
@@ -125,7 +125,8 @@ async fn upload_module(
     let as_table = prefers(request.headers(), TEXT_PLAIN);
     let order = app.store.upload_order().await?;
     let Files { files, ticket } = Files::from_request(request, &app).await?;
-    let contents = blocking(move || Contents::new(files, options)).await;
+    let (contents, ticket) =
+        app.admission.unpack(move || (Contents::new(files, options), ticket)).await;
     let id = app.store.upload(&upload, order, contents, app.admission.limits.max_queue).await?;
     drop(ticket);
 

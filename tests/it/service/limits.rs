@@ -1,11 +1,11 @@
 //! Each limit refuses what is past it, and nothing that is within it.
 
-use std::io::Cursor;
+use std::io::{Cursor, Write};
 
 use reqwest::blocking::Body;
 
 use super::{SlowUpload, distinct, form, good};
-use crate::support::{Answer, Ask, Server, eventually, example};
+use crate::support::{Answer, Ask, PROJECT, Server, eventually, example};
 
 #[track_caller]
 fn expect_busy(answer: &Answer, text: &str) {
@@ -36,11 +36,33 @@ fn body_size_before_and_after_decompression() {
 }
 
 #[test]
-fn a_small_body_that_unpacks_to_gigabytes_is_cut_short() {
+#[cfg(target_os = "linux")]
+fn small_bodies_that_unpack_to_gigabytes_are_refused_and_take_no_memory() {
     let server = Server::start();
     let frames = zstd::encode_all(&vec![0; 16 << 20][..], 1).unwrap().repeat(1000);
-    let request = server.request("POST", "/v1/analyze").header("content-encoding", "zstd");
-    request.body(frames).ask().expect_problem(413, "268435456");
+    let before = server.process.peak_memory();
+    std::thread::scope(|scope| {
+        for _ in 0..8 {
+            let request = server.request("POST", "/v1/analyze").header("content-encoding", "zstd");
+            scope.spawn(|| request.body(frames.clone()).ask().expect_problem(413, "268435456"));
+        }
+    });
+    // A quarter of what one such body would take, if it were kept up to the limit.
+    assert!(server.process.peak_memory() < before + 64);
+}
+
+#[test]
+fn the_window_of_a_zstd_body() {
+    let server = Server::start();
+    let send = |window_log| {
+        let mut encoder = zstd::Encoder::new(Vec::new(), 1).unwrap();
+        encoder.window_log(window_log).unwrap();
+        encoder.write_all(&good()).unwrap();
+        let request = server.request("POST", "/v1/analyze").header("content-encoding", "zstd");
+        request.body(encoder.finish().unwrap()).ask()
+    };
+    send(23).expect(200);
+    send(24).expect_problem(400, "too much memory");
 }
 
 #[test]
@@ -120,6 +142,30 @@ fn memory_of_uploads_in_flight() {
     assert!(slow.len() >= 2);
     drop(slow);
     eventually("the memory is given back", || another().status == 200);
+}
+
+#[test]
+fn what_a_body_unpacks_to_counts_toward_the_memory() {
+    let server = Server::with(&["--max-body-bytes", "100000", "--max-upload-memory", "300000"]);
+    let mut file = good();
+    file.resize(99_000, b'\n');
+    let packed = zstd::encode_all(&file[..], 1).unwrap();
+    // An upload keeps its memory until it is stored.
+    let [mut obstacle, mut database] = [(); 2].map(|()| server.database().session());
+    obstacle.execute("begin; lock projects");
+    let send = |path: &str| {
+        server.request("POST", path).header("content-encoding", "zstd").body(packed.clone()).ask()
+    };
+    std::thread::scope(|scope| {
+        let upload = || send(&format!("{PROJECT}/commits/a/modules?name=m")).expect(202);
+        let _uploads = [(); 2].map(|()| scope.spawn(upload));
+        let waiting = "pg_locks where relation = 'projects'::regclass and not granted";
+        eventually("both wait", || database.count(waiting) == 2);
+        let third = send("/v1/analyze");
+        obstacle.execute("commit");
+        expect_busy(&third, "memory");
+    });
+    send("/v1/analyze").expect(200);
 }
 
 #[test]
