@@ -9,8 +9,9 @@ use rayon::prelude::*;
 use super::llc::Llc;
 use super::{Failure, Outcome, Status};
 use crate::client::{self, Commit, CommitFlags, Module, Service, ServiceFlags};
-use crate::compare::count;
-use crate::report::Options;
+use crate::compare::{count, has_kernels};
+use crate::limits::Limits;
+use crate::report::{self, Options};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -32,7 +33,7 @@ pub struct Arguments {
     /// Only what changed was built: the commit inherits the other modules from its baseline.
     #[arg(long)]
     partial: bool,
-    /// Succeed with no modules, as a shard or a partial build may have none.
+    /// Succeed with no kernels, as a shard or a partial build may have none.
     #[arg(long)]
     allow_empty: bool,
     /// List the modules and their files, and post nothing.
@@ -67,6 +68,14 @@ pub fn run(arguments: Arguments) -> Outcome {
 
     let service = Service::new(arguments.service)?;
     let commit = Commit::detect(arguments.commit)?;
+    if !arguments.allow_empty
+        && !modules.iter().any(|module| may_have_kernels(module, &arguments.llc))
+    {
+        return Err(modules[0].fault(
+            "neither this nor any other module has a kernel or a shader; \
+             pass --allow-empty to post device functions alone",
+        ));
+    }
     // Even a lone job is a shard, so that the commit is not complete if the job dies halfway.
     let shard = arguments.shard.as_deref().unwrap_or("all");
     let shards = arguments.shards.unwrap_or(1);
@@ -97,6 +106,14 @@ pub fn run(arguments: Arguments) -> Outcome {
     let modules = count(modules.len(), "module");
     let _ = writeln!(std::io::stdout(), "Submitted {modules} ({sent}) for {}{branch}.", commit.id);
     Ok(Status::Success)
+}
+
+/// A module that cannot be read may have some. Its upload or its job will say what is wrong with it.
+fn may_have_kernels(module: &Module, llc: &Llc) -> bool {
+    let Ok(files) = module.read(llc) else { return true };
+    let files: Vec<&[u8]> = files.iter().map(Vec::as_slice).collect();
+    let options = Options { passes: Some("none".into()), reach: false, ..module.options.clone() };
+    report::analyze(&files, &options, &Limits::default()).ok().is_none_or(|it| has_kernels(&it))
 }
 
 fn listing(module: &Module) -> String {

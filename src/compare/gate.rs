@@ -6,7 +6,7 @@ use super::judge::{self, Mismatch};
 use super::policy::{OnPredicted, OnUnknown, Waivable};
 use super::rows::{basis, rank, summarize};
 use super::*;
-use crate::report::{Basis, Kind};
+use crate::report::{Basis, Kind, Report};
 
 pub struct Gate<'a> {
     policy: &'a Policy,
@@ -14,6 +14,8 @@ pub struct Gate<'a> {
     rows: Vec<Row>,
     reasons: Vec<Reason>,
     warnings: Vec<Reason>,
+    /// Modules without kernels whose functions grew.
+    grown_libraries: Vec<Reason>,
     compiler_changes: BTreeMap<(String, String), u32>,
     used_budgets: Vec<bool>,
     used_waivers: Vec<bool>,
@@ -38,6 +40,7 @@ impl<'a> Gate<'a> {
             rows: Vec::new(),
             reasons,
             warnings: Vec::new(),
+            grown_libraries: Vec::new(),
             compiler_changes: BTreeMap::new(),
             used_budgets: vec![false; policy.budgets.len()],
             used_waivers: vec![false; policy.waivers.len()],
@@ -86,8 +89,11 @@ impl<'a> Gate<'a> {
 
     pub fn compare_slots(&mut self, base: &Slot, head: &Slot) {
         let (before, after) = (self.entries(base), self.entries(head));
-        if base.report().is_none() || head.report().is_none() {
+        let (Some(old), Some(new)) = (base.report(), head.report()) else {
             return self.add_unpaired(head, KernelStatus::Uncompared, before, after);
+        };
+        if !has_kernels(new) {
+            self.check_library(head, old, new);
         }
         let change = compiler_change(base, head);
         let new_compiler = change.is_some();
@@ -123,6 +129,11 @@ impl<'a> Gate<'a> {
         if self.reasons.is_empty() && self.rows.iter().all(|row| row.head.is_none()) {
             self.reasons.push(Reason::new("no-kernels", "the head has no kernel or shader"));
         }
+        // Only a kernel whose figures are a floor can call into another module.
+        let may_be_called = self.rows.iter().flat_map(|row| &row.head).any(|head| head.lower_bound);
+        let gates = may_be_called && self.policy.unknown != OnUnknown::Warn;
+        if gates { &mut self.reasons } else { &mut self.warnings }
+            .append(&mut self.grown_libraries);
         self.warn_of_unused_rules();
         self.rows.sort_by(|a, b| rank(a).cmp(&rank(b)));
         let verdict = if self.rows.iter().any(Row::fails) {
@@ -147,6 +158,24 @@ impl<'a> Gate<'a> {
             summary: summarize(&self.rows),
             totals: figures::totals(&self.rows),
             kernels: self.rows,
+        }
+    }
+
+    /// A module whose head has no kernel or shader.
+    fn check_library(&mut self, slot: &Slot, base: &Report, head: &Report) {
+        if has_kernels(base) {
+            let message = format!("{} has kernels in the base but none in the head", slot.label());
+            self.waivable_reason(slot, Waivable::MissingModule, "missing-module", message);
+        } else if !self.with_functions
+            && let Some(name) = libraries::first_grown(base, head)
+        {
+            let message = format!(
+                "{} has only device functions, and {name} grew, which a kernel of another module \
+                 does not show; post linked binaries, or compare with --functions",
+                slot.label()
+            );
+            let reason = Reason::new("ungated-functions", message);
+            self.grown_libraries.push(reason.in_module(&slot.module));
         }
     }
 

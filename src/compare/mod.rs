@@ -9,6 +9,7 @@ mod filter;
 mod gate;
 mod input;
 mod judge;
+mod libraries;
 mod model;
 mod pairing;
 mod policy;
@@ -21,6 +22,7 @@ use std::collections::BTreeMap;
 
 pub use filter::Filter;
 pub use input::{Notes, Outcome, Side, SideState, Slot};
+pub use libraries::has_kernels;
 pub use model::*;
 pub use policy::Policy;
 #[cfg(feature = "service")]

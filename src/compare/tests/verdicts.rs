@@ -232,6 +232,40 @@ fn device_functions_are_compared_only_on_request() {
 }
 
 #[test]
+fn a_module_that_is_left_with_only_device_functions_is_missing() {
+    let demoted = FunctionReport { kind: Kind::Function, ..kernel("k", 256) };
+    let with = |functions: Vec<_>| side([slot("m", functions), slot("n", [kernel("other", 8)])]);
+    let base = with(vec![kernel("k", 8)]);
+    let rows = "k removed, other unchanged";
+    for head in [with(vec![demoted]), with(vec![])] {
+        let expected = format!("inconclusive | {rows} | missing-module");
+        assert_eq!(outline(&sides(&base, &head, "")), expected);
+        let waiver = "[[waiver]]\nmodule = 'm'\ncauses = ['missing-module']\nreason = 'retired'";
+        assert_eq!(sides(&base, &head, waiver).verdict, Verdict::Pass);
+    }
+}
+
+#[test]
+fn a_library_that_grew_is_inconclusive_if_a_kernel_may_call_it() {
+    let build = |name, vgprs, lower_bound| {
+        let helper = FunctionReport { kind: Kind::Function, ..kernel(name, vgprs) };
+        let caller = FunctionReport { lower_bound, ..kernel("k", 8) };
+        side([slot("library", [helper]), slot("m", [caller])])
+    };
+    for (name, vgprs, is_floor, policy, expected) in [
+        ("f", 64, true, "", "pass | k unchanged"),
+        ("g", 32, true, "", "pass | k unchanged"),
+        ("f", 65, true, "", "inconclusive | k unchanged | ungated-functions"),
+        ("g", 65, true, "", "inconclusive | k unchanged | ungated-functions"),
+        ("f", 65, true, "unknown = 'warn'", "pass | k unchanged |  | ungated-functions"),
+        ("f", 65, false, "", "pass | k unchanged |  | ungated-functions"),
+    ] {
+        let comparison = sides(&build("f", 64, is_floor), &build(name, vgprs, is_floor), policy);
+        assert_eq!(outline(&comparison), expected, "{name} {vgprs}");
+    }
+}
+
+#[test]
 fn filters_choose_rows_but_not_the_verdict() {
     let base = side([slot("m", [kernel("bad", 64), kernel("good", 128), kernel("same", 8)])]);
     let head = side([slot("m", [kernel("bad", 128), kernel("good", 64), kernel("same", 8)])]);

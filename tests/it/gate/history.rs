@@ -203,6 +203,23 @@ fn modules_that_cannot_be_judged_are_inconclusive() {
 }
 
 #[test]
+fn a_build_with_only_device_functions_is_refused() {
+    let server = Server::start();
+    let here = Workspace::repository(&server);
+    let library = "# llc -mcpu=gfx90a\n---\nname: f\nbody: |\n  bb.0:\n    SI_RETURN\n...\n";
+    here.write("library/device.mir", library);
+    here.commit("one");
+    here.expect("submit library", 2, &["library/device.mir", "has a kernel", "--allow-empty"]);
+    assert_eq!(server.database().session().count("commits"), 0);
+    here.expect("submit library build", 0, &["2 modules"]);
+
+    here.commit("two");
+    here.expect("submit library --partial --allow-empty", 0, &["1 module"]);
+    here.expect("compare", 0, &["1 unchanged"]);
+    here.expect("compare --functions", 0, &["2 unchanged"]);
+}
+
+#[test]
 fn ci_variables_name_the_branch() {
     let server = Server::start();
     let mut here = Workspace::repository(&server);
