@@ -14,8 +14,9 @@ use tracing::Instrument;
 
 use super::{AnalysisPool, Settings};
 use crate::error::Error;
+use crate::limits::Limits;
 use crate::metrics::METRICS;
-use crate::report::{self, REVISION};
+use crate::report::{self, Options, REVISION, Report};
 use crate::store::{self, Input, JobState, Packed, QUEUE_SCHEMA, Store, TASK, revision_flag};
 
 const MOST_ATTEMPTS: i32 = 3;
@@ -27,6 +28,7 @@ struct Worker {
     pool: AnalysisPool,
     /// A job that a worker died under runs alone, so that only the one that kills it is failed.
     company: Arc<RwLock<()>>,
+    analyzer: fn(&[&[u8]], &Options, &Limits) -> Result<Report, Error>,
 }
 
 #[derive(Deserialize, Serialize)]
@@ -45,7 +47,7 @@ impl TaskHandler for Analyze {
 
 /// Takes jobs until the process is told to stop, then finishes those that it has.
 pub async fn run_workers(store: Store, pool: AnalysisPool, settings: Settings) {
-    let worker = Worker { store, pool, company: Arc::default() };
+    let worker = Worker { store, pool, company: Arc::default(), analyzer: report::analyze };
     while settings.workers() > 0 && !worker.store.progress().is_stopping() {
         if let Err(error) = worker.serve(&settings).await {
             tracing::warn!(%error, "the workers lost the queue, and will try again");
@@ -124,10 +126,11 @@ impl Worker {
 
     async fn analyze(&self, input: Input) -> Result<Packed, Error> {
         let internal = |error: std::io::Error| Error::internal(error.to_string());
+        let analyzer = self.analyzer;
         let work = self.pool.run(move |limits| {
             let files = input.unpack().map_err(internal)?;
             let files: Vec<&[u8]> = files.iter().map(Vec::as_slice).collect();
-            Packed::report(&report::analyze(&files, &input.options, limits)?).map_err(internal)
+            Packed::report(&analyzer(&files, &input.options, limits)?).map_err(internal)
         });
         work.await
     }
@@ -159,5 +162,65 @@ fn record(error: Option<&Error>, took: Duration) {
             METRICS.job_failures.with_label_values(&[kind]).inc();
             tracing::warn!(milliseconds, kind, error = error.message, "job failed");
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::{Args, Command, FromArgMatches};
+
+    use super::*;
+    use crate::error::ErrorKind;
+    use crate::store::{CommitFacts, Contents, TestDatabase, Upload};
+
+    const KERNEL: &str = include_str!("../../examples/allocated/before/fir.mir");
+
+    async fn post(store: &Store, name: &str) -> i64 {
+        let upload = Upload {
+            project: "demo".into(),
+            commit: "a".into(),
+            facts: CommitFacts::default(),
+            name: name.into(),
+            variant: None,
+            compiler: None,
+            run: None,
+        };
+        let contents =
+            Contents::new(vec![format!("# {name}\n{KERNEL}").into()], Options::default());
+        store.upload(&upload, store.upload_order().await.unwrap(), contents, 100).await.unwrap()
+    }
+
+    #[tokio::test]
+    async fn a_job_that_panics_is_failed_at_once_and_the_worker_goes_on() {
+        let database = TestDatabase::start().await;
+        let store = &database.store;
+        let flags = Settings::augment_args(Command::new("worker"));
+        let flags = flags.get_matches_from(["worker", "--workers=2", "--threads=1"]);
+        let settings = Settings::from_arg_matches(&flags).unwrap();
+        let worker = Worker {
+            store: store.clone(),
+            pool: settings.pool().unwrap(),
+            company: Arc::default(),
+            analyzer: |files, options, limits| {
+                assert!(!files[0].starts_with(b"# cursed"), "a bug in a pass");
+                report::analyze(files, options, limits)
+            },
+        };
+
+        let finished = async |id| store.await_job(id, Duration::from_secs(90)).await.unwrap();
+        let (cursed, beside) = (post(store, "cursed").await, post(store, "beside").await);
+        let watch = async {
+            let (cursed, beside) = (finished(cursed).await, finished(beside).await);
+            let later = finished(post(store, "later").await).await;
+            store.progress().stop();
+            [cursed, beside, later]
+        };
+        let (served, jobs) = tokio::join!(worker.serve(&settings), watch);
+        served.unwrap();
+        let outcomes = jobs.each_ref().map(|job| (job.state, job.attempts));
+        assert_eq!(outcomes, [(JobState::Failed, 1), (JobState::Done, 1), (JobState::Done, 1)]);
+        let error = jobs[0].error.as_ref().unwrap();
+        assert_eq!(error.kind, ErrorKind::Internal);
+        assert!(error.message.contains("a bug in a pass"), "{error}");
     }
 }

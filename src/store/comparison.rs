@@ -176,3 +176,28 @@ type Pinned = Result<Commit, String>;
 fn is_current(slot: &Slot, revision: i32) -> bool {
     matches!(slot.state, JobState::Done | JobState::Failed) && slot.revision == Some(revision)
 }
+
+#[cfg(test)]
+mod tests {
+    use futures_util::FutureExt;
+
+    use super::*;
+    use crate::store::TestDatabase;
+
+    #[tokio::test]
+    async fn a_ninth_comparison_waits_until_one_is_dropped() {
+        let database = TestDatabase::start().await;
+        let sides = || database.store.sides(None, Some("a"), "b", Duration::ZERO);
+        let mut held = Vec::new();
+        for _ in 0..8 {
+            held.push(sides().await.unwrap());
+        }
+        let mut ninth = Box::pin(sides());
+        assert!(ninth.as_mut().now_or_never().is_none());
+        held.pop();
+        // The place that came free went straight to the one that was waiting for it.
+        assert_eq!(database.store.comparing.available_permits(), 0);
+        drop(ninth.await.unwrap());
+        assert_eq!(database.store.comparing.available_permits(), 1);
+    }
+}

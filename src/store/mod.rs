@@ -21,6 +21,8 @@ mod results;
 mod shards;
 mod slots;
 mod status;
+#[cfg(test)]
+mod testing;
 mod tokens;
 mod trends;
 mod uploads;
@@ -46,6 +48,8 @@ pub use queue::{QUEUE_SCHEMA, TASK, revision_flag};
 pub use results::{Input, Job, JobState, Packed};
 pub use slots::Slot;
 pub use status::{CommitDetail, CommitStatus, CommitSummary};
+#[cfg(test)]
+pub use testing::TestDatabase;
 pub use tokens::{Grant, Scope};
 pub use trends::{Point, Trend, TrendQuery};
 pub use uploads::{Contents, Upload};

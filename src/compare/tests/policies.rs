@@ -134,6 +134,8 @@ fn a_faulty_policy_is_refused_with_its_line() {
         assert_eq!(error.location.unwrap().line, line, "{text}");
     }
     assert!(Policy::parse("[[budget]]\nmin_waves = 1\n".repeat(1001).as_bytes()).is_err());
+    let parses = |size| Policy::parse(&vec![b'\n'; size]).is_ok();
+    assert!(parses(256 << 10) && !parses((256 << 10) + 1));
 }
 
 #[test]

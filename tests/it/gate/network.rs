@@ -8,6 +8,7 @@ use super::Workspace;
 
 const OK: &str = "200 OK\r\nContent-Type: application/json";
 const BUSY: &str = "503 Service Unavailable\r\nRetry-After: 0";
+const TOO_MANY: &str = "429 Too Many Requests\r\nRetry-After: 0";
 /// The connection is closed with no answer.
 const DROPPED: &str = "";
 
@@ -35,7 +36,7 @@ fn stand_in(answers: &'static [&str]) -> (Workspace, JoinHandle<Vec<String>>) {
 
 #[test]
 fn uploads_are_compressed_and_retried_and_completion_comes_last() {
-    let (mut here, requests) = stand_in(&[OK, BUSY, DROPPED, OK, OK]);
+    let (mut here, requests) = stand_in(&[OK, TOO_MANY, DROPPED, OK, OK]);
     here.variables.push(("WAVEGAUGE_TOKEN", "secret\n".to_owned()));
     here.expect("submit build --commit c1 --dynamic-lds 64", 0, &["Submitted 1 module"]);
 

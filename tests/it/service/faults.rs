@@ -190,6 +190,21 @@ fn sigterm_finishes_the_requests_and_jobs_under_way() {
 }
 
 #[test]
+fn a_second_signal_ends_the_drain_and_loses_nothing() {
+    let mut server = Server::with(&QUICK_RECOVERY);
+    let (mut stall, mut database) = (server.database().session(), server.database().session());
+    stall.execute("begin; lock kernels");
+    upload(&server, 0..1);
+    eventually("the job runs", || database.count("results where state = 'running'") == 1);
+    server.process.terminate();
+    server.process.await_log("draining");
+    server.process.terminate();
+    assert_eq!(server.process.wait(), Some(130));
+    stall.execute("commit");
+    check_each_is_stored_once(&Server::on(server.database(), &QUICK_RECOVERY), database, 1);
+}
+
+#[test]
 fn servers_can_start_and_migrate_at_once() {
     let database = Arc::new(Database::blank());
     let servers = std::thread::scope(|scope| {

@@ -3,9 +3,11 @@
 use std::io::{Cursor, Write};
 
 use reqwest::blocking::Body;
+use serde_json::json;
 
 use super::{SlowUpload, distinct, form, good};
 use crate::support::{Answer, Ask, PROJECT, Server, eventually, example};
+use crate::support::{repository, run, wavegauge};
 
 #[track_caller]
 fn expect_busy(answer: &Answer, text: &str) {
@@ -79,21 +81,105 @@ fn parts() {
 
 #[test]
 fn the_analyzers_limits_hold_for_requests_and_for_jobs() {
-    let file = example("before/blur.mir");
-    for (flag, value) in [
-        ("--max-functions", "1"),
-        ("--max-blocks", "1"),
-        ("--max-register-number", "10"),
-        ("--max-nesting", "1"),
-        ("--max-name-bytes", "8"),
+    let mir = example("before/blur.mir");
+    let bundle = std::fs::read(repository("tests/binaries/both.hipfb")).unwrap();
+    let lenient = Server::start();
+    for (flag, value, file, target) in [
+        ("--max-functions", "1", &mir, "gfx1030"),
+        ("--max-blocks", "1", &mir, "gfx1030"),
+        ("--max-register-number", "10", &mir, "gfx1030"),
+        ("--max-nesting", "1", &mir, "gfx1030"),
+        ("--max-name-bytes", "8", &mir, "gfx1030"),
+        // More than the file's own size.
+        ("--max-bundle-bytes", &(bundle.len() + 1).to_string(), &bundle, "gfx942"),
     ] {
         let server = Server::with(&[flag, value]);
-        for answer in
-            [server.post("/v1/analyze", &file), server.upload("a", "name=m&wait=90", &file)]
-        {
+        let options = format!("target={target}&passes=none");
+        let (path, query) = (format!("/v1/analyze?{options}"), format!("name=m&wait=90&{options}"));
+        for answer in [server.post(&path, file), server.upload("a", &query, file)] {
             assert_eq!(answer.expect(422)["kind"], "too-large", "{flag}: {}", answer.text);
         }
+        lenient.post(&path, file).expect(200);
     }
+}
+
+#[test]
+fn a_job_has_its_workers_limits_and_is_tried_again_when_posted_again() {
+    let server = Server::with(&["--workers", "0"]);
+    let mut strict = server.database().worker(&["--max-name-bytes", "2"]);
+    assert_eq!(server.upload("a", "name=fir&wait=90", good()).expect(422)["kind"], "too-large");
+    strict.terminate();
+    strict.wait();
+    let _lenient = server.database().worker(&[]);
+    server.upload("a", "name=fir&wait=90", good()).expect(200);
+}
+
+#[test]
+fn each_documented_flag_has_its_variable_and_its_default() {
+    let page = std::fs::read_to_string(repository("docs/limits.md")).unwrap();
+    let help = run(wavegauge().args(["serve", "-h"])).ok();
+    let help = help.split_once("\nLimits:").unwrap().1;
+    let rows: Vec<&str> = page.lines().filter_map(|line| line.strip_prefix("| `--")).collect();
+    assert_eq!(rows.len(), help.matches("[env: ").count());
+    for row in rows {
+        let (flag, cells) = row.split_once("` | ").unwrap();
+        let default = cells.split_once(" |").unwrap().0.replace(',', "");
+        let default: u64 = match default.split_once(' ') {
+            Some((number, "MiB")) => number.parse::<u64>().unwrap() << 20,
+            Some((number, "GiB")) => number.parse::<u64>().unwrap() << 30,
+            _ => default.trim_end_matches(" s").parse().unwrap(),
+        };
+        let variable = flag.to_uppercase().replace('-', "_");
+        let entry = help.split_once(&format!("--{flag} <")).unwrap().1;
+        let expected = format!("WAVEGAUGE_{variable}=] [default: {default}]");
+        assert!(entry.split_once("[env: ").unwrap().1.starts_with(&expected), "{flag}: {entry}");
+    }
+}
+
+#[test]
+fn the_length_of_each_name() {
+    let server = Server::start();
+    for (most, path) in [
+        (128, "@/commits/a/complete"),
+        (128, "demo/commits/@/complete"),
+        (128, "demo/commits/a/modules?name=m&parent=@"),
+        (512, "demo/commits/a/modules?name=@"),
+        (512, "demo/commits/a/modules?name=m&variant=@"),
+        (512, "demo/commits/a/modules?name=m&branch=@"),
+        (512, "demo/commits/a/modules?name=m&compiler=@"),
+        (512, "demo/commits/a/modules?name=m&run=@"),
+        (512, "demo/commits/a/complete?shard=@"),
+    ] {
+        let post = |length| {
+            server.post(&format!("/v1/projects/{}", path.replace('@', &"x".repeat(length))), "")
+        };
+        assert!(post(most).status < 300, "{path}");
+        post(most + 1).expect_problem(422, &most.to_string());
+    }
+}
+
+#[test]
+fn a_commits_parents_ancestry_and_shards() {
+    let server = Server::start();
+    for (field, most) in [("parents", 100), ("ancestry", 10_000), ("shards", 10_000)] {
+        let put = |count: u32| {
+            let ids: Vec<String> = (0..count).map(|number| format!("c{number}")).collect();
+            let value = if field == "shards" { json!(count) } else { json!(ids) };
+            server.put_commit(field, json!({field: value}))
+        };
+        put(most).expect(200);
+        put(most + 1).expect_problem(422, &most.to_string());
+    }
+}
+
+#[test]
+fn the_size_of_a_json_body() {
+    let server = Server::start();
+    let patch = |size: usize| {
+        server.request("PATCH", PROJECT).body(format!("{{{}}}", " ".repeat(size - 2))).ask()
+    };
+    patch(2 << 20).expect(200);
+    patch((2 << 20) + 1).expect_problem(413, "2097152");
 }
 
 #[test]
@@ -179,6 +265,8 @@ fn requests_a_second() {
     let server = Server::with(&["--max-request-rate", "1"]);
     let mut answers = std::iter::repeat_with(|| server.get("/v1/passes")).take(100);
     expect_busy(&answers.find(|answer| answer.status != 200).unwrap(), "a second");
-    server.get("/healthz").expect(200);
+    for probe in ["/healthz", "/readyz"].repeat(3) {
+        server.get(probe).expect(200);
+    }
     eventually("the next second comes", || server.get("/v1/passes").status == 200);
 }
