@@ -11,7 +11,7 @@ use utoipa_axum::routes;
 use super::auth::{Caller, ProjectPath};
 use super::body::{self, MAX_SETTINGS_BYTES};
 use super::extract::Wait;
-use super::{App, Result};
+use super::{App, Problem, Result};
 use crate::compare::{self, Comparison, Filter, Format, Policy, VERDICT_HEADER};
 use crate::store::{Project, blocking};
 
@@ -97,10 +97,10 @@ async fn answer(
         let comparison = sides.compare(&policy, &filter);
         let verdict = (HeaderName::from_static(VERDICT_HEADER), comparison.verdict.name());
         let headers = [(CONTENT_TYPE, format.content_type()), verdict];
-        let answer = (headers, compare::render(&comparison, format)).into_response();
+        let text = compare::render(&comparison, format);
         // Freeing thousands of reports takes a while, and the client need not wait for it.
         tokio::task::spawn_blocking(move || drop((comparison, sides)));
-        answer
+        Ok((headers, text.map_err(Problem::internal)?).into_response())
     });
-    Ok(work.await)
+    work.await
 }

@@ -53,20 +53,19 @@ struct Commits {
 
 pub fn run(arguments: Arguments) -> Outcome {
     let (policy, policy_file) = read_policy(arguments.policy.as_deref())?;
+    let unwritten = |error| Failure::bad_input(format!("cannot write the report: {error}"));
     let (verdict, report) = match arguments.before.as_deref().zip(arguments.after.as_deref()) {
         Some((before, after)) => {
             let [base, head] =
                 client::analyze_sides([before, after], &arguments.options, &arguments.llc)?;
             let result =
                 compare::compare(&base, &head, Notes::default(), &policy, &arguments.filter);
-            (result.verdict, compare::render(&result, arguments.format))
+            (result.verdict, compare::render(&result, arguments.format).map_err(unwritten)?)
         }
         None => ask_service(arguments, &policy_file)?,
     };
     match std::io::stdout().write_all(report.as_bytes()) {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
-            Err(Failure::bad_input(format!("cannot write the report: {error}")))
-        }
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(unwritten(error)),
         _ => Ok(match verdict {
             Verdict::Pass => Status::Success,
             Verdict::Regression => Status::Regression,

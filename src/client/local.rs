@@ -64,7 +64,8 @@ fn analyze_namesakes(modules: &[(usize, &Module)], llc: &Llc) -> Result<Vec<(usi
         };
         let target = report::module_target(&files, &module.options).unwrap_or_default();
         let (name, variant) = (module.name.clone(), module.variant.clone());
-        slots.push((side, Slot { module: name, target, variant, compiler: None, outcome }));
+        let slot = Slot { module: name, target, variant, compiler: None, outcome, whole: None };
+        slots.push((side, slot));
         inputs.push(input);
     }
     Ok(slots)

@@ -180,8 +180,9 @@ impl<'a> Gate<'a> {
     }
 
     fn entries(&self, slot: &Slot) -> Vec<Entry> {
-        let all = slot.report().into_iter().flat_map(Entry::all);
-        all.filter(|entry| self.with_functions || entry.kind != Kind::Function).collect()
+        Entry::all(slot)
+            .filter(|entry| self.with_functions || entry.kind != Kind::Function)
+            .collect()
     }
 
     /// Adds the last rows of a slot, and so also reports its doubts.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Baseline, Reason};
+use super::{Baseline, Reason, WholeEntries};
 use crate::report::Report;
 
 /// One commit, or one local file or folder.
@@ -35,6 +35,8 @@ pub struct Slot {
     /// The compiler as the uploader named it. The report has the one that the files name.
     pub compiler: Option<String>,
     pub outcome: Outcome,
+    /// Set where the outcome's report is only an outline.
+    pub whole: Option<Arc<WholeEntries>>,
 }
 
 #[derive(Clone, Debug)]

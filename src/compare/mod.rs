@@ -17,6 +17,7 @@ mod render;
 mod rows;
 #[cfg(test)]
 mod tests;
+mod whole;
 
 use std::collections::BTreeMap;
 
@@ -28,6 +29,7 @@ pub use policy::Policy;
 #[cfg(feature = "service")]
 pub use render::inert;
 pub use render::{Format, count, render, words};
+pub use whole::{WholeEntries, reduce_to_outline};
 
 use gate::Gate;
 

@@ -3,11 +3,10 @@
 use std::ops::Deref;
 use std::sync::Arc;
 
-use rayon::prelude::*;
-use serde::ser::{Error, SerializeSeq};
+use serde::ser::Error;
 use serde::{Deserialize, Serialize, Serializer};
-use serde_json::value::to_raw_value;
 
+use super::{Slot, WholeEntries};
 use crate::report::{FunctionReport, Report};
 
 #[derive(Clone, Debug, Serialize)]
@@ -29,19 +28,7 @@ pub struct Comparison {
     pub summary: Summary,
     pub totals: Vec<Total>,
     /// Worst first.
-    #[serde(serialize_with = "json_in_parallel")]
     pub kernels: Vec<Row>,
-}
-
-/// Ten thousand rows are 50 MB. They are made in batches, so that they are not all in memory twice.
-fn json_in_parallel<S: Serializer>(rows: &[Row], serializer: S) -> Result<S::Ok, S::Error> {
-    let mut list = serializer.serialize_seq(Some(rows.len()))?;
-    for batch in rows.chunks(512) {
-        for row in batch.par_iter().map(to_raw_value).collect::<Vec<_>>() {
-            list.serialize_element(&row.map_err(S::Error::custom)?)?;
-        }
-    }
-    list.end()
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -174,12 +161,24 @@ pub enum Cause {
 #[derive(Clone, Debug)]
 pub struct Entry {
     report: Arc<Report>,
+    whole: Option<Arc<WholeEntries>>,
     index: usize,
 }
 
 impl Entry {
-    pub(super) fn all(report: &Arc<Report>) -> impl Iterator<Item = Self> {
-        (0..report.functions.len()).map(|index| Self { report: Arc::clone(report), index })
+    pub(super) fn all(slot: &Slot) -> impl Iterator<Item = Self> {
+        slot.report().into_iter().flat_map(|report| {
+            let entry =
+                |index| Self { report: Arc::clone(report), whole: slot.whole.clone(), index };
+            (0..report.functions.len()).map(entry)
+        })
+    }
+
+    /// Does the slow part of writing it as JSON, which many threads can do at once.
+    pub(super) fn prepare_json(&self) {
+        if let Some(whole) = &self.whole {
+            whole.get(self.index);
+        }
     }
 
     pub(super) fn report(&self) -> &Report {
@@ -201,7 +200,9 @@ impl Deref for Entry {
 
 impl Serialize for Entry {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        FunctionReport::serialize(self, serializer)
+        let Some(whole) = &self.whole else { return FunctionReport::serialize(self, serializer) };
+        let damaged = || S::Error::custom("a stored report is damaged");
+        whole.get(self.index).ok_or_else(damaged)?.serialize(serializer)
     }
 }
 

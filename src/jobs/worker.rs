@@ -22,13 +22,15 @@ use crate::store::{self, Input, JobState, Packed, QUEUE_SCHEMA, Store, TASK, rev
 const MOST_ATTEMPTS: i32 = 3;
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
 
+type Analyzer = fn(&[&[u8]], &Options, &Limits) -> Result<Report, Error>;
+
 #[derive(Clone, Debug)]
 struct Worker {
     store: Store,
     pool: AnalysisPool,
     /// A job that a worker died under runs alone, so that only the one that kills it is failed.
     company: Arc<RwLock<()>>,
-    analyzer: fn(&[&[u8]], &Options, &Limits) -> Result<Report, Error>,
+    analyzer: Analyzer,
 }
 
 #[derive(Deserialize, Serialize)]
@@ -130,7 +132,7 @@ impl Worker {
         let work = self.pool.run(move |limits| {
             let files = input.unpack().map_err(internal)?;
             let files: Vec<&[u8]> = files.iter().map(Vec::as_slice).collect();
-            Packed::report(&analyzer(&files, &input.options, limits)?).map_err(internal)
+            Packed::report(analyzer(&files, &input.options, limits)?).map_err(internal)
         });
         work.await
     }

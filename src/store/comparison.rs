@@ -151,17 +151,16 @@ impl Store {
         let slots = drafts.iter().flat_map(|draft| &draft.slots);
         let current: Vec<i64> =
             slots.filter(|slot| is_current(slot, revision)).map(|slot| slot.job).collect();
-        let outcomes = self.outcomes(&current).await?;
-        let fill = |slot: Slot| compare::Slot {
-            outcome: match outcomes.get(&slot.job) {
-                Some(Ok(report)) => Outcome::Done(report.clone()),
-                Some(Err(error)) => Outcome::Failed(error.to_string()),
-                None => Outcome::Pending,
-            },
-            module: slot.name,
-            target: slot.target.unwrap_or_default(),
-            variant: slot.variant,
-            compiler: slot.compiler,
+        let outcomes = self.outlines(&current).await?;
+        let fill = |slot: Slot| {
+            let (outcome, whole) = match outcomes.get(&slot.job).cloned() {
+                Some(Ok((outline, whole))) => (Outcome::Done(outline), Some(whole)),
+                Some(Err(error)) => (Outcome::Failed(error.to_string()), None),
+                None => (Outcome::Pending, None),
+            };
+            let Slot { name: module, target, variant, compiler, .. } = slot;
+            let target = target.unwrap_or_default();
+            compare::Slot { module, target, variant, compiler, outcome, whole }
         };
         Ok(drafts.map(|draft| compare::Side {
             commit: draft.commit,

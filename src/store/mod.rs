@@ -17,6 +17,7 @@ pub mod names;
 mod progress;
 mod projects;
 mod queue;
+mod reports;
 mod results;
 mod shards;
 mod slots;

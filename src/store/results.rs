@@ -1,23 +1,16 @@
 //! Results as jobs: what a worker takes, what it leaves, and what clients see of it.
 
-use std::io::{self, Read};
-use std::sync::Arc;
+use std::io;
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
-use rayon::prelude::*;
-use rustc_hash::FxHashMap;
 use serde::Serialize;
 use sqlx::FromRow;
-use sqlx::types::Json;
-use zstd::zstd_safe::DCtx;
 
-use super::uploads::ZSTD_LEVEL;
-use super::{Error, Result, Store, blocking, figures, names, progress, queue};
+use super::{Error, Result, Store, figures, names, progress, queue, reports};
+use crate::compare::reduce_to_outline;
 use crate::error::Error as AnalysisError;
 use crate::report::{Options, REVISION, Report};
-
-pub type Outcome = Result<Arc<Report>, AnalysisError>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, sqlx::Type, utoipa::ToSchema)]
 #[serde(rename_all = "lowercase")]
@@ -62,6 +55,7 @@ impl Input {
 #[derive(Debug, Default)]
 pub struct Packed {
     report: Option<Vec<u8>>,
+    outline: Option<Vec<u8>>,
     rules: Option<&'static str>,
     compiler: Option<String>,
     kernels: Option<String>,
@@ -70,12 +64,15 @@ pub struct Packed {
 
 impl Packed {
     /// Call it off the async threads.
-    pub fn report(report: &Report) -> io::Result<Self> {
+    pub fn report(mut report: Report) -> io::Result<Self> {
+        let whole = reports::pack(&report)?;
+        reduce_to_outline(&mut report);
         Ok(Self {
-            report: Some(zstd::bulk::compress(&serde_json::to_vec(report)?, ZSTD_LEVEL)?),
+            report: Some(whole),
+            outline: Some(reports::pack(&report)?),
             rules: Some(report.rules.name()),
             compiler: report.compiler.as_deref().map(names::storable),
-            kernels: Some(figures::rows(report)?),
+            kernels: Some(figures::rows(&report)?),
             error: None,
         })
     }
@@ -152,7 +149,7 @@ impl Store {
             "update results
              set state = case when $2::bytea is null then 'failed' else 'done' end,
                  finished_at = now(), report = $2, error = $3::text::json, revision = $4,
-                 rules = $5, compiler = $6
+                 rules = $5, compiler = $6, outline = $7
              where id = $1 and state in ('queued', 'running')",
         )
         .bind(id)
@@ -161,6 +158,7 @@ impl Store {
         .bind(REVISION)
         .bind(outcome.rules)
         .bind(&outcome.compiler)
+        .bind(&outcome.outline)
         .execute(&mut *transaction)
         .await?;
         if updated.rows_affected() > 0 {
@@ -174,28 +172,5 @@ impl Store {
     /// Moves the queue on after a job that needed no work.
     pub async fn skip_job(&self) -> Result<()> {
         queue::wake_workers(&mut *self.pool.acquire().await?).await
-    }
-
-    /// The outcomes of those of the results that have one.
-    pub async fn outcomes(&self, ids: &[i64]) -> Result<FxHashMap<i64, Outcome>> {
-        type Row = (i64, Option<Vec<u8>>, Option<Json<AnalysisError>>);
-        let rows: Vec<Row> = sqlx::query_as(
-            "select id, report, error from results where id = any ($1) and revision is not null",
-        )
-        .bind(ids)
-        .fetch_all(&self.pool)
-        .await?;
-        let read = |(context, json): &mut (DCtx<'static>, String), (id, report, error): Row| {
-            if let Some(error) = error {
-                return Ok((id, Err(error.0)));
-            }
-            let packed = report.unwrap_or_default();
-            json.clear();
-            zstd::Decoder::with_context(&packed[..], context).read_to_string(json)?;
-            io::Result::Ok((id, Ok(Arc::new(serde_json::from_str(json)?))))
-        };
-        // Rayon's global pool, so that a read never waits behind an analysis.
-        let outcomes = rows.into_par_iter().map_init(Default::default, read);
-        Ok(blocking(move || outcomes.collect::<io::Result<_>>()).await?)
     }
 }

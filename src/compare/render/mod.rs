@@ -6,9 +6,12 @@ mod markdown;
 mod text;
 pub mod words;
 
+use std::io;
+
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::Comparison;
+use super::{Comparison, Entry};
 #[cfg(feature = "service")]
 pub use csv::inert;
 pub use words::count;
@@ -39,13 +42,17 @@ impl Format {
     }
 }
 
-pub fn render(comparison: &Comparison, format: Format) -> String {
-    const IN_MEMORY: &str = "a comparison can be written to memory";
-    match format {
-        Format::Json => serde_json::to_string(comparison).expect(IN_MEMORY) + "\n",
+/// It fails only if a stored report is damaged.
+pub fn render(comparison: &Comparison, format: Format) -> io::Result<String> {
+    Ok(match format {
+        Format::Json => {
+            let entries = comparison.kernels.par_iter().flat_map_iter(|row| [&row.base, &row.head]);
+            entries.filter_map(Option::as_ref).for_each(Entry::prepare_json);
+            serde_json::to_string(comparison)? + "\n"
+        }
         Format::Text => text::render(comparison),
         Format::Markdown => markdown::render(comparison),
-        Format::Junit => junit::render(comparison).expect(IN_MEMORY),
-        Format::Csv => csv::render(comparison).expect(IN_MEMORY),
-    }
+        Format::Junit => junit::render(comparison)?,
+        Format::Csv => csv::render(comparison)?,
+    })
 }

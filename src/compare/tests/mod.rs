@@ -10,6 +10,10 @@ use super::*;
 use crate::report::{Basis, FunctionReport, Kind, Report, Resources, TargetReport};
 use crate::target::{OccupancyQuery, Rules, calculate_occupancy};
 
+fn render(comparison: &Comparison, format: Format) -> String {
+    super::render(comparison, format).unwrap()
+}
+
 /// A measured gfx942 kernel with workgroups of 256. Its body differs with its name and figures.
 fn kernel(name: &str, vgprs: u32) -> FunctionReport {
     let resources = Resources {
@@ -88,6 +92,7 @@ fn slot(module: &str, functions: impl Into<Vec<FunctionReport>>) -> Slot {
         variant: None,
         compiler: None,
         outcome: Outcome::Done(Arc::new(report)),
+        whole: None,
     }
 }
 

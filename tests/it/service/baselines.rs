@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{BROKEN, good, spilling};
-use crate::support::{Ask, PROJECT, Server, column};
+use crate::support::{Ask, PROJECT, Server, column, example};
 
 fn push(server: &Server, commit: &str, branch: &str, ancestry: &[&str], file: Vec<u8>) {
     server.put_commit(commit, json!({"branch": branch, "ancestry": ancestry})).expect(200);
@@ -151,4 +151,38 @@ fn a_policy_is_posted_and_each_format_carries_the_verdict() {
     }
     let filtered = server.compare("head=b&status=improved");
     assert_eq!((&filtered["verdict"], &filtered["kernels"]), (&json!("regression"), &json!([])));
+}
+
+#[test]
+fn a_rows_sides_are_the_reports_whole_entries() {
+    let server = Server::start();
+    let entries = ["before", "after"].map(|commit| {
+        let file = example(&format!("{commit}/histogram.mir"));
+        server.upload(commit, "name=m&wait=90", file).expect(200)["functions"].clone()
+    });
+    assert_ne!(entries[1][0]["passes"], json!([]));
+    let check = || {
+        let rows = &server.compare("base=before&head=after")["kernels"];
+        for (side, entries) in ["base", "head"].iter().zip(&entries) {
+            let sides: Vec<&Value> =
+                rows.as_array().unwrap().iter().map(|row| &row[side]).collect();
+            assert!(
+                entries.as_array().unwrap().iter().all(|entry| sides.contains(&entry)),
+                "{side}"
+            );
+        }
+    };
+    check();
+    let mut database = server.database().session();
+    assert_eq!(database.count("results where length(outline) < length(report)"), 2);
+    database.execute("update results set outline = null");
+    check();
+}
+
+#[test]
+fn a_damaged_report_is_an_error_and_no_verdict() {
+    let server = Server::start();
+    server.upload("a", "name=m&wait=90", good()).expect(200);
+    server.database().session().execute("update results set report = 'x'");
+    server.get(&format!("{PROJECT}/compare?base=a&head=a")).expect(500);
 }
