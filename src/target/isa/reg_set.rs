@@ -82,14 +82,6 @@ impl RegSet {
         bits & self.word(at) != 0 || rest.is_some_and(|bits| bits & self.word(at + 1) != 0)
     }
 
-    /// The lanes of the register whose units are in the set.
-    #[inline]
-    pub fn lanes(&self, reg: PhysReg) -> LaneMask {
-        let ((at, bits, rest), shift) = (Self::bits(reg), reg.first % 64);
-        let upper = rest.map_or(0, |bits| (self.word(at + 1) & bits) << (64 - shift));
-        LaneMask((self.word(at) & bits) >> shift | upper)
-    }
-
     /// Returns whether the set grew.
     pub fn union_with(&mut self, other: &Self) -> bool {
         let mut added = 0;
