@@ -13,12 +13,12 @@ use crate::error::{Error, Result};
 use crate::mir::{Block, Function, Inst, VReg};
 use crate::target::isa::LaneMask;
 
-/// The live sets of one function may have this many entries, about 2 GiB, which is far past any that could compile.
+/// The live sets of one function may have this many entries, about 1 GiB, which is far past any that could compile.
 const MOST_ENTRIES: usize = 1 << 26;
 
 pub struct Liveness {
-    live_in: Grouped<(VReg, LaneMask)>,
-    live_out: Grouped<(VReg, LaneMask)>,
+    live_in: LiveSets,
+    live_out: LiveSets,
     /// The registers that are read somewhere with lanes undefined, and the lanes that are defined at such a read.
     partly_defined: EntitySet<VReg>,
     defined_at_use: FxHashMap<(Inst, VReg), LaneMask>,
@@ -108,13 +108,20 @@ impl Liveness {
     }
 
     /// In register order. A PHI's result is not live into its block.
-    pub fn live_in(&self, block: Block) -> &[(VReg, LaneMask)] {
-        self.live_in.get(block.index())
+    pub fn live_in(&self, block: Block) -> impl Iterator<Item = (VReg, LaneMask)> {
+        self.live_in.get(block)
+    }
+
+    pub fn lanes_in(&self, block: Block, vreg: VReg) -> LaneMask {
+        let LiveSets { members, values } = &self.live_in;
+        let members = members.get(block.index());
+        let found = members.binary_search_by_key(&vreg, |&value| values[value as usize].0);
+        found.map_or(LaneMask::NONE, |at| values[members[at] as usize].1)
     }
 
     /// In register order, with what the successors' PHIs read.
-    pub fn live_out(&self, block: Block) -> &[(VReg, LaneMask)] {
-        self.live_out.get(block.index())
+    pub fn live_out(&self, block: Block) -> impl Iterator<Item = (VReg, LaneMask)> {
+        self.live_out.get(block)
     }
 
     /// Those of `lanes`, which `inst` names in a use, that hold a value there.
@@ -135,9 +142,8 @@ impl Liveness {
         let mut defined = vec![(None, LaneMask::NONE); func.vregs.len()];
         for &block in &func.layout {
             self.live_in
-                .get(block.index())
-                .iter()
-                .for_each(|&(vreg, lanes)| defined[vreg.index()] = (Some(block), lanes));
+                .get(block)
+                .for_each(|(vreg, lanes)| defined[vreg.index()] = (Some(block), lanes));
             for &inst in
                 func.blocks[block].insts.iter().filter(|&&inst| func.affects_liveness(inst))
             {
@@ -296,29 +302,44 @@ impl Walk<'_> {
     }
 }
 
-/// The blocks in which each register is live. A register has the same lanes in most of them, so those are kept once.
+/// A set for each block. A register has the same lanes in most of its blocks, so the sets share that pair.
+struct LiveSets {
+    /// By block, indices into `values`.
+    members: Grouped<u32>,
+    values: Vec<(VReg, LaneMask)>,
+}
+
+impl LiveSets {
+    fn get(&self, block: Block) -> impl Iterator<Item = (VReg, LaneMask)> {
+        self.members.get(block.index()).iter().map(|&value| self.values[value as usize])
+    }
+}
+
+/// The blocks in which each register is live.
 #[derive(Default)]
 struct Sightings {
     blocks: Vec<Block>,
-    /// A register, its lanes, and their stretch of `blocks`.
-    runs: Vec<(VReg, LaneMask, std::ops::Range<u32>)>,
+    values: Vec<(VReg, LaneMask)>,
+    /// Where each value's stretch of `blocks` starts.
+    starts: Vec<u32>,
 }
 
 impl Sightings {
     fn push(&mut self, block: Block, vreg: VReg, lanes: LaneMask) {
-        let at = self.blocks.len() as u32;
-        self.blocks.push(block);
-        match self.runs.last_mut() {
-            Some(run) if (run.0, run.1) == (vreg, lanes) => run.2.end += 1,
-            _ => self.runs.push((vreg, lanes, at..at + 1)),
+        if self.values.last() != Some(&(vreg, lanes)) {
+            self.values.push((vreg, lanes));
+            self.starts.push(self.blocks.len() as u32);
         }
+        self.blocks.push(block);
     }
 
-    fn by_block(self, func: &Function<'_>) -> Grouped<(VReg, LaneMask)> {
-        let pairs = self.runs.iter().flat_map(|(vreg, lanes, stretch)| {
-            stretch.clone().map(|at| (self.blocks[at as usize].as_u32(), (*vreg, *lanes)))
+    fn by_block(mut self, func: &Function<'_>) -> LiveSets {
+        self.starts.push(self.blocks.len() as u32);
+        let pairs = self.starts.windows(2).zip(0..).flat_map(|(ends, value)| {
+            let blocks = &self.blocks[ends[0] as usize..ends[1] as usize];
+            blocks.iter().map(move |block| (block.as_u32(), value))
         });
-        Grouped::new(func.blocks.len(), pairs, (VReg::new(0), LaneMask::NONE))
+        LiveSets { members: Grouped::new(func.blocks.len(), pairs, 0), values: self.values }
     }
 }
 

@@ -59,10 +59,10 @@ impl LiveLanes {
         Self { lanes: vec![LaneMask::NONE; func.vregs.len()], members: Vec::new(), counts: [0; 4] }
     }
 
-    pub fn reset(&mut self, func: &Function<'_>, live: &[(VReg, LaneMask)]) {
+    pub fn reset(&mut self, func: &Function<'_>, live: impl Iterator<Item = (VReg, LaneMask)>) {
         self.members.drain(..).for_each(|vreg| self.lanes[vreg.index()] = LaneMask::NONE);
         self.counts = [0; 4];
-        live.iter().for_each(|&(vreg, lanes)| self.set(func, vreg, lanes));
+        live.for_each(|(vreg, lanes)| self.set(func, vreg, lanes));
     }
 
     pub fn get(&self, vreg: VReg) -> LaneMask {

@@ -111,11 +111,7 @@ fn liveness_agrees_with_plain_iteration() {
                 func.successors(block).for_each(|next| defined[next] |= at_end);
             }
             for &block in &func.layout {
-                let found = liveness
-                    .live_in(block)
-                    .iter()
-                    .find(|each| each.0 == vreg)
-                    .map_or(LaneMask::NONE, |each| each.1);
+                let found = liveness.lanes_in(block, vreg);
                 assert_eq!(
                     found,
                     read[block] & defined[block],

@@ -106,7 +106,8 @@ pub struct BlockData {
     pub label: Span,
     pub insts: Vec<Inst>,
     pub successors: Vec<Edge>,
-    pub liveins: Vec<(PhysReg, Option<u64>)>,
+    /// Each with its lane mask, if one was written.
+    pub liveins: Vec<(PhysReg, Option<Symbol>)>,
 }
 
 #[derive(Clone, Debug)]

@@ -6,7 +6,7 @@ use super::{Block, VReg, flag_set};
 use crate::target::isa::{PhysReg, SubReg};
 
 /// Interned operand text: equal symbols of one function have equal text.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Symbol(u32);
 entity_impl!(Symbol);
 

@@ -111,7 +111,7 @@ fn print_block(
     }
     if !data.liveins.is_empty() {
         let regs = data.liveins.iter().map(|(reg, lanes)| match lanes {
-            Some(lanes) => format!("${reg}:0x{lanes:016X}"),
+            Some(lanes) => format!("${reg}:{}", func.symbol(*lanes)),
             None => format!("${reg}"),
         });
         let _ = writeln!(out, "    liveins: {}", regs.collect::<Vec<_>>().join(", "));

@@ -138,8 +138,8 @@ fn only_for_second_arm(func: &Function<'_>, liveness: &Liveness, shape: &IfElse)
         join_phis.flat_map(|&phi| func.phi_inputs(phi)).filter(|input| input.1 == shape.flow);
     let read = in_flow.chain(passed_on.map(|(reg, _)| reg)).filter(|reg| reg.reads());
     let mut needed: FxHashSet<VReg> = read.filter_map(RegOperand::vreg).collect();
-    needed.extend(liveness.live_in(shape.join).iter().map(|&(vreg, _)| vreg));
-    let live = liveness.live_in(shape.flow).iter().map(|&(vreg, _)| vreg);
+    needed.extend(liveness.live_in(shape.join).map(|(vreg, _)| vreg));
+    let live = liveness.live_in(shape.flow).map(|(vreg, _)| vreg);
     live.filter(|vreg| func.vregs[*vreg].bank != Bank::Sgpr && !needed.contains(vreg)).collect()
 }
 

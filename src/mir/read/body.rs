@@ -112,7 +112,12 @@ impl Reader<'_, '_> {
         self.cursor.expect("$")?;
         if !self.cursor.eat("noreg") {
             let reg = self.phys_reg()?;
-            let lanes = if self.cursor.eat(":") { Some(self.cursor.integer()?) } else { None };
+            let mut lanes = None;
+            if self.cursor.eat(":") {
+                let start = self.cursor.at;
+                self.cursor.integer()?;
+                lanes = Some(self.symbol(Span::new(start, self.cursor.at)));
+            }
             self.func.blocks[block].liveins.push((reg, lanes));
         }
         Ok(())

@@ -107,8 +107,11 @@ impl Tracked {
         first..first + usize::from(reg.sub.count >> self.part_shift)
     }
 
-    fn parts_in(&self, live: &[(VReg, LaneMask)]) -> impl Iterator<Item = usize> {
-        live.iter().flat_map(move |&(vreg, lanes)| {
+    fn parts_in(
+        &self,
+        live: impl Iterator<Item = (VReg, LaneMask)>,
+    ) -> impl Iterator<Item = usize> {
+        live.flat_map(move |(vreg, lanes)| {
             let parts = self.parts(vreg);
             let first = parts.start;
             parts.filter(move |part| lanes.0 >> ((part - first) << self.part_shift) & 1 != 0)
@@ -176,7 +179,7 @@ impl Ranges {
         let sources = sole_sources(func, tracked);
         let mut crosses_blocks = EntitySet::new();
         for &block in &order {
-            crosses_blocks.extend(liveness.live_in(block).iter().map(|&(vreg, _)| vreg));
+            crosses_blocks.extend(liveness.live_in(block).map(|(vreg, _)| vreg));
         }
         let mut builder = Builder {
             tracked,

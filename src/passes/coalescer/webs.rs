@@ -177,7 +177,7 @@ impl Webs {
         for &block in &func.layout {
             context.deadline.check()?;
             let start = code.slots.of_block[block].start;
-            for &(vreg, lanes) in code.liveness.live_in(block) {
+            for (vreg, lanes) in code.liveness.live_in(block) {
                 let whole = RegOperand::new(vreg, RegFlags::NONE);
                 let Some(place) = self.groups.place(whole) else { continue };
                 let lane_numbers = (0..64).step_by(self.groups.lanes_per_part());

@@ -136,11 +136,10 @@ pub fn check(
             checker.block(block, entries[block].as_ref().unwrap_or(&Holders::default()))?;
             let exit = checker.state.holders();
             for successor in before.successors(block) {
-                let live = liveness.live_in(successor);
                 let is_live = |symbol: Symbol| match symbol {
-                    Symbol::Lane(vreg, lane) => live
-                        .binary_search_by_key(&vreg, |each| each.0)
-                        .is_ok_and(|at| live[at].1.overlaps(LaneMask(1 << lane))),
+                    Symbol::Lane(vreg, lane) => {
+                        liveness.lanes_in(successor, vreg).overlaps(LaneMask(1 << lane))
+                    }
                     Symbol::Unit(_) => true,
                 };
                 let is_new = entries[successor].is_none();

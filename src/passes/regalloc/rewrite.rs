@@ -342,6 +342,7 @@ impl Rewriter<'_, '_, '_> {
         for block in func.blocks.values_mut() {
             block.liveins.sort_unstable();
             block.liveins.dedup();
+            block.liveins.shrink_to_fit();
         }
     }
 }

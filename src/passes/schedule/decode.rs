@@ -103,7 +103,7 @@ impl<'f> Decoder<'_, 'f> {
     }
 
     fn enter(&mut self, block: Block) {
-        self.liveness.live_out(block).iter().for_each(|&(vreg, lanes)| self.set_live(vreg, lanes));
+        self.liveness.live_out(block).for_each(|(vreg, lanes)| self.set_live(vreg, lanes));
         for (position, &inst) in (0..).zip(&self.func.blocks[block].insts) {
             for vreg in self.func.regs(inst).filter(|reg| reg.is_def()).filter_map(|reg| reg.vreg())
             {
@@ -115,10 +115,7 @@ impl<'f> Decoder<'_, 'f> {
     }
 
     fn leave(&mut self, block: Block) {
-        self.liveness
-            .live_in(block)
-            .iter()
-            .for_each(|&(vreg, _)| self.set_live(vreg, LaneMask::NONE));
+        self.liveness.live_in(block).for_each(|(vreg, _)| self.set_live(vreg, LaneMask::NONE));
     }
 
     fn step_back(&mut self, inst: Inst) {
