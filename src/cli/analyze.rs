@@ -2,10 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
+use rayon::prelude::*;
+
 use super::llc::Llc;
 use super::{Failure, Outcome, Status, files};
 use crate::limits::Limits;
 use crate::report::{self, Options, Report};
+
+/// Enough to keep the cores busy, and few enough that reports appear as the work goes on.
+const FILES_AT_ONCE: usize = 64;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -35,8 +40,12 @@ pub fn run(arguments: Arguments) -> Outcome {
     if is_several && !arguments.attach.is_empty() {
         return Err(Failure::bad_input("--attach adds to one module: give one FILE with it"));
     }
-    for (index, path) in arguments.files.iter().enumerate() {
-        let report = analyze(path, &arguments)?;
+    let reports = arguments.files.chunks(FILES_AT_ONCE).flat_map(|paths| match paths {
+        [path] => vec![analyze(path, &arguments)],
+        _ => paths.par_iter().map(|path| analyze(path, &arguments)).collect(),
+    });
+    for (index, (path, report)) in arguments.files.iter().zip(reports).enumerate() {
+        let report = report?;
         files::print(&match arguments.format {
             Format::Json => serde_json::to_string(&report).map_err(Failure::bad_input)? + "\n",
             Format::Text if is_several => format!(

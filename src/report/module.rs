@@ -1,8 +1,6 @@
 //! The analysis of one MIR file: each function on its own and in parallel, then the call graph.
 
-use rayon::prelude::*;
-
-use super::order::{self, Step};
+use super::order::{self, Step, Threads};
 use super::{
     Basis, Finding, FunctionReport, Kind, Options, PassReport, PressureLimits, Resources, Severity,
     Stage, TargetReport,
@@ -14,8 +12,9 @@ use crate::mir::{Document, Function, Module};
 use crate::passes::{Context, Pipeline};
 use crate::target::{Budget, Target, TargetSources, Usage};
 
-/// With no pass to run, a smaller file is done in a few dozen milliseconds, and threads only add to its cost.
+/// A smaller file is done in a few dozen milliseconds, and starting threads for it adds a tenth to its cost.
 const READ_IN_PARALLEL_FROM: usize = 8 << 20;
+const COMPILE_IN_PARALLEL_FROM: usize = 3 << 20;
 
 /// A function's report, with what is needed to work out its occupancy again from other figures.
 pub struct Analyzed {
@@ -98,14 +97,19 @@ impl<'s> Analysis<'s> {
             if waits { Ok(Step::Waiting(Box::new(func))) } else { compile(func) }
         };
         let documents = &self.module.documents;
-        let is_brief = documents.len() == 1
-            || (self.pipeline.is_empty() && self.bytes < READ_IN_PARALLEL_FROM);
-        let steps: Vec<_> = if is_brief {
-            documents.iter().map(start).collect()
+        let threads = self.threads();
+        order::finish(threads.map(documents.iter().collect(), start)?, ir, threads, compile)
+    }
+
+    fn threads(&self) -> Threads {
+        let least =
+            if self.pipeline.is_empty() { READ_IN_PARALLEL_FROM } else { COMPILE_IN_PARALLEL_FROM };
+        let is_in_pool = rayon::current_thread_index().is_some();
+        if self.module.documents.len() > 1 && (is_in_pool || self.bytes >= least) {
+            Threads::Pool
         } else {
-            documents.par_iter().map(start).collect()
-        };
-        order::finish(steps.into_iter().collect::<Result<_>>()?, ir, compile)
+            Threads::Current
+        }
     }
 
     fn compile(&self, mut func: Function<'s>) -> Result<Compiled<'s>> {

@@ -21,6 +21,27 @@ pub enum Step<'s, T> {
     Waiting(Box<Function<'s>>),
 }
 
+/// Where the functions of one round are compiled.
+#[derive(Clone, Copy)]
+pub enum Threads {
+    Current,
+    Pool,
+}
+
+impl Threads {
+    /// The error is that of the first item to have one, whichever thread comes to it first.
+    pub fn map<T: Send, U: Send>(
+        self,
+        items: Vec<T>,
+        work: impl Fn(T) -> Result<U> + Send + Sync,
+    ) -> Result<Vec<U>> {
+        match self {
+            Self::Current => items.into_iter().map(work).collect(),
+            Self::Pool => items.into_par_iter().map(work).collect::<Vec<_>>().into_iter().collect(),
+        }
+    }
+}
+
 /// Each direct call to a function of the module that the linker cannot replace, with that function's name.
 pub fn known_calls(func: &Function<'_>, ir: &IrModule<'_>) -> Vec<(Inst, String)> {
     let calls = func.all_insts().filter(|&inst| func.preserved(inst).is_some());
@@ -49,6 +70,7 @@ pub fn overwritten(func: &Function<'_>) -> Box<RegSet> {
 pub fn finish<'s, T: Send>(
     mut steps: Vec<Step<'s, T>>,
     ir: &IrModule<'_>,
+    threads: Threads,
     compile: impl Fn(Function<'s>) -> Result<Step<'s, T>> + Sync,
 ) -> Result<Vec<T>> {
     let mut written: FxHashMap<Cow<'s, str>, Box<RegSet>> = FxHashMap::default();
@@ -76,12 +98,7 @@ pub fn finish<'s, T: Send>(
             }
             compile(*func)
         };
-        steps = steps
-            .into_par_iter()
-            .map(advance)
-            .collect::<Vec<_>>()
-            .into_iter()
-            .collect::<Result<_>>()?;
+        steps = threads.map(steps, advance)?;
     }
     Ok(steps
         .into_iter()
