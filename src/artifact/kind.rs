@@ -55,7 +55,7 @@ pub fn kind(bytes: &[u8]) -> FileKind {
 /// The first line that is no comment says which language the text can be in, and a word of that
 /// language confirms it. `None` if more text could still decide.
 fn text_kind(bytes: &[u8]) -> Option<FileKind> {
-    let text = encoding_rs::UTF_8.decode(bytes).0;
+    let text = crate::mir::decode(bytes);
     if text.chars().take(16).any(|c| c == '\0') {
         return Some(FileKind::Unknown);
     }
@@ -125,7 +125,8 @@ mod tests {
         ] {
             let windows = format!("\u{feff}{}", text.replace('\n', "\r\n"));
             let utf16: Vec<u8> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
-            for bytes in [text.as_bytes(), windows.as_bytes(), &utf16] {
+            let bare_cr = text.replace('\n', "\r");
+            for bytes in [text.as_bytes(), windows.as_bytes(), &utf16, bare_cr.as_bytes()] {
                 assert_eq!(kind(bytes), expected, "{text:.60}");
             }
         }

@@ -59,7 +59,7 @@ pub struct Kernel {
 /// Reads assembly, a code object or an offload bundle: one binary for each target, at least one.
 pub fn read_binaries(bytes: &[u8], limits: &Limits) -> Result<Vec<Binary>> {
     let parts = match kind(bytes) {
-        FileKind::Assembly => assembly::read(&encoding_rs::UTF_8.decode(bytes).0, limits)?,
+        FileKind::Assembly => assembly::read(&crate::mir::decode(bytes), limits)?,
         FileKind::CodeObject => vec![code_object::read(bytes, limits)?],
         FileKind::OffloadBundle => bundle::read(bytes, limits)?,
         _ => return Err(Error::bad_input("expected AMDGPU assembly, a code object or a bundle")),

@@ -34,6 +34,8 @@ pub struct IrModule<'s> {
     /// The block scalar as written, with its indentation.
     pub text: &'s str,
     pub triple: Option<&'s str>,
+    /// The text from the first character that IR cannot have there. What its line says would be lost.
+    pub(super) stray: Option<&'s str>,
     functions: FxHashMap<Cow<'s, str>, IrFunction<'s>>,
     aliases: FxHashMap<Cow<'s, str>, Cow<'s, str>>,
     named_types: FxHashMap<&'s str, &'s str>,
@@ -52,6 +54,7 @@ impl<'s> IrModule<'s> {
         while !rest.is_empty() {
             let (line, after) = split_line(rest);
             let line = line.trim_ascii();
+            module.stray = module.stray.or_else(|| stray_character(line));
             if let Some(signature) = line.strip_prefix("define ") {
                 let (body, after) =
                     if line.ends_with('}') { (line, after) } else { split_body(after) };
@@ -202,6 +205,23 @@ fn field<'a>(node: &'a str, name: &str) -> Option<&'a str> {
     let fields = node.split_once('(')?.1.strip_suffix(')')?;
     split_outside_brackets(fields, b',')
         .find_map(|field| field.strip_prefix(name)?.strip_prefix(": "))
+}
+
+/// Outside strings and comments, IR is printable ASCII.
+fn stray_character(line: &str) -> Option<&str> {
+    let is_stray = |byte: u8| !matches!(byte, b'\t' | b' '..=b'~');
+    // A fold has no early exit, so it is vectorised.
+    if !line.bytes().fold(false, |any, byte| any | is_stray(byte)) {
+        return None;
+    }
+    let mut is_quoted = false;
+    let unquoted = line.bytes().enumerate().filter(|&(_, byte)| {
+        is_quoted ^= byte == b'"';
+        !is_quoted
+    });
+    let (at, _) =
+        unquoted.take_while(|&(_, byte)| byte != b';').find(|&(_, byte)| is_stray(byte))?;
+    Some(&line[at..])
 }
 
 fn split_line(text: &str) -> (&str, &str) {

@@ -27,7 +27,7 @@ const HOW_TO_GET_MIR: &str = "get AMDGPU MIR with `llc -stop-before=machine-sche
 pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
     let (text, _, _) = encoding_rs::UTF_8.decode(bytes);
     if memchr::memchr(b'\r', text.as_bytes()).is_some() {
-        text.replace("\r\n", "\n").into()
+        text.replace("\r\n", "\n").replace('\r', "\n").into()
     } else {
         text
     }
@@ -98,11 +98,19 @@ impl<'s> Module<'s> {
                 }
             }
         }
-        module.check(closed)?;
+        module.check(source, closed)?;
         Ok(module)
     }
 
-    fn check(&self, closed: bool) -> Result<()> {
+    fn check(&self, source: &str, closed: bool) -> Result<()> {
+        if let Some(stray) = self.ir.stray {
+            let code = stray.chars().next().map_or(0, u32::from);
+            let message = format!(
+                "LLVM IR cannot have the character U+{code:04X} here: was it copied from a web page or a terminal?"
+            );
+            let offset = stray.as_ptr().addr() - source.as_ptr().addr();
+            return Err(Error::bad_input(message).at(source, offset));
+        }
         if let Some(triple) = self.ir.triple.filter(|triple| !triple.is_empty())
             && !["amdgcn", "amdgpu"].iter().any(|arch| triple.starts_with(arch))
         {

@@ -35,6 +35,7 @@ fn a_file_saved_another_way_reads_the_same() {
         windows.clone().into_bytes(),
         format!("\u{feff}{EVERY_FORM}").into_bytes(),
         utf16,
+        EVERY_FORM.replace('\n', "\r").into_bytes(),
         EVERY_FORM
             .replace("$exec\n", "$exec \t\n")
             .replace(" }\n", " }  \n")
@@ -107,6 +108,26 @@ fn bad_mir_gets_its_place_and_what_was_expected() {
             (at.line, at.column, at.text.trim(), error.function.as_deref()),
             (6, column, line, Some("f"))
         );
+    }
+}
+
+#[test]
+fn a_stray_character_in_the_ir_is_refused_and_loses_no_attribute() {
+    let with_ir = |line: &str| {
+        format!("--- |\n  {line}\n...\n---\nname: f\nbody: |\n  bb.0:\n    S_ENDPGM 0\n...\n")
+    };
+    for (line, column, code) in [
+        ("define\u{a0}amdgpu_kernel void @f() #0 { ret void }", 9, "U+00A0"),
+        ("\u{1b}[32mdefine amdgpu_kernel void @f() { ret void }", 3, "U+001B"),
+        ("attributes #0 = { \"é\"\u{a0}\"target-cpu\"=\"gfx942\" }", 24, "U+00A0"),
+    ] {
+        let error = refusal(&with_ir(line));
+        let at = error.location.as_ref().unwrap();
+        assert!(error.message.contains(code), "{error}");
+        assert_eq!((at.line, at.column), (2, column), "{line}");
+    }
+    for line in ["source_filename = \"größe.hip\"", "; naïve", "@g = global i8 0 ; \"é"] {
+        assert!(printed(&with_ir(line)).contains(line));
     }
 }
 
