@@ -51,15 +51,19 @@ fn allocated_mir_is_measured_like_its_binary() {
 }
 
 #[test]
-fn the_report_is_the_same_on_any_number_of_threads() {
-    let on = |threads| {
+fn reports_are_the_same_and_in_order_on_any_number_of_threads() {
+    let files = ["sgemm", "histogram", "blur", "nbody"]
+        .map(|name| repository(&format!("examples/after/{name}.mir")));
+    let on = |threads, files: &[_]| {
         run(wavegauge()
             .env("RAYON_NUM_THREADS", threads)
             .args(["analyze", "--format", "json", "--reach"])
-            .arg(repository("examples/after/histogram.mir")))
+            .args(files))
         .ok()
     };
-    assert_eq!(on("1"), on("7"));
+    // One small file starts no threads. Several share a pool, and so do their functions.
+    let each_alone: String = files.chunks(1).map(|file| on("1", file)).collect();
+    assert_eq!(on("7", &files), each_alone);
 }
 
 #[test]
