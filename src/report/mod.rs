@@ -23,7 +23,7 @@ use crate::{mir, passes};
 /// Rises whenever the same input would give another report. Stored results are keyed by it.
 pub const REVISION: i32 = 1;
 
-/// Analyses the files of one module. Functions run in parallel on the current rayon pool.
+/// Analyses the files of one module. Functions run in parallel if the caller is on a rayon pool, or the file is large.
 pub fn analyze(files: &[&[u8]], options: &Options, limits: &Limits) -> Result<Report> {
     ModuleFiles::read(files, options, limits)?.analyze(limits)
 }
