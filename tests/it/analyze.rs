@@ -62,8 +62,8 @@ fn reports_are_the_same_and_in_order_on_any_number_of_threads() {
         .ok()
     };
     // One small file starts no threads. Several share a pool, and so do their functions.
-    let each_alone: String = files.chunks(1).map(|file| on("1", file)).collect();
-    assert_eq!(on("7", &files), each_alone);
+    let each_alone: Vec<_> = files.chunks(1).map(|file| on("1", file)).collect();
+    assert_eq!(on("7", &files), each_alone.join("\n"));
 }
 
 #[test]
