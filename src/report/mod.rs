@@ -6,6 +6,7 @@ mod module;
 mod options;
 mod order;
 mod table;
+mod threads;
 
 pub use merge::ModuleFiles;
 pub use model::*;

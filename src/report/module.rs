@@ -1,6 +1,7 @@
 //! The analysis of one MIR file: each function on its own and in parallel, then the call graph.
 
-use super::order::{self, Step, Threads};
+use super::order::{self, Step};
+use super::threads::Threads;
 use super::{
     Basis, Finding, FunctionReport, Kind, Options, PassReport, PressureLimits, Resources, Severity,
     Stage, TargetReport,
@@ -12,9 +13,9 @@ use crate::mir::{Document, Function, Module};
 use crate::passes::{Context, Pipeline};
 use crate::target::{Budget, Target, TargetSources, Usage};
 
-/// A smaller file is done in a few dozen milliseconds, and starting threads for it adds a tenth to its cost.
-const READ_IN_PARALLEL_FROM: usize = 8 << 20;
-const COMPILE_IN_PARALLEL_FROM: usize = 3 << 20;
+/// The input that repays a thread: starting one takes time, and its heap takes megabytes of the memory bound.
+const READ_BYTES_A_THREAD: usize = 4 << 20;
+const COMPILE_BYTES_A_THREAD: usize = 2 << 20;
 
 /// A function's report, with what is needed to work out its occupancy again from other figures.
 pub struct Analyzed {
@@ -97,19 +98,15 @@ impl<'s> Analysis<'s> {
             if waits { Ok(Step::Waiting(Box::new(func))) } else { compile(func) }
         };
         let documents = &self.module.documents;
-        let threads = self.threads();
-        order::finish(threads.map(documents.iter().collect(), start)?, ir, threads, compile)
+        Threads::up_to(self.useful_threads(), |threads| {
+            order::finish(threads.map(documents.iter().collect(), start)?, ir, threads, compile)
+        })
     }
 
-    fn threads(&self) -> Threads {
-        let least =
-            if self.pipeline.is_empty() { READ_IN_PARALLEL_FROM } else { COMPILE_IN_PARALLEL_FROM };
-        let is_in_pool = rayon::current_thread_index().is_some();
-        if self.module.documents.len() > 1 && (is_in_pool || self.bytes >= least) {
-            Threads::Pool
-        } else {
-            Threads::Current
-        }
+    fn useful_threads(&self) -> usize {
+        let each =
+            if self.pipeline.is_empty() { READ_BYTES_A_THREAD } else { COMPILE_BYTES_A_THREAD };
+        self.module.documents.len().min(self.bytes / each)
     }
 
     fn compile(&self, mut func: Function<'s>) -> Result<Compiled<'s>> {

@@ -5,9 +5,9 @@
 
 use std::borrow::Cow;
 
-use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::threads::Threads;
 use crate::error::Result;
 use crate::mir::{Function, Inst, IrModule};
 use crate::target::isa::RegSet;
@@ -19,27 +19,6 @@ const MOST_ROUNDS: usize = 32;
 pub enum Step<'s, T> {
     Done(T, Option<(Cow<'s, str>, Box<RegSet>)>),
     Waiting(Box<Function<'s>>),
-}
-
-/// Where the functions of one round are compiled.
-#[derive(Clone, Copy)]
-pub enum Threads {
-    Current,
-    Pool,
-}
-
-impl Threads {
-    /// The error is that of the first item to have one, whichever thread comes to it first.
-    pub fn map<T: Send, U: Send>(
-        self,
-        items: Vec<T>,
-        work: impl Fn(T) -> Result<U> + Send + Sync,
-    ) -> Result<Vec<U>> {
-        match self {
-            Self::Current => items.into_iter().map(work).collect(),
-            Self::Pool => items.into_par_iter().map(work).collect::<Vec<_>>().into_iter().collect(),
-        }
-    }
 }
 
 /// Each direct call to a function of the module that the linker cannot replace, with that function's name.
