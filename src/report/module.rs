@@ -1,7 +1,7 @@
 //! The analysis of one MIR file: each function on its own and in parallel, then the call graph.
 
 use super::order::{self, Step};
-use super::threads::Threads;
+use super::threads;
 use super::{
     Basis, Finding, FunctionReport, Kind, Options, PassReport, PressureLimits, Resources, Severity,
     Stage, TargetReport,
@@ -98,8 +98,8 @@ impl<'s> Analysis<'s> {
             if waits { Ok(Step::Waiting(Box::new(func))) } else { compile(func) }
         };
         let documents = &self.module.documents;
-        Threads::up_to(self.useful_threads(), |threads| {
-            order::finish(threads.map(documents.iter().collect(), start)?, ir, threads, compile)
+        threads::up_to(self.useful_threads(), || {
+            order::finish(threads::map(documents.iter().collect(), start)?, ir, compile)
         })
     }
 

@@ -7,7 +7,7 @@ use std::borrow::Cow;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::threads::Threads;
+use super::threads;
 use crate::error::Result;
 use crate::mir::{Function, Inst, IrModule};
 use crate::target::isa::RegSet;
@@ -49,7 +49,6 @@ pub fn overwritten(func: &Function<'_>) -> Box<RegSet> {
 pub fn finish<'s, T: Send>(
     mut steps: Vec<Step<'s, T>>,
     ir: &IrModule<'_>,
-    threads: Threads,
     compile: impl Fn(Function<'s>) -> Result<Step<'s, T>> + Sync,
 ) -> Result<Vec<T>> {
     let mut written: FxHashMap<Cow<'s, str>, Box<RegSet>> = FxHashMap::default();
@@ -77,7 +76,7 @@ pub fn finish<'s, T: Send>(
             }
             compile(*func)
         };
-        steps = threads.map(steps, advance)?;
+        steps = threads::map(steps, advance)?;
     }
     Ok(steps
         .into_iter()
