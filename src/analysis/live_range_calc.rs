@@ -131,7 +131,14 @@ impl LiveRangeCalc {
 
     /// Makes [`Self::drain`] go by block index.
     pub fn sort(&mut self) {
-        self.listed.sort_unstable();
+        // A register that is live in many of the blocks is quicker to find in them again.
+        if 8 * self.listed.len() < self.blocks.len() {
+            return self.listed.sort_unstable();
+        }
+        self.listed.clear();
+        self.listed.extend(
+            (0..).zip(&self.blocks).filter(|(_, state)| state.is_listed).map(|(block, _)| block),
+        );
     }
 
     /// Visits each block that was described or reached.

@@ -7,7 +7,7 @@
 //! LLVM's `LivePhysRegs` trusts each block's `liveins` list, this follows the reads, and takes the lists only as word
 //! that a register holds a value. In a function without the lists, every register may hold one at the entry.
 
-use std::ops::Range;
+use std::hint::select_unpredictable;
 
 use cranelift_entity::EntityRef;
 
@@ -61,7 +61,6 @@ pub struct RegUnitOperand {
     pub bits: u64,
     pub word: u8,
     pub bank: Bank,
-    pub is_def: bool,
     pub is_early_clobber: bool,
 }
 
@@ -70,9 +69,9 @@ pub struct PhysLiveness {
     in_use: Vec<usize>,
     /// Those words, for each block.
     words: Vec<Word>,
-    /// The operands, decoded once, and each instruction's stretch of them.
+    /// The operands, decoded once. For each instruction: where its definitions start, where its reads do, and their end.
     operands: Vec<RegUnitOperand>,
-    stretches: Vec<Range<u32>>,
+    stretches: Vec<[u32; 3]>,
 }
 
 impl PhysLiveness {
@@ -81,63 +80,71 @@ impl PhysLiveness {
             in_use: Vec::new(),
             words: Vec::new(),
             operands: Vec::with_capacity(3 * func.insts.len()),
-            stretches: vec![0..0; func.insts.len()],
+            stretches: vec![[0; 3]; func.insts.len()],
         };
-        func.all_insts()
-            .filter(|&inst| func.affects_liveness(inst))
-            .for_each(|inst| this.decode(func, inst));
         let summaries = this.summarize_blocks(func);
         this.solve(&ReachableEdges { func, cfg }, &summaries, deadline)?;
         func.layout.iter().for_each(|&block| this.drop_undefined_reads(func, block));
         Ok(this)
     }
 
-    fn decode(&mut self, func: &Function<'_>, inst: Inst) {
-        let start = self.operands.len() as u32;
+    /// Also adds the instruction to what its block has read before writing it, and to what it has written.
+    #[inline(always)]
+    fn decode(
+        &mut self,
+        func: &Function<'_>,
+        inst: Inst,
+        exposed: &mut RegSet,
+        written: &mut RegSet,
+    ) {
+        let (start, mut reads) = (self.operands.len(), self.operands.len());
         for (reg, operand) in func.operands(inst).iter().filter_map(Operand::physical_reg) {
-            if let Some((bank, _)) = reg.numbered()
-                && (operand.is_def() || operand.reads())
-            {
+            let Some((bank, _)) = reg.numbered().filter(|_| operand.is_def() | operand.reads())
+            else {
+                continue;
+            };
+            let mut add = |word: usize, bits: u64| {
                 let (is_def, is_early_clobber) = (operand.is_def(), operand.is_early_clobber());
-                let units = |word: usize, bits| RegUnitOperand {
+                self.operands.push(RegUnitOperand {
                     bits,
                     word: word as u8,
                     bank,
-                    is_def,
                     is_early_clobber,
-                };
-                let (word, bits, rest) = RegSet::bits(reg);
-                self.operands.push(units(word, bits));
-                if let Some(bits) = rest {
-                    self.operands.push(units(word + 1, bits));
+                });
+                // Only an implicit definition comes after a read.
+                if is_def & (reads + 1 < self.operands.len()) {
+                    self.operands[reads..].rotate_right(1);
                 }
+                reads += usize::from(is_def);
+                exposed.words[word] |= select_unpredictable(is_def, 0, bits) & !written.words[word];
+            };
+            let (word, bits, rest) = RegSet::bits(reg);
+            add(word, bits);
+            if let Some(bits) = rest {
+                add(word + 1, bits);
             }
         }
-        self.stretches[inst.index()] = start..self.operands.len() as u32;
+        define(&self.operands[start..reads], written);
+        self.stretches[inst.index()] = [start, reads, self.operands.len()].map(|at| at as u32);
     }
 
-    fn stretch(&self, inst: Inst) -> Range<usize> {
-        let stretch = &self.stretches[inst.index()];
-        stretch.start as usize..stretch.end as usize
+    /// The definitions, and the reads.
+    #[inline(always)]
+    pub fn operands(&self, inst: Inst) -> (&[RegUnitOperand], &[RegUnitOperand]) {
+        let [start, reads, end] = self.stretches[inst.index()].map(|at| at as usize);
+        (&self.operands[start..reads], &self.operands[reads..end])
     }
 
-    #[inline]
-    pub fn operands(&self, inst: Inst) -> &[RegUnitOperand] {
-        &self.operands[self.stretch(inst)]
-    }
-
-    /// By word, and then in layout order. Also finds the words that are in use.
+    /// By word, and then in layout order. Also decodes the operands, and finds the words that are in use.
     fn summarize_blocks(&mut self, func: &Function<'_>) -> Vec<Summary> {
         let lists_liveins = func.tracks_liveness();
         let (mut summaries, mut read) = (Vec::new(), RegSet::default());
         for &block in &func.layout {
             let (mut exposed, mut written) = (RegSet::default(), RegSet::default());
-            for operands in func.blocks[block].insts.iter().map(|&inst| self.operands(inst)) {
-                for units in operands.iter().filter(|units| !units.is_def) {
-                    let word = usize::from(units.word);
-                    exposed.words[word] |= units.bits & !written.words[word];
-                }
-                define(operands, &mut written);
+            for &inst in
+                func.blocks[block].insts.iter().filter(|&&inst| func.affects_liveness(inst))
+            {
+                self.decode(func, inst, &mut exposed, &mut written);
             }
             read.union_with(&exposed);
             let takes_all = block == func.entry() && !lists_liveins;
@@ -193,12 +200,11 @@ impl PhysLiveness {
         }
         let mut defined = self.set(block, |word| word.live_in);
         for &inst in &func.blocks[block].insts {
-            let stretch = self.stretch(inst);
-            let operands = &mut self.operands[stretch];
-            for units in operands.iter_mut().filter(|units| !units.is_def) {
+            let [start, reads, end] = self.stretches[inst.index()].map(|at| at as usize);
+            for units in &mut self.operands[reads..end] {
                 units.bits &= defined.words[usize::from(units.word)];
             }
-            define(operands, &mut defined);
+            define(&self.operands[start..reads], &mut defined);
         }
     }
 
@@ -222,8 +228,8 @@ impl PhysLiveness {
 }
 
 #[inline]
-fn define(operands: &[RegUnitOperand], defined: &mut RegSet) {
-    for units in operands.iter().filter(|units| units.is_def) {
+fn define(defs: &[RegUnitOperand], defined: &mut RegSet) {
+    for units in defs {
         defined.words[usize::from(units.word)] |= units.bits;
     }
 }

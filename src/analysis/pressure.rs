@@ -9,42 +9,34 @@
 
 use cranelift_entity::EntityRef;
 
+use super::counts::BankCounts;
 use super::phys_liveness::PhysLiveness;
 use super::phys_pressure::LiveUnits;
 use super::{Cfg, Liveness};
 use crate::ir::{Block, Function, Inst, Reg, VReg};
 use crate::model::{Deadline, Pressure, Result};
-use crate::target::isa::{Bank, LaneMask};
-
-/// Dwords, indexed by `Bank`.
-pub(super) type Counts = [u32; 4];
-
-fn add(a: Counts, b: Counts) -> Counts {
-    std::array::from_fn(|bank| a[bank] + b[bank])
-}
-
-/// LLVM takes the larger figure for VGPR and AV classes apart, and only then adds them.
-pub(super) fn larger(a: Counts, b: Counts) -> Pressure {
-    let of = |bank: Bank| a[bank as usize].max(b[bank as usize]);
-    Pressure { sgpr: of(Bank::Sgpr), vgpr: of(Bank::Vgpr) + of(Bank::Av), agpr: of(Bank::Agpr) }
-}
+use crate::target::isa::LaneMask;
 
 /// The live lanes of every virtual register at one point, with a running count by bank.
 pub struct LiveLanes {
     lanes: Vec<LaneMask>,
     /// Every register that is live, and some that were.
     members: Vec<VReg>,
-    counts: Counts,
+    counts: BankCounts,
 }
 
 impl LiveLanes {
     pub fn new(func: &Function<'_>) -> Self {
-        Self { lanes: vec![LaneMask::NONE; func.vregs.len()], members: Vec::new(), counts: [0; 4] }
+        Self {
+            lanes: vec![LaneMask::NONE; func.vregs.len()],
+            members: Vec::new(),
+            counts: BankCounts::default(),
+        }
     }
 
     pub fn reset(&mut self, func: &Function<'_>, live: impl Iterator<Item = (VReg, LaneMask)>) {
         self.members.drain(..).for_each(|vreg| self.lanes[vreg.index()] = LaneMask::NONE);
-        self.counts = [0; 4];
+        self.counts = BankCounts::default();
         live.for_each(|(vreg, lanes)| self.set(func, vreg, lanes));
     }
 
@@ -52,16 +44,14 @@ impl LiveLanes {
         self.lanes[vreg.index()]
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn set(&mut self, func: &Function<'_>, vreg: VReg, lanes: LaneMask) {
         let before = std::mem::replace(&mut self.lanes[vreg.index()], lanes);
-        if before != lanes {
-            let count = &mut self.counts[func.vregs[vreg].bank as usize];
-            *count = *count - before.dwords() + lanes.dwords();
-            if before.is_empty() {
-                self.members.push(vreg);
-            }
-        }
+        self.counts.add(func.vregs[vreg].bank, lanes.dwords().wrapping_sub(before.dwords()));
+        // Whether it comes alive is too hard to predict for a branch.
+        self.members.push(vreg);
+        self.members
+            .truncate(self.members.len() - usize::from(!before.is_empty() | lanes.is_empty()));
     }
 
     /// In register order.
@@ -73,23 +63,27 @@ impl LiveLanes {
     }
 
     /// Moves from just after `inst` to just before it, and returns the pressure at it.
+    #[inline(always)]
     pub fn step_back(&mut self, func: &Function<'_>, liveness: &Liveness, inst: Inst) -> Pressure {
-        let (mut defined, mut early) = ([0; 4], [0; 4]);
-        if func.affects_liveness(inst) {
-            for (vreg, lanes, reg) in func.vreg_defs(inst) {
-                let bank = func.vregs[vreg].bank as usize;
-                defined[bank] += lanes.dwords();
-                early[bank] += if reg.is_early_clobber() { lanes.dwords() } else { 0 };
-                self.set(func, vreg, self.get(vreg) & !lanes);
-            }
+        if !func.affects_liveness(inst) {
+            return self.counts.pressure();
         }
-        let after = add(self.counts, defined);
-        if func.affects_liveness(inst) && !func.opcode(inst).is_phi() {
+        let (mut defined, mut early) = (BankCounts::default(), BankCounts::default());
+        for (vreg, lanes, reg) in func.vreg_defs(inst) {
+            let bank = func.vregs[vreg].bank;
+            defined.add(bank, lanes.dwords());
+            if reg.is_early_clobber() {
+                early.add(bank, lanes.dwords());
+            }
+            self.set(func, vreg, self.get(vreg) & !lanes);
+        }
+        let after = self.counts.plus(defined);
+        if !func.opcode(inst).is_phi() {
             for (vreg, lanes, _) in func.vreg_reads(inst) {
                 self.set(func, vreg, self.get(vreg) | liveness.lanes_read(inst, vreg, lanes));
             }
         }
-        larger(after, add(self.counts, early))
+        after.max(self.counts.plus(early)).pressure()
     }
 }
 

@@ -80,12 +80,13 @@ pub fn json_line(value: &impl serde::Serialize) -> Result<String, Failure> {
 
 /// Whether the path may stand for several modules or targets.
 pub fn is_searched(path: &Path) -> bool {
-    const HEAD_BYTES: u64 = 4096;
+    const HEAD_BYTES: usize = 4096;
     if path == "-" || !path.is_file() {
         return path.is_dir();
     }
-    let mut head = Vec::new();
-    let _ = std::fs::File::open(path).and_then(|file| file.take(HEAD_BYTES).read_to_end(&mut head));
+    let mut head = Vec::with_capacity(HEAD_BYTES);
+    let _ = std::fs::File::open(path)
+        .and_then(|file| file.take(HEAD_BYTES as u64).read_to_end(&mut head));
     let is_log = || std::fs::read(path).is_ok_and(|bytes| formats::kind(&bytes) == FileKind::Log);
     match formats::kind(&head) {
         FileKind::Unknown => !formats::is_text(&head) || is_log(),

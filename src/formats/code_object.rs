@@ -4,6 +4,7 @@ use object::elf::SHT_NOTE;
 use object::read::elf::{ElfFile64, SectionHeader};
 use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, SymbolSection};
 use rustc_hash::FxHashMap;
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::code::{Measure, Memo, Surveyor, lengths};
 use super::disassembly::{Bodies, Body};
@@ -88,7 +89,8 @@ impl<'a> CodeObject<'a> {
         }
 
         let (mut kernels, mut surveyor) = (Vec::new(), measure.map(Surveyor::new));
-        let mut memo = Memo::default();
+        let text = self.elf.section_by_name(".text").map_or(0, |section| section.size());
+        let mut memo = Memo::new(text as usize);
         for (_, name) in descriptors {
             limits.deadline.check()?;
             check_name(name, limits)?;
@@ -115,7 +117,7 @@ impl<'a> CodeObject<'a> {
         surveyor: Option<&mut Surveyor>,
         memo: &mut Memo,
     ) -> Code {
-        let mut code = lengths::scan(body.bytes, self.target);
+        let mut code = Code { fingerprint: Some(xxh3_64(body.bytes)), ..Code::default() };
         if let Some((surveyor, dialect)) = surveyor.zip(descriptor.target.and_then(Dialect::of)) {
             let place = (body.section.0, body.address as u32);
             code.survey =
@@ -125,6 +127,16 @@ impl<'a> CodeObject<'a> {
                         .map(|body| memo.walk(dialect, body.bytes, body.address, walker))
                         .is_some()
                 });
+        }
+        // The lengths are only stepped through for what the survey leaves open.
+        if let Some(target) = self.target {
+            let mix = code.survey.shape.as_ref().map(|shape| shape.mix.all);
+            if mix.is_none() {
+                code.instructions = lengths::count_instructions(body.bytes, target);
+            }
+            code.accesses_lds = descriptor.lds_bytes == 0
+                && mix.is_none_or(|mix| mix.lds > 0)
+                && lengths::accesses_lds(body.bytes, target);
         }
         code
     }

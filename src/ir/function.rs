@@ -8,6 +8,7 @@ use super::{
     FrameInfo, FunctionInfo, Inst, InstData, Operand, Properties, Property, Reg, StackObject,
     Symbol,
 };
+use crate::model::text::line_ends;
 use crate::model::{Error, Stage};
 use crate::target::isa::{Bank, LaneMask, Op, PhysReg, RegClass, RegSet};
 
@@ -119,8 +120,9 @@ pub struct Function<'s> {
     symbols: PrimaryMap<Symbol, Span>,
     pub(super) masks: Vec<(Span, RegSet)>,
     source: &'s str,
-    /// Where in the source the function starts, and how many lines end before that.
-    start: (usize, usize),
+    /// Where in the source the function ends, and how many lines end before that. The body is nearer to it than to
+    /// the start.
+    end: (usize, usize),
     added_text: String,
     next_vreg_number: u32,
     next_block_number: u32,
@@ -142,9 +144,9 @@ impl<'s> Function<'s> {
         Self { name: name.into(), ..Self::default() }
     }
 
-    /// A function that is about to be read from `source` at `offset`, which has `lines_before` it.
-    pub fn in_source(source: &'s str, offset: usize, lines_before: usize) -> Self {
-        Self { source, start: (offset, lines_before), ..Self::default() }
+    /// A function that is about to be read from `source`, up to `end`. That many `lines` end before there.
+    pub fn in_source(source: &'s str, end: usize, lines: usize) -> Self {
+        Self { source, end: (end, lines), ..Self::default() }
     }
 
     pub fn entry(&self) -> Block {
@@ -281,9 +283,9 @@ impl<'s> Function<'s> {
 
     /// The instruction's line in the file. This counts the function's newlines, so ask for a few instructions only.
     pub fn line(&self, inst: Inst) -> Option<u32> {
-        let (offset, (start, lines_before)) = (self.insts[inst].offset as usize, self.start);
-        let before = self.source.as_bytes().get(start..offset).filter(|_| offset > 0)?;
-        Some((lines_before + memchr::memchr_iter(b'\n', before).count()) as u32 + 1)
+        let (offset, (end, lines)) = (self.insts[inst].offset as usize, self.end);
+        let after = self.source.get(offset..end).filter(|_| offset > 0)?;
+        Some((lines - line_ends(after)) as u32 + 1)
     }
 
     /// Points an error at an instruction.
@@ -309,7 +311,7 @@ impl<'s> Function<'s> {
             if self.is_generic(inst) {
                 return Stage::Generic;
             }
-            if !single_defs || !self.affects_liveness(inst) {
+            if !single_defs || self.vregs.is_empty() || !self.affects_liveness(inst) {
                 continue;
             }
             for (vreg, reg) in self.operands(inst).iter().filter_map(Operand::virtual_reg) {

@@ -171,8 +171,12 @@ impl Function<'_> {
     }
 
     /// GlobalISel's instructions. A later LLVM has some that the tables lack, so this goes by the name.
+    #[inline]
     pub fn is_generic(&self, inst: Inst) -> bool {
-        self.opcode(inst).is_generic() || self.opcode_name(inst).starts_with("G_")
+        let opcode = self.opcode(inst);
+        opcode.is_generic()
+            || opcode.is_named_generic()
+            || (opcode.name().is_empty() && self.opcode_name(inst).starts_with("G_"))
     }
 
     /// The generic instructions that only this target has.
@@ -379,6 +383,7 @@ impl Function<'_> {
     }
 
     /// It is as cheap as a move, and gives one result that depends on nothing but its explicit operands.
+    #[inline]
     pub fn is_cheap_to_recompute(&self, inst: Inst, rules: Rules) -> bool {
         let opcode = self.opcode(inst);
         let is_source = |reg: RegOperand| {

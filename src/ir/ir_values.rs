@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::memory::split_outside_brackets;
 use super::{IrFunction, IrModule};
+use crate::model::text::split_at_byte;
 
 /// As in LLVM's `getUnderlyingObject` and `BasicAA`, a search gives up after a few steps.
 const MOST_POINTER_STEPS: usize = 10;
@@ -38,10 +39,41 @@ pub struct Address<'s> {
     pub terms: Vec<(&'s str, i64)>,
 }
 
+/// Most values have a number for a name, and few are ever asked for, so those are not hashed.
+struct Definitions<'s> {
+    numbered: Vec<Option<&'s str>>,
+    /// Numbers from here on count as names, so that the list is never larger than the text.
+    end: usize,
+    named: FxHashMap<&'s str, &'s str>,
+}
+
+impl<'s> Definitions<'s> {
+    fn number(&self, name: &str) -> Option<usize> {
+        let is_plain = matches!(name.as_bytes(), [b'1'..=b'9', ..]);
+        is_plain.then(|| name.parse().ok())?.filter(|&number| number < self.end)
+    }
+
+    fn insert(&mut self, name: &'s str, text: &'s str) {
+        let Some(number) = self.number(name) else {
+            self.named.insert(name, text);
+            return;
+        };
+        self.numbered.resize(self.numbered.len().max(number + 1), None);
+        self.numbered[number] = Some(text);
+    }
+
+    fn get(&self, name: &str) -> Option<&'s str> {
+        match self.number(name) {
+            Some(number) => *self.numbered.get(number)?,
+            None => self.named.get(name).copied(),
+        }
+    }
+}
+
 pub struct IrValues<'a, 's> {
     module: &'a IrModule<'s>,
     /// The instruction that defines each name, and each parameter's type and attributes. Names have no `%`.
-    definitions: FxHashMap<&'s str, &'s str>,
+    definitions: Definitions<'s>,
     parameters: FxHashMap<&'s str, &'s str>,
 }
 
@@ -49,8 +81,11 @@ impl<'a, 's> IrValues<'a, 's> {
     pub fn new(module: &'a IrModule<'s>, function: Option<&IrFunction<'s>>) -> Self {
         let (body, parameters) =
             function.map_or(("", ""), |function| (function.body, function.parameters));
-        let mut definitions =
-            FxHashMap::with_capacity_and_hasher(body.len() / 80, Default::default());
+        let mut definitions = Definitions {
+            numbered: Vec::with_capacity(body.len() / 64),
+            end: body.len() / 16,
+            named: FxHashMap::with_capacity_and_hasher(body.len() / 512, Default::default()),
+        };
         let ends = memchr::memchr_iter(b'\n', body.as_bytes()).chain([body.len()]);
         let lines = ends.scan(0, |start, end| Some(&body[std::mem::replace(start, end + 1)..end]));
         for line in lines.filter_map(|line| line.trim_ascii_start().strip_prefix('%')) {
@@ -58,8 +93,10 @@ impl<'a, 's> IrValues<'a, 's> {
                 || line.bytes().position(|byte| byte == b' '),
                 |quoted| Some(quoted.find('"')? + 2),
             );
-            if let Some((name, rest)) = name.map(|end| line.split_at(end)) {
-                definitions.extend(rest.strip_prefix(" = ").map(|text| (name, text)));
+            if let Some((name, rest)) = name.map(|end| line.split_at(end))
+                && let Some(text) = rest.strip_prefix(" = ")
+            {
+                definitions.insert(name, text);
             }
         }
         let parameters =
@@ -104,15 +141,15 @@ impl<'a, 's> IrValues<'a, 's> {
 
     fn instruction(&self, value: Value<'s>) -> Option<&'s str> {
         match value {
-            Value::Named(name) => self.definitions.get(name).copied(),
+            Value::Named(name) => self.definitions.get(name),
             Value::Constant(text) => Some(text),
         }
     }
 
     /// Adds an instruction's offset to `address`, and returns the pointer that it starts from.
     fn step(&self, text: &'s str, address: &mut Address<'s>) -> Option<Value<'s>> {
-        let (opcode, mut rest) = text.split_once(' ')?;
-        while let Some(("inbounds" | "nuw" | "nusw", after)) = rest.split_once(' ') {
+        let (opcode, mut rest) = split_at_byte(text, b' ')?;
+        while let Some(("inbounds" | "nuw" | "nusw", after)) = split_at_byte(rest, b' ') {
             rest = after;
         }
         // A constant expression has its operands in brackets.
@@ -142,9 +179,7 @@ impl<'a, 's> IrValues<'a, 's> {
         indices: impl Iterator<Item = &'s str>,
         address: &mut Address<'s>,
     ) -> Option<()> {
-        for (position, index) in
-            indices.map(|index| index.rsplit(' ').next().unwrap_or(index)).enumerate()
-        {
+        for (position, index) in indices.map(last_word).enumerate() {
             if position > 0 {
                 match self.shape(ty)? {
                     Shape::Array(_, element) | Shape::Vector(_, element) => ty = element,
@@ -175,11 +210,10 @@ impl<'a, 's> IrValues<'a, 's> {
             else {
                 break;
             };
-            let mut operands = text.split(',').map(str::trim_ascii_start);
-            let (mut head, constant) = (
-                operands.next().unwrap_or_default(),
-                operands.next().and_then(|text| text.parse::<i64>().ok()),
-            );
+            let (head, rest) = split_at_byte(text, b',').unwrap_or((text, ""));
+            let second = split_at_byte(rest, b',').map_or(rest, |(second, _)| second);
+            let (mut head, constant) =
+                (head.trim_ascii_start(), second.trim_ascii_start().parse::<i64>().ok());
             match (first_word(head), constant) {
                 ("sext" | "zext", _) => head = head.split(" to ").next().unwrap_or(head),
                 ("add", Some(constant)) => {
@@ -192,7 +226,7 @@ impl<'a, 's> IrValues<'a, 's> {
                 ("mul", Some(constant)) => scale = scale.wrapping_mul(constant),
                 _ => break,
             }
-            index = head.rsplit(' ').next().unwrap_or(head);
+            index = last_word(head);
         }
         match address.terms.iter_mut().find(|(variable, _)| *variable == index) {
             Some((_, sum)) => *sum = sum.wrapping_add(scale),
@@ -306,6 +340,10 @@ impl<'s> Value<'s> {
 
 fn first_word(text: &str) -> &str {
     &text[..text.bytes().position(|byte| byte == b' ').unwrap_or(text.len())]
+}
+
+fn last_word(text: &str) -> &str {
+    &text[text.bytes().rposition(|byte| byte == b' ').map_or(0, |blank| blank + 1)..]
 }
 
 fn align(offset: i64, alignment: i64) -> Option<i64> {

@@ -44,14 +44,27 @@ pub struct MemOperand<'a> {
 impl<'a> MemOperand<'a> {
     /// Decodes what follows `::`.
     pub(super) fn parse_list(text: &'a str) -> impl Iterator<Item = Self> {
-        split_outside_brackets(text, b',')
-            .filter_map(|item| item.strip_prefix('(')?.strip_suffix(')'))
-            .map(Self::parse)
+        let mut rest = text;
+        std::iter::from_fn(move || {
+            while !rest.is_empty() {
+                let access = rest.trim_ascii_start().strip_prefix('(').map(|inside| {
+                    let mut words = Words(inside);
+                    let access = Self::parse(&mut words);
+                    rest = words.0.get(1..).unwrap_or_default();
+                    access
+                });
+                rest =
+                    find_outside_brackets(rest.as_bytes(), b',').map_or("", |end| &rest[end + 1..]);
+                if access.is_some() {
+                    return access;
+                }
+            }
+            None
+        })
     }
 
-    fn parse(text: &'a str) -> Self {
+    fn parse(words: &mut Words<'a>) -> Self {
         let mut access = Self::default();
-        let mut words = split_outside_brackets(text, b' ').map(|word| word.trim_end_matches(','));
         while let Some(word) = words.next() {
             let mut argument = || words.next().unwrap_or_default();
             match word {
@@ -96,6 +109,22 @@ impl<'a> MemOperand<'a> {
     }
 }
 
+/// The words of an access, without the commas after them. It stops at the bracket that closes the access.
+struct Words<'a>(&'a str);
+
+impl<'a> Iterator for Words<'a> {
+    type Item = &'a str;
+
+    #[inline]
+    fn next(&mut self) -> Option<&'a str> {
+        let text = self.0.trim_ascii_start();
+        let end = find_unnested(text.as_bytes(), |byte| matches!(byte, b' ' | b')'));
+        let word;
+        (word, self.0) = text.split_at(end.unwrap_or(text.len()));
+        (!word.is_empty()).then(|| word.strip_suffix(',').unwrap_or(word))
+    }
+}
+
 /// The size of a low-level type such as `s32`, `f16`, `p3` or `<4 x s16>`.
 pub fn type_bits(ty: &str) -> Option<u32> {
     let (count, scalar) = match ty.strip_prefix('<') {
@@ -131,6 +160,11 @@ pub(super) fn split_outside_brackets(text: &str, separator: u8) -> impl Iterator
 }
 
 fn find_outside_brackets(text: &[u8], separator: u8) -> Option<usize> {
+    find_unnested(text, |byte| byte == separator)
+}
+
+#[inline(always)]
+fn find_unnested(text: &[u8], is_wanted: impl Fn(u8) -> bool) -> Option<usize> {
     static MATTERS: [bool; 256] = {
         let (mut table, mut bytes) = ([false; 256], b", \"`()[]{}<>".as_slice());
         while let [byte, rest @ ..] = bytes {
@@ -142,7 +176,7 @@ fn find_outside_brackets(text: &[u8], separator: u8) -> Option<usize> {
     loop {
         at += text[at..].iter().position(|&byte| MATTERS[usize::from(byte)])?;
         match text[at] {
-            byte if byte == separator && depth == 0 => return Some(at),
+            byte if is_wanted(byte) && depth == 0 => return Some(at),
             quote @ (b'"' | b'`') => at += 1 + memchr::memchr(quote, &text[at + 1..])?,
             b'(' | b'[' | b'{' | b'<' => depth += 1,
             b')' | b']' | b'}' | b'>' => depth -= 1,

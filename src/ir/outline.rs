@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::{Block, Function, Inst, Operand};
 use crate::model::Mix;
-use crate::target::isa::{Action, Bank, Op, Unit, Work};
+use crate::target::isa::{Action, Bank, Op, Tally, Unit, Work};
 
 /// The operand of `s_trap` that ends the program. A debugger's trap returns.
 pub const FATAL_TRAP: u32 = 2;
@@ -37,6 +37,7 @@ impl Outline {
         for &block in &func.layout {
             let successors = func.successors(block).collect();
             let mut outline = OutlineBlock { first: end, successors, ..OutlineBlock::default() };
+            let mut tally = Tally::default();
             for &inst in
                 func.blocks[block].insts.iter().filter(|&&inst| func.affects_liveness(inst))
             {
@@ -44,12 +45,12 @@ impl Outline {
                 let opcode = func.opcode(inst);
                 if !opcode.is_meta() && !opcode.is_phi() {
                     let work = func.work(inst);
-                    work.count_in(&mut outline.mix);
+                    tally.add(work);
                     outline.traps |= work.action == Action::Trap
                         && func.operands(inst).first() == Some(&Operand::Imm(FATAL_TRAP.into()));
                 }
             }
-            blocks[block] = OutlineBlock { end, ..outline };
+            blocks[block] = OutlineBlock { end, mix: tally.mix(), ..outline };
         }
         Self { layout: func.layout.clone(), blocks, has_unknown_jump: false }
     }

@@ -1,4 +1,15 @@
-//! Small things that every text for people needs.
+//! Small things that readers and writers of text need.
+
+/// As `str::split_once` at an ASCII character, without a set-up that takes longer than the search of a few words.
+#[inline]
+pub fn split_at_byte(text: &str, separator: u8) -> Option<(&str, &str)> {
+    let at = text.bytes().position(|byte| byte == separator)?;
+    Some((&text[..at], &text[at + 1..]))
+}
+
+pub fn line_ends(text: &str) -> usize {
+    memchr::memchr_iter(b'\n', text.as_bytes()).count()
+}
 
 /// `1 kernel`, `2 kernels`.
 pub fn count(number: usize, noun: &str) -> String {

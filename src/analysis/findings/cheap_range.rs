@@ -3,6 +3,8 @@
 //! CSE and hoisting make such ranges. PR 228500 stops CSE from doing so for MBCNT and hardware-register reads, so
 //! those count as cheap whichever rules are asked for.
 
+use std::cell::LazyCell;
+
 use cranelift_entity::EntitySet;
 use rustc_hash::FxHashMap;
 
@@ -21,6 +23,7 @@ pub fn through_peaks(func: &Function<'_>, curve: &PressureCurve) -> Vec<Finding>
         return Vec::new();
     }
     let cheap = cheap_definitions(func);
+    let rewritten = LazyCell::new(|| rewritten_lanes(func));
     let banks: [(bool, &str, Figure); 2] =
         [(false, "VGPR", |pressure| pressure.vgpr), (true, "SGPR", |pressure| pressure.sgpr)];
     let in_bank = |(is_scalar, name, figure): (bool, &str, Figure)| {
@@ -36,7 +39,7 @@ pub fn through_peaks(func: &Function<'_>, curve: &PressureCurve) -> Vec<Finding>
             Some((block, *insts.find(|&&inst| figure(curve.at(inst)) == figure(curve.peak))?))
         })?;
         keep_live_through(func, curve, block, peak, &mut values);
-        keep_written_once(func, &mut values);
+        values.retain(|value| is_written_once(func, value, &rewritten));
         let line = func.line(values.first()?.inst);
         let shown = values.iter().take(VALUES_SHOWN).map(|value| {
             let part = if value.sub.is_whole() { String::new() } else { format!(".{}", value.sub) };
@@ -103,23 +106,24 @@ fn keep_live_through(
     });
 }
 
-/// A register that starts as a constant and is then updated, such as a loop counter, is not cheap.
-fn keep_written_once(func: &Function<'_>, values: &mut Vec<Value>) {
-    if values.is_empty() {
-        return;
-    }
-    // The lanes that are written at all, and those that are written again.
+/// For each register: the lanes that are written at all, and those that are written again.
+fn rewritten_lanes(func: &Function<'_>) -> Vec<[LaneMask; 2]> {
     let mut written = vec![[LaneMask::NONE; 2]; func.vregs.len()];
-    for inst in func.all_insts().filter(|&inst| func.affects_liveness(inst)) {
-        for (vreg, lanes, _) in func.vreg_defs(inst) {
-            let [once, again] = &mut written[vreg.as_u32() as usize];
-            *again |= *once & lanes;
-            *once |= lanes;
+    for &block in &func.layout {
+        for &inst in func.blocks[block].insts.iter().filter(|&&inst| func.affects_liveness(inst)) {
+            for (vreg, lanes, _) in func.vreg_defs(inst) {
+                let [once, again] = &mut written[vreg.as_u32() as usize];
+                *again |= *once & lanes;
+                *once |= lanes;
+            }
         }
     }
+    written
+}
+
+/// A register that starts as a constant and is then updated, such as a loop counter, is not cheap.
+fn is_written_once(func: &Function<'_>, value: &Value, written: &[[LaneMask; 2]]) -> bool {
     let is_steady = |vreg: VReg, lanes| !written[vreg.as_u32() as usize][1].overlaps(lanes);
-    values.retain(|value| {
-        is_steady(value.vreg, value.lanes)
-            && func.vreg_operands(value.inst).all(|(vreg, lanes, _)| is_steady(vreg, lanes))
-    });
+    is_steady(value.vreg, value.lanes)
+        && func.vreg_operands(value.inst).all(|(vreg, lanes, _)| is_steady(vreg, lanes))
 }

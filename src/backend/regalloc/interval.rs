@@ -149,6 +149,7 @@ impl LiveInterval {
         })
     }
 
+    #[inline]
     fn extend(&mut self, start: SlotIndex, end: SlotIndex, lanes: LaneMask) {
         match self.segments.last_mut() {
             _ if lanes.is_empty() || start >= end => {}
@@ -174,6 +175,13 @@ fn only_segment(program: &Program, accesses: &[Access]) -> Option<Segment> {
     )
 }
 
+/// The block that has all the accesses, if the first leaves nothing of what came before.
+fn only_block(program: &Program, accesses: &[Access]) -> Option<u32> {
+    let (first, last) = accesses.first().zip(accesses.last())?;
+    let block = program.nodes[first.node].block;
+    (first.resets && !first.reads() && program.nodes[last.node].block == block).then_some(block)
+}
+
 /// Scratch space for building intervals.
 pub struct LiveIntervalCalc {
     blocks: LiveRangeCalc,
@@ -190,6 +198,10 @@ impl LiveIntervalCalc {
         if let Some(segment) = only_segment(program, &interval.accesses) {
             return interval.segments.push(segment);
         }
+        if let Some(block) = only_block(program, &interval.accesses) {
+            let (state, all) = (BlockLiveness::default(), 0..interval.accesses.len());
+            return add_segments(program, interval, block, &state, all, &mut self.read_later);
+        }
         for access in &interval.accesses {
             let effect = &mut self.blocks.block_mut(program.nodes[access.node].block).effect;
             effect.read(access.read);
@@ -202,6 +214,10 @@ impl LiveIntervalCalc {
         self.blocks.drain(|block, state| {
             let is_here = |access: &&Access| program.nodes[access.node].block == block;
             let end = first + interval.accesses[first..].iter().take_while(is_here).count();
+            if first == end {
+                let info = program.block(block);
+                return interval.extend(info.start, info.end, state.defined_in & state.read_out);
+            }
             add_segments(program, interval, block, &state, first..end, &mut self.read_later);
             first = end;
         });

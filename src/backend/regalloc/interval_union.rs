@@ -1,5 +1,6 @@
 //! Who holds one register or stack slot, over the whole function: LLVM's `LiveIntervalUnion`.
 
+use std::cell::Cell;
 use std::ops::ControlFlow;
 
 use super::interval::LiveInterval;
@@ -18,6 +19,8 @@ pub struct LiveIntervalUnion {
     chunks: Vec<Vec<UnionSegment>>,
     /// Where each chunk's last segment ends.
     ends: Vec<SlotIndex>,
+    /// What the last search found. The next is often for a point nearby.
+    last_found: Cell<(usize, usize)>,
 }
 
 impl LiveIntervalUnion {
@@ -32,8 +35,19 @@ impl LiveIntervalUnion {
     fn seek(&self, point: SlotIndex) -> Option<(usize, usize)> {
         // Local ranges come in layout order, so many points are past everything.
         self.ends.last().filter(|&&end| point < end)?;
+        let (chunk, at) = self.last_found.get();
+        if let Some([first, second, third]) =
+            self.chunks.get(chunk).and_then(|all| all.get(at.wrapping_sub(1)..)?.first_chunk())
+            && (first.end <= point) & (point < third.end)
+        {
+            let found = (chunk, at + usize::from(second.end <= point));
+            self.last_found.set(found);
+            return Some(found);
+        }
         let chunk = self.ends.partition_point(|&end| end <= point);
-        Some((chunk, self.chunks[chunk].position_after(point)))
+        let found = (chunk, self.chunks[chunk].position_after(point));
+        self.last_found.set(found);
+        Some(found)
     }
 
     /// The segments that end after `point`.

@@ -7,7 +7,7 @@ use super::slot::SlotIndex;
 use super::state::Allocation;
 use super::{clauses, edit};
 use crate::backend::Context;
-use crate::ir::{Function, Inst, Operand, RegOperand};
+use crate::ir::{Function, Inst, Operand};
 use crate::model::{Finding, FindingCode};
 use crate::target::isa::{Bank, LaneMask, Op, RegClass, SubReg};
 
@@ -71,16 +71,12 @@ pub fn classes(func: &mut Function<'_>) -> Result<Vec<RegClass>, Obstacle> {
 /// Makes one instruction of the two that set the halves of a 64-bit SGPR constant, so that it can be repeated.
 pub fn join_constants(func: &mut Function<'_>) {
     let (mov, joined) = (Op::S_MOV_B32.opcode(), Op::S_MOV_B64_IMM_PSEUDO.opcode());
-    let mut defs = vec![0u8; func.vregs.len()];
     // The first half that was seen of each register, and then both.
     let (mut halves, mut pairs) = (FxHashMap::default(), Vec::new());
     for &block in &func.layout {
         for &inst in &func.blocks[block].insts {
-            for vreg in func.regs(inst).filter(|reg| reg.is_def()).filter_map(RegOperand::vreg) {
-                defs[vreg.index()] = defs[vreg.index()].saturating_add(1);
-            }
-            if let [Operand::Reg(to), Operand::Imm(value)] = *func.operands(inst)
-                && func.opcode(inst) == mov
+            if func.opcode(inst) == mov
+                && let [Operand::Reg(to), Operand::Imm(value)] = *func.operands(inst)
                 && !func.is_bundled(inst)
                 && let Some(vreg) =
                     to.vreg().filter(|&vreg| to.is_def() && func.vregs[vreg].lanes.dwords() == 2)
@@ -96,6 +92,12 @@ pub fn join_constants(func: &mut Function<'_>) {
             }
         }
     }
+    if pairs.is_empty() {
+        return;
+    }
+    let mut defs = vec![0u8; func.vregs.len()];
+    let defined = func.all_insts().flat_map(|inst| func.vreg_defs(inst));
+    defined.for_each(|(vreg, ..)| defs[vreg.index()] = defs[vreg.index()].saturating_add(1));
     let mut removed = EntitySet::new();
     for (vreg, first, second, value) in pairs.into_iter().filter(|pair| defs[pair.0.index()] == 2) {
         func.insts[first].opcode = joined;

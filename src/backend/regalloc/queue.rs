@@ -11,11 +11,21 @@ const ALWAYS_GLOBAL_LANES: u32 = 32;
 
 /// A priority in the upper half, and in the lower the complement of a register, so that the first wins a tie.
 #[derive(Default)]
-pub struct Queue(BinaryHeap<u64>);
+pub struct Queue {
+    /// Most ranges come all at once, and a sort is quicker than a heap.
+    sorted: Vec<u64>,
+    later: BinaryHeap<u64>,
+}
 
 impl Queue {
     pub fn pop(&mut self) -> Option<VReg> {
-        self.0.pop().map(|entry| VReg::from_u32(!entry as u32))
+        if self.sorted.is_empty() {
+            self.sorted.extend(self.later.drain());
+            self.sorted.sort_unstable();
+        }
+        let is_later = self.later.peek() > self.sorted.last();
+        let entry = if is_later { self.later.pop() } else { self.sorted.pop() };
+        entry.map(|entry| VReg::from_u32(!entry as u32))
     }
 }
 
@@ -23,7 +33,7 @@ pub fn enqueue(alloc: &mut Allocation<'_, '_>, vreg: VReg) {
     let range = &mut alloc.ranges[vreg];
     range.stage = range.stage.max(Stage::Assign);
     let priority = priority(alloc, vreg);
-    alloc.queue.0.push(u64::from(priority) << 32 | u64::from(!vreg.as_u32()));
+    alloc.queue.later.push(u64::from(priority) << 32 | u64::from(!vreg.as_u32()));
 }
 
 /// Hinted ranges first, then global before local, then by class. Global ones go longest first, and local ones in

@@ -100,10 +100,14 @@ impl RegisterClassInfo {
 
     fn order_of(&mut self, class: RegClass) -> &Rc<[PhysReg]> {
         self.orders.entry(class).or_insert_with(|| {
-            let allowed = class.members().filter(|&reg| self.allowed.contains(reg));
-            let (saved, free): (Vec<_>, Vec<_>) =
-                allowed.partition(|&reg| self.callee_saved.overlaps(reg));
-            [free, saved].concat().into()
+            // Most members are far past the budget.
+            let is_near = |reg: &PhysReg| self.allowed.words[usize::from(reg.first / 64)] != 0;
+            let mut order = Vec::with_capacity(256);
+            order.extend(class.members().filter(is_near).filter(|&reg| self.allowed.contains(reg)));
+            if self.callee_saved != RegSet::default() {
+                order.sort_by_key(|&reg| self.callee_saved.overlaps(reg));
+            }
+            order.into()
         })
     }
 

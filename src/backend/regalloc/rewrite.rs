@@ -8,7 +8,7 @@ use super::program::{Kind, Node};
 use super::registers::is_allocatable;
 use super::slot::SlotIndex;
 use super::state::Allocation;
-use crate::ir::{Function, Inst, Operand, Reg, RegFlags, RegOperand, VReg};
+use crate::ir::{Function, Inst, Operand, Reg, RegFlags, RegOperand, Symbol, VReg};
 use crate::target::isa::{Bank, LaneMask, Op, Opcode, PhysReg, SubReg};
 
 /// What the checker must be told about the code, and takes on trust no further than it can test.
@@ -333,7 +333,11 @@ impl Rewriter<'_, '_, '_> {
             (0..program.blocks.len() as u32).for_each(|block| add(block, reg));
         }
         for block in func.blocks.values_mut() {
-            block.liveins.sort_unstable();
+            let key = |&(reg, lanes): &(PhysReg, Option<Symbol>)| {
+                let lanes = lanes.map_or(0, |lanes| u64::from(lanes.as_u32()) + 1);
+                u64::from(reg.first) << 48 | u64::from(reg.count) << 40 | lanes
+            };
+            block.liveins.sort_unstable_by_key(key);
             block.liveins.dedup();
             block.liveins.shrink_to_fit();
         }

@@ -332,7 +332,7 @@ impl Scan {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn operand(&mut self, node: Node, operand: RegOperand, early: bool) {
         match operand.reg {
             Reg::Virt(vreg) => {
@@ -365,7 +365,7 @@ impl Scan {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn record(
     interval: &mut LiveInterval,
     node: Node,

@@ -19,8 +19,10 @@ const SEARCH_STEPS_PER_NODE: usize = 4096;
 const BARRIER_WAIT_LATENCY: u16 = 16;
 /// LLVM 22 puts this many between a load and a fence. Later releases put the load's latency.
 const LLVM_22_FENCE_LATENCY: u16 = 2000;
+const CONDITION_USERS: [Op; 4] =
+    [Op::V_CNDMASK_B32_e64, Op::V_ADDC_U32_e64, Op::V_SUBB_U32_e64, Op::V_SUBBREV_U32_e64];
 
-/// Adds the edges, and returns each node's cluster.
+/// Adds the edges, and returns each node's cluster, unless none can have one.
 pub fn add_clusters<'f>(
     func: &Function<'_>,
     target: Target,
@@ -30,6 +32,14 @@ pub fn add_clusters<'f>(
     graph: &mut Graph,
 ) -> Vec<Option<u32>> {
     let nodes = region.order.len();
+    let has_no_part = |unit: &Unit<'_>| {
+        unit.access.is_none()
+            && !CONDITION_USERS.contains(&unit.op)
+            && !matches!(unit.op, Op::ATOMIC_FENCE | Op::S_BARRIER_WAIT)
+    };
+    if region.units.iter().all(has_no_part) {
+        return Vec::new();
+    }
     let mut clusters = Clusters {
         func,
         region,
@@ -145,11 +155,7 @@ impl<'a, 'f> Clusters<'a, 'f> {
             self.unit(node).access.as_ref().and_then(|access| access.addressing.as_ref())
         };
         let is_wanted = |&(node, _): &(u32, _)| {
-            if loads {
-                func.may_load(self.unit(node).inst)
-            } else {
-                func.may_store(self.unit(node).inst)
-            }
+            if loads { self.unit(node).may_load } else { func.may_store(self.unit(node).inst) }
         };
         let accesses: Vec<_> = (0..nodes as u32)
             .filter_map(|node| Some((node, addressing(node)?)))
@@ -231,10 +237,8 @@ impl<'a, 'f> Clusters<'a, 'f> {
 
     /// A condition that is defined right before its use is likely to get VCC, and with it the short encoding.
     fn fuse_with_condition(&mut self, second: u32) {
-        const USERS: [Op; 4] =
-            [Op::V_CNDMASK_B32_e64, Op::V_ADDC_U32_e64, Op::V_SUBB_U32_e64, Op::V_SUBBREV_U32_e64];
         let (func, inst) = (self.func, self.unit(second).inst);
-        let is_user = USERS.contains(&func.op(inst));
+        let is_user = CONDITION_USERS.contains(&self.unit(second).op);
         let Some(condition) =
             is_user.then(|| func.named_operand(inst, Role::Src2)?.reg()).flatten()
         else {
@@ -281,7 +285,7 @@ impl<'a, 'f> Clusters<'a, 'f> {
     /// A fence waits for the loads before it, and a barrier's wait for its signal: other work should go between.
     fn delay_barrier(&mut self, node: u32, target: Target) {
         let func = self.func;
-        let op = func.op(self.unit(node).inst);
+        let op = self.unit(node).op;
         if !matches!(op, Op::ATOMIC_FENCE | Op::S_BARRIER_WAIT) {
             return;
         }

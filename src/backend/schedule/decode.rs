@@ -1,17 +1,20 @@
 //! Cuts a function into regions, and decodes each one's instructions.
 
+use std::cell::OnceCell;
 use std::ops::Range;
 
 use cranelift_entity::EntityRef;
 
 use super::access::Access;
 use super::region::{Effect, Local, Ref, Region, Unit};
-use super::region_pressure::RegPressure;
+use super::region_pressure::RunningPressure;
+use super::zone::Bias;
 use crate::analysis::Liveness;
 use crate::ir::{Block, Function, Inst, Operand, Reg, VReg};
 use crate::target::isa::{Bank, LaneMask, Op, PhysReg, PressureSet, RegSet, SchedModel, Timing};
 
-/// Longer stretches are cut, which bounds every cost that grows faster than a region. LLVM has no such cut.
+/// Longer stretches are cut, which bounds every cost that grows faster than a region, and fits a node's number in 16
+/// bits. LLVM has no such cut.
 const MOST_UNITS: usize = 1 << 16;
 /// The latency of a load that the scheduling model leaves out, as in LLVM's `MCSchedModel`.
 const DEFAULT_LOAD_LATENCY: u32 = 4;
@@ -42,6 +45,10 @@ fn is_boundary(func: &Function<'_>, inst: Inst) -> bool {
         || func.modifies_phys(inst, PhysReg::EXEC)
 }
 
+fn is_loop(func: &Function<'_>, block: Block) -> bool {
+    func.successors(block).any(|next| next == block)
+}
+
 /// Blocks in layout order and each block's regions last first, which is the order in which LLVM takes them.
 pub fn regions<'f>(
     func: &'f Function<'f>,
@@ -53,9 +60,9 @@ pub fn regions<'f>(
         liveness,
         model,
         live: vec![LaneMask::NONE; func.vregs.len()],
-        pressure: RegPressure::default(),
+        pressure: RunningPressure::default(),
         slots: vec![(0, 0); func.vregs.len() + PhysReg::UNITS / 2],
-        defs: vec![(None, 0, 0); func.vregs.len()],
+        defs: Vec::new(),
         region_number: 0,
     };
     let mut regions = Vec::new();
@@ -86,34 +93,32 @@ struct Decoder<'a, 'f> {
     liveness: &'a Liveness,
     model: &'static SchedModel,
     live: Vec<LaneMask>,
-    pressure: RegPressure,
+    pressure: RunningPressure,
     /// For each virtual register and then each physical dword: a region's number, and its local there.
     slots: Vec<(u32, u32)>,
-    /// For each virtual register: a block, and its first and last definitions there.
+    /// For each virtual register: a block that is a loop, and its first and last definitions there.
     defs: Vec<(Option<Block>, u32, u32)>,
     region_number: u32,
 }
 
 impl<'f> Decoder<'_, 'f> {
     fn tuple_weight(&self, vreg: VReg) -> u32 {
-        Some(self.func.vregs[vreg].lanes.dwords()).filter(|&dwords| dwords > 1).unwrap_or(0)
+        let dwords = self.func.vregs[vreg].lanes.dwords();
+        dwords * u32::from(dwords > 1)
     }
 
-    #[inline]
+    #[inline(always)]
     fn set_live(&mut self, vreg: VReg, lanes: LaneMask) {
         let before = std::mem::replace(&mut self.live[vreg.index()], lanes);
-        if before != lanes {
-            self.pressure.update(
-                self.func.vregs[vreg].bank,
-                self.tuple_weight(vreg),
-                before,
-                lanes,
-            );
-        }
+        self.pressure.update(self.func.vregs[vreg].bank, self.tuple_weight(vreg), before, lanes);
     }
 
     fn enter(&mut self, block: Block) {
         self.liveness.live_out(block).for_each(|(vreg, lanes)| self.set_live(vreg, lanes));
+        if !is_loop(self.func, block) {
+            return;
+        }
+        self.defs.resize(self.func.vregs.len(), (None, 0, 0));
         for (position, &inst) in (0..).zip(&self.func.blocks[block].insts) {
             for vreg in self.func.regs(inst).filter(|reg| reg.is_def()).filter_map(|reg| reg.vreg())
             {
@@ -149,14 +154,15 @@ impl<'f> Decoder<'_, 'f> {
         self.region_number += 1;
         let mut region = Region {
             block,
+            is_loop: is_loop(func, block),
             span: span.clone(),
             units: Vec::with_capacity(span.len()),
-            locals: Vec::with_capacity(span.len()),
-            all_refs: Vec::with_capacity(3 * span.len()),
+            locals: Vec::with_capacity(span.len() + span.len() / 2 + 4),
+            all_refs: Vec::with_capacity(3 * span.len() + 4),
             exit_refs: 0..0,
             pressure_at_end: self.pressure,
             order: Vec::new(),
-            pressure: RegPressure::default(),
+            known_pressure: OnceCell::new(),
         };
         // A special register that the region only reads, as it does EXEC, orders nothing and takes no room.
         let mut written = RegSet::default();
@@ -182,6 +188,7 @@ impl<'f> Decoder<'_, 'f> {
                 region.all_refs.push(Ref {
                     reg,
                     is_def: false,
+                    is_partial_def: false,
                     is_pseudo: false,
                     cycles: 0,
                     lanes,
@@ -206,7 +213,6 @@ impl<'f> Decoder<'_, 'f> {
         }
         region.units.reverse();
         region.order = (0..region.units.len() as u32).collect();
-        region.pressure = region.peak(&region.order);
         region
     }
 
@@ -259,14 +265,24 @@ impl<'f> Decoder<'_, 'f> {
             Some(access) if !access.is_invariant() => Effect::Load,
             _ => Effect::None,
         };
-        let latency = timing.map_or_else(
-            || self.default_latency(inst),
-            |timing| timing.latencies.iter().copied().max().unwrap_or(0),
-        );
-        let micro_ops = timing.map_or(latency.min(1), |timing| timing.micro_ops);
-        Unit { inst, position, refs, timing, latency, micro_ops, effect, access }
+        let latency = timing.map_or_else(|| self.default_latency(inst), |timing| timing.latency);
+        Unit {
+            inst,
+            op: func.op(inst),
+            may_trap: func.may_raise_fp_exception(inst),
+            may_load: func.may_load(inst),
+            bias: Bias::of(func, inst),
+            position,
+            refs,
+            timing,
+            latency,
+            micro_ops: timing.map_or(latency.min(1), |timing| timing.micro_ops),
+            effect,
+            access,
+        }
     }
 
+    #[inline(always)]
     fn add_refs<const DEFS: bool>(
         &mut self,
         region: &mut Region<'f>,
@@ -315,7 +331,11 @@ impl<'f> Decoder<'_, 'f> {
                         self.liveness.lanes_read(inst, vreg, lanes)
                     };
                     let reg = self.virtual_local(region, vreg);
-                    add(region, Ref { reg, is_def: defs, is_pseudo: false, cycles, lanes, live });
+                    let (is_def, is_partial_def) = (defs, defs && !operand.sub.is_whole());
+                    add(
+                        region,
+                        Ref { reg, is_def, is_partial_def, is_pseudo: false, cycles, lanes, live },
+                    );
                 }
                 Reg::Phys(phys) if written.overlaps(phys) || phys.numbered().is_some() => {
                     let own = if defs { opcode.implicit_defs() } else { opcode.implicit_uses() };
@@ -330,7 +350,11 @@ impl<'f> Decoder<'_, 'f> {
                     };
                     for dword in phys.dword_units() {
                         let reg = self.physical_local(region, dword);
-                        add(region, Ref { reg, is_def: defs, is_pseudo, cycles, lanes, live });
+                        let (is_def, is_partial_def) = (defs, false);
+                        add(
+                            region,
+                            Ref { reg, is_def, is_partial_def, is_pseudo, cycles, lanes, live },
+                        );
                     }
                 }
                 _ => {}
@@ -352,17 +376,20 @@ impl<'f> Decoder<'_, 'f> {
         self.slots[slot].1
     }
 
+    #[inline(always)]
     fn virtual_local(&mut self, region: &mut Region<'f>, vreg: VReg) -> u32 {
         self.local(region, vreg.index(), |this, region| {
-            let (home, first, last) = this.defs[vreg.index()];
+            let is_outside = |&(home, first, last): &(_, u32, u32)| {
+                home == Some(region.block)
+                    && ((first as usize) < region.span.start || last as usize >= region.span.end)
+            };
             Local {
                 vreg: Some(vreg),
                 bank: this.func.vregs[vreg].bank,
                 tuple_weight: this.tuple_weight(vreg),
                 charge: this.func.vregs[vreg].class.and_then(|class| class.pressure()),
                 live_out: this.live[vreg.index()],
-                defined_above: home == Some(region.block) && (first as usize) < region.span.start,
-                defined_below: home == Some(region.block) && last as usize >= region.span.end,
+                defined_outside: region.is_loop && is_outside(&this.defs[vreg.index()]),
             }
         })
     }
@@ -383,8 +410,7 @@ impl<'f> Decoder<'_, 'f> {
                 tuple_weight: 0,
                 charge,
                 live_out: LaneMask::NONE,
-                defined_above: false,
-                defined_below: false,
+                defined_outside: false,
             }
         })
     }

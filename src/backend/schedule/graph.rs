@@ -71,6 +71,15 @@ impl Graph {
         self.edges.push(Edge { from, to, next_in, next_out, latency: latency as u16, kind });
     }
 
+    /// How many edges, from the first, lead down from nodes that only go up.
+    pub fn ordered_edges(&self) -> usize {
+        let mut last = u32::MAX;
+        let follows = |edge: &&Edge| {
+            edge.from < edge.to && edge.from <= std::mem::replace(&mut last, edge.from)
+        };
+        self.edges.iter().take_while(follows).count()
+    }
+
     /// With their indices, latest first.
     pub fn indexed_edges_into(&self, node: u32) -> impl Iterator<Item = (usize, &Edge)> + Clone {
         let at = |id: u32| self.edges.get(id as usize).map(|edge| (id as usize, edge));
@@ -134,7 +143,7 @@ fn seen_live_out(region: &Region<'_>) -> Vec<LaneMask> {
     let mut seen = vec![LaneMask::NONE; region.locals.len()];
     for each in &region.all_refs {
         seen[each.reg as usize] |= region.locals[each.reg as usize].live_out
-            & if each.is_def { each.lanes } else { LaneMask::ALL };
+            & std::hint::select_unpredictable(each.is_def, each.lanes, LaneMask::ALL);
     }
     seen
 }
@@ -206,13 +215,14 @@ impl<'a, 'f> Builder<'a, 'f> {
         // A result that only later regions read still takes its time.
         let unit = self.unit(node);
         if unit.latency > 1
-            && (defines_vreg || self.func.may_load(unit.inst))
+            && (defines_vreg || unit.may_load)
             && !self.graph.edges_out_of(node).any(|edge| edge.kind.is_data())
         {
             self.graph.add(node, self.graph.exit(), DepKind::Artificial, unit.latency - 1);
         }
     }
 
+    #[inline(always)]
     fn add_use(&mut self, node: u32, each: &Ref) {
         let below = &mut self.registers[each.reg as usize];
         for &(def, lanes) in &below.defs {
@@ -290,7 +300,7 @@ impl<'a, 'f> Builder<'a, 'f> {
 
     fn add_memory(&mut self, node: u32, aliases: &AliasAnalysis<'f>) {
         let unit = self.unit(node);
-        let may_trap = self.func.may_raise_fp_exception(unit.inst);
+        let may_trap = unit.may_trap;
         if unit.effect == Effect::None && !may_trap {
             return;
         }
@@ -345,16 +355,9 @@ impl<'a, 'f> Builder<'a, 'f> {
     /// A `SCHED_BARRIER`'s mask lists the kinds of instruction that may cross it.
     fn add_scheduling_barriers(&mut self) -> Option<()> {
         for barrier in 0..self.graph.exit() {
-            let inst = self.unit(barrier).inst;
-            let Some(mask) = self
-                .func
-                .operands(inst)
-                .first()
-                .and_then(|mask| mask.imm())
-                .filter(|_| self.func.op(inst) == Op::SCHED_BARRIER)
-            else {
-                continue;
-            };
+            let unit = self.unit(barrier);
+            let mask = || self.func.operands(unit.inst).first()?.imm();
+            let Some(mask) = (unit.op == Op::SCHED_BARRIER).then(mask).flatten() else { continue };
             for node in (0..self.graph.exit()).filter(|&node| node != barrier) {
                 let kinds = Kinds::of(self.func.opcode(self.unit(node).inst));
                 if !kinds.is_empty() && !kinds.intersects(Kinds::from_bits_truncate(mask)) {

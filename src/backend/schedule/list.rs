@@ -1,16 +1,16 @@
 //! One run of the list scheduler over a region, from both ends, with the heuristics of LLVM's GCN strategy.
 
-use super::graph::{DepKind, Graph};
+use std::hint::select_unpredictable;
+use std::num::NonZeroU32;
+
+use super::distances::{cyclic_path, measure_distances};
+use super::graph::{DepKind, Edge, Graph};
 use super::region::Region;
 use super::strategy::{Merits, Situation, Strategy};
 use super::tracker::{Counts, PressureTracker, Round};
-use super::zone::{Bias, CandPolicy, Node, ResourceCounts, SchedBoundary};
-use crate::ir::Function;
+use super::zone::{BOTTOM, Bias, CandPolicy, Node, ResourceCounts, SchedBoundary, TOP};
 use crate::model::{Deadline, Result};
-use crate::target::isa::SchedModel;
 
-const TOP: usize = 0;
-const BOTTOM: usize = 1;
 /// Within this many VGPRs of spilling, LLVM watches VGPRs and not SGPRs.
 const VGPR_WATCH_MARGIN: i32 = 16;
 
@@ -48,13 +48,14 @@ impl<const SIDE: usize> CandidatePressure<'_, '_, SIDE> {
         let (next, Thresholds { excess, critical }) = (round.with(node.unit), self.thresholds);
         // 0 below the limit. Any number of VGPRs past it is less than any number of SGPRs.
         let overshoot = |limits: Counts, set: usize| {
-            u64::try_from(next[set] - limits[set]).map_or(0, |past| (2 - set as u64) << 29 | past)
+            let past = next[set] - limits[set];
+            select_unpredictable(past < 0, 0, (2 - set as u64) << 29 | past as u64)
         };
-        let past_critical = if next[0] - critical[0] <= next[1] - critical[1] {
-            overshoot(critical, 1)
-        } else {
-            overshoot(critical, 0)
-        };
+        let past_critical = select_unpredictable(
+            next[0] - critical[0] <= next[1] - critical[1],
+            overshoot(critical, 1),
+            overshoot(critical, 0),
+        );
         let past_excess = match self.watched {
             None => 0,
             Some(0) => overshoot(excess, 0),
@@ -95,8 +96,6 @@ pub struct ListScheduler<'a> {
 
 impl<'a> ListScheduler<'a> {
     pub fn new(
-        func: &Function<'_>,
-        model: &SchedModel,
         region: &'a Region<'a>,
         graph: &'a Graph,
         clusters: &[Option<u32>],
@@ -105,53 +104,34 @@ impl<'a> ListScheduler<'a> {
     ) -> Self {
         let describe = |(index, &unit): (usize, &u32)| {
             let data = &region.units[unit as usize];
-            let resources = data.timing.map_or(&[][..], |timing| &timing.resources);
-            let bias = match func.as_copy(data.inst) {
-                Some((to, from)) if to.phys().or(from.phys()).is_some() => {
-                    Bias::Copy([from.phys().is_some(), to.phys().is_some()])
-                }
-                None if func.opcode(data.inst).is_move_immediate()
-                    && func.regs(data.inst).next().is_some_and(|def| def.phys().is_some()) =>
-                {
-                    Bias::Constant
-                }
-                _ => Bias::None,
-            };
             Node {
                 unit,
-                timing: data.timing,
-                micro_ops: data.micro_ops,
-                cycles: data.latency,
-                is_load: data.access.is_some() && func.may_load(data.inst),
-                can_stall: resources.iter().any(|&(resource, _)| !model.blocking[resource]),
-                blocks: resources.iter().copied().find(|&(resource, _)| model.blocking[resource]),
-                cluster: clusters.get(index).copied().flatten(),
-                bias,
-                ..Node::default()
+                micro_ops: data.micro_ops as u16,
+                cycles: data.latency as u16,
+                is_load: data.may_load,
+                cluster: clusters.get(index).and_then(|&first| NonZeroU32::new(first? + 1)),
+                bias: data.bias,
+                ..Node::new(data.timing)
             }
         };
         let mut nodes = Vec::with_capacity(region.order.len() + 1);
         nodes.extend(region.order.iter().enumerate().map(describe));
         let mut total = ResourceCounts::default();
         nodes.iter().for_each(|node| total.add(node));
-        nodes.push(Node { is_scheduled: true, ..Node::default() });
+        nodes.push(Node { is_scheduled: true, ..Node::new(None) });
         for edge in &graph.edges {
-            for (node, side) in [(edge.to, TOP), (edge.from, BOTTOM)] {
-                let node = &mut nodes[node as usize];
-                *if edge.kind == DepKind::Cluster {
-                    &mut node.weak_waiting[side]
-                } else {
-                    &mut node.waiting[side]
-                } += 1;
+            let (to, from) = (edge.to as usize, edge.from as usize);
+            if edge.kind == DepKind::Cluster {
+                nodes[to].weak_waiting[TOP] += 1;
+                nodes[from].weak_waiting[BOTTOM] += 1;
+            } else {
+                nodes[to].waiting[TOP] += 1;
+                nodes[from].waiting[BOTTOM] += 1;
             }
         }
         measure_distances(graph, &mut nodes);
         let critical_path = nodes.iter().map(|node| node.distance[TOP]).max().unwrap_or(0);
-        let cycle = if func.successors(region.block).any(|next| next == region.block) {
-            cyclic_path(region, &nodes)
-        } else {
-            0
-        };
+        let cycle = if region.is_loop { cyclic_path(region, &nodes) } else { 0 };
         Self {
             graph,
             zones: [TOP, BOTTOM].map(|side| SchedBoundary::new(side, region.order.len())),
@@ -162,7 +142,7 @@ impl<'a> ListScheduler<'a> {
             strategy,
             latency_first: cycle > 0 && cycle < critical_path,
             met_high_pressure: false,
-            has_physical_copies: nodes.iter().any(|node| node.bias != Bias::None),
+            has_physical_copies: nodes.iter().any(|node| node.bias != Bias::NONE),
             passed_over: None,
             released: Vec::new(),
             nodes,
@@ -268,37 +248,41 @@ impl<'a> ListScheduler<'a> {
             latency_first: self.latency_first,
             reduce_latency: policy.reduce_latency,
         };
-        let (mut best, mut choice) = (None, Candidate { node: u32::MAX, is_pending: false });
-        let mut least_urgent = u64::MAX;
-        for &id in &zone.available {
-            let node = &self.nodes[id as usize];
-            let urgency = pressure.urgency(node);
-            if urgency > least_urgent {
-                continue;
+        let merits = |id: u32, node: &Node, urgency: u64| Merits {
+            urgency,
+            stall: node.ready_cycle[side].saturating_sub(zone.cycle) * u32::from(node.can_stall),
+            is_apart: node.cluster.is_none() | (node.cluster != zone.cluster),
+            weak_edges: node.weak_waiting[side],
+            resources: resource_rank(node, policy),
+            latency: pack(node.distance[side].max(scheduled_latency), !node.distance[1 - side]),
+            order: if side == TOP { id } else { !id } as u16,
+            cycles: node.cycles.into(),
+            is_load: node.is_load,
+        };
+        let (mut chosen, mut best) = (u32::MAX, (u64::MAX, 0));
+        let available = zone.available.iter().map(|&id| (id, &self.nodes[id as usize]));
+        if strategy == Strategy::MaxOccupancy {
+            let mut least = (u128::MAX, u128::MAX);
+            for (id, node) in available {
+                let urgency = pressure.urgency(node);
+                if urgency <= best.0 {
+                    let merits = merits(id, node, urgency);
+                    let rank = merits.for_occupancy(situation);
+                    if rank < least {
+                        (least, chosen, best) = (rank, id, (urgency, merits.resources));
+                    }
+                }
             }
-            let merits = Merits {
-                urgency,
-                stall: if node.can_stall {
-                    node.ready_cycle[side].saturating_sub(zone.cycle)
-                } else {
-                    0
-                },
-                is_apart: node.cluster.is_none() || node.cluster != zone.cluster,
-                weak_edges: node.weak_waiting[side],
-                resources: resource_rank(node, policy),
-                latency: pack(node.distance[side].max(scheduled_latency), !node.distance[1 - side]),
-                order: if side == TOP { id } else { !id },
-                cycles: node.cycles,
-                is_load: node.is_load,
-            };
-            if best.as_ref().is_none_or(|best| strategy.prefers(&merits, best, situation)) {
-                (best, choice) = (Some(merits), Candidate { node: id, is_pending: false });
-                if strategy != Strategy::MaxIlp {
-                    least_urgent = urgency;
+        } else {
+            let mut leader = None;
+            for (id, node) in available {
+                let merits = merits(id, node, pressure.urgency(node));
+                if leader.as_ref().is_none_or(|old| strategy.prefers(&merits, old, situation)) {
+                    (leader, chosen, best) = (Some(merits), id, (merits.urgency, merits.resources));
                 }
             }
         }
-        let mut best = best.map_or((u64::MAX, 0), |best| (best.urgency, best.resources));
+        let mut choice = Candidate { node: chosen, is_pending: false };
         for &id in zone.considered_pending() {
             let node = &self.nodes[id as usize];
             let rank = (pressure.urgency(node), resource_rank(node, policy));
@@ -331,13 +315,11 @@ impl<'a> ListScheduler<'a> {
     /// Moves the copies that feed only this node's physical operands, or that read only its results, next to it.
     fn gather_physical_copies(&mut self, id: u32, side: usize) {
         let graph = self.graph;
-        let physical = |edge: &&super::graph::Edge| {
-            edge.kind == DepKind::PhysicalData && edge.to != graph.exit()
-        };
+        let physical = |edge: &&Edge| edge.kind == DepKind::PhysicalData && edge.to != graph.exit();
         let mut gather = |copy: u32, is_exclusive: bool| {
             let scheduled = &mut self.zones[side].scheduled;
             if is_exclusive
-                && self.nodes[copy as usize].bias != Bias::None
+                && self.nodes[copy as usize].bias != Bias::NONE
                 && let Some(at) = scheduled.iter().rposition(|&each| each == copy)
             {
                 let last = scheduled.len() - 1;
@@ -382,69 +364,7 @@ impl<'a> ListScheduler<'a> {
 }
 
 #[inline(always)]
-fn resource_rank(node: &Node, policy: CandPolicy) -> u64 {
-    let cycles = |wanted: Option<usize>| {
-        wanted
-            .and_then(|wanted| node.resources().iter().find(|(resource, _)| *resource == wanted))
-            .map_or(0, |used| used.1)
-    };
-    pack(cycles(policy.relieve), !cycles(policy.demand))
-}
-
-/// Sets each node's longest path from the top and from the bottom.
-fn measure_distances(graph: &Graph, nodes: &mut [Node]) {
-    let mut waiting: Vec<u32> =
-        nodes.iter().map(|node| node.waiting[TOP] + node.weak_waiting[TOP]).collect();
-    let mut order = Vec::with_capacity(nodes.len());
-    order.extend((0..nodes.len() as u32).filter(|&id| waiting[id as usize] == 0));
-    let mut next = 0;
-    while let Some(&id) = order.get(next) {
-        next += 1;
-        for edge in graph.edges_out_of(id) {
-            let distance = nodes[id as usize].distance[TOP] + u32::from(edge.latency);
-            nodes[edge.to as usize].distance[TOP] =
-                nodes[edge.to as usize].distance[TOP].max(distance);
-            waiting[edge.to as usize] -= 1;
-            if waiting[edge.to as usize] == 0 {
-                order.push(edge.to);
-            }
-        }
-    }
-    for &id in order.iter().rev() {
-        let paths = graph
-            .edges_out_of(id)
-            .map(|edge| nodes[edge.to as usize].distance[BOTTOM] + u32::from(edge.latency));
-        nodes[id as usize].distance[BOTTOM] = paths.max().unwrap_or(0);
-    }
-}
-
-/// The longest latency that one iteration of a single-block loop hands to the next.
-fn cyclic_path(region: &Region<'_>, nodes: &[Node]) -> u32 {
-    let mut defs: Vec<Option<(usize, usize)>> = vec![None; region.locals.len()];
-    for (index, &unit) in region.order.iter().enumerate() {
-        for def in region.refs(unit).iter().filter(|each| each.is_def) {
-            defs[def.reg as usize] =
-                Some((defs[def.reg as usize].map_or(index, |(first, _)| first), index));
-        }
-    }
-    let uses = region
-        .order
-        .iter()
-        .enumerate()
-        .flat_map(|(index, &unit)| region.refs(unit).iter().map(move |each| (index, each)));
-    let carried = uses.filter_map(|(index, each)| {
-        let (local, (first, last)) = (&region.locals[each.reg as usize], defs[each.reg as usize]?);
-        let is_carried = !each.is_def
-            && index < first
-            && !local.live_out.is_empty()
-            && !local.defined_above
-            && !local.defined_below;
-        let (user, def, latency) =
-            (&nodes[index], &nodes[last], region.units[nodes[last].unit as usize].latency);
-        let by_depth = (def.distance[TOP] + latency).saturating_sub(user.distance[TOP]);
-        is_carried.then_some(
-            by_depth.min((user.distance[BOTTOM] + latency).saturating_sub(def.distance[BOTTOM])),
-        )
-    });
-    carried.max().unwrap_or(0)
+fn resource_rank(node: &Node, policy: CandPolicy) -> u16 {
+    let cycles = |wanted: Option<usize>| wanted.map_or(0, |wanted| node.timing.cycles[wanted]);
+    u16::from_be_bytes([cycles(policy.relieve), !cycles(policy.demand)])
 }

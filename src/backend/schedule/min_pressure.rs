@@ -40,7 +40,7 @@ fn run(func: &mut Function<'_>, context: &mut Context<'_>) -> Result<u32> {
     let more = stages::with_regions(&mut searched, context, &liveness, |scheduler, regions| {
         for region in regions {
             search(scheduler, region)?;
-            waves = waves.min(region.pressure.waves(scheduler.budget));
+            waves = waves.min(region.pressure().waves(scheduler.budget));
         }
         Ok(())
     })?;
@@ -124,7 +124,7 @@ fn search<'f>(scheduler: &Scheduler<'_, 'f>, region: &mut Region<'f>) -> Result<
         }
     }
     region.order = best.1.iter().map(|&node| region.order[node as usize]).collect();
-    region.pressure = values.measure(&best.1).0;
+    region.known_pressure = values.measure(&best.1).0.into();
     Ok(())
 }
 

@@ -7,6 +7,7 @@
 mod access;
 mod cluster;
 mod decode;
+mod distances;
 mod graph;
 mod kinds;
 mod list;

@@ -16,8 +16,8 @@ const SEARCH_STEPS_PER_NODE: usize = 1 << 15;
 /// The `iglp_opt` strategies that we follow give each matrix instruction this many turns.
 const TURNS_PER_MATRIX_INST: usize = 3;
 
-pub fn is_hint(func: &Function<'_>, inst: Inst) -> bool {
-    matches!(func.op(inst), Op::SCHED_GROUP_BARRIER | Op::IGLP_OPT)
+pub fn is_hint(op: Op) -> bool {
+    matches!(op, Op::SCHED_GROUP_BARRIER | Op::IGLP_OPT)
 }
 
 struct Group {

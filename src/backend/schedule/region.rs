@@ -2,12 +2,15 @@
 //!
 //! A region is decoded once into units and region-local registers. A schedule is then only an order of its units.
 
+use std::cell::OnceCell;
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use super::access::Access;
-use super::region_pressure::RegPressure;
+use super::region_pressure::{RegPressure, RunningPressure};
+use super::zone::Bias;
 use crate::ir::{Block, Function, Inst, RegFlags, VReg};
-use crate::target::isa::{Bank, LaneMask, PressureSet, Timing};
+use crate::target::isa::{Bank, LaneMask, Op, PressureSet, Timing};
 
 /// A virtual register, or one dword of a physical register, that a region names.
 pub struct Local {
@@ -18,9 +21,8 @@ pub struct Local {
     /// What LLVM's generic tracker charges while any of it is live.
     pub charge: Option<(PressureSet, u32)>,
     pub live_out: LaneMask,
-    /// Its block also defines it above the region, or below.
-    pub defined_above: bool,
-    pub defined_below: bool,
+    /// Its block is a loop, and also defines it outside the region.
+    pub defined_outside: bool,
 }
 
 /// All of one unit's definitions of a register, or all its uses.
@@ -28,6 +30,8 @@ pub struct Local {
 pub struct Ref {
     pub reg: u32,
     pub is_def: bool,
+    /// A definition whose first operand names a sub-register.
+    pub is_partial_def: bool,
     /// An implicit operand that the opcode does not have, which carries no latency.
     pub is_pseudo: bool,
     /// A definition's latency, or the cycles that a use adds to it.
@@ -40,7 +44,7 @@ pub struct Ref {
 impl Ref {
     /// The register's live lanes above this reference, given those below it.
     pub fn live_before(&self, after: LaneMask) -> LaneMask {
-        if self.is_def { after & !self.lanes } else { after | self.live }
+        select_unpredictable(self.is_def, after & !self.lanes, after | self.live)
     }
 }
 
@@ -55,6 +59,11 @@ pub enum Effect {
 
 pub struct Unit<'f> {
     pub inst: Inst,
+    /// These three save a look at the instruction.
+    pub op: Op,
+    pub may_trap: bool,
+    pub may_load: bool,
+    pub bias: Bias,
     /// Its position in the block. Debug instructions that follow it move with it.
     pub position: u32,
     /// Definitions come first.
@@ -68,6 +77,8 @@ pub struct Unit<'f> {
 
 pub struct Region<'f> {
     pub block: Block,
+    /// Its block is its own successor.
+    pub is_loop: bool,
     /// Its stretch of the block's instructions.
     pub span: Range<usize>,
     pub units: Vec<Unit<'f>>,
@@ -76,10 +87,10 @@ pub struct Region<'f> {
     /// What the instruction that ends the region reads, and the physical registers that the successors need.
     pub exit_refs: Range<u32>,
     /// Everything that is live at the end, whether or not the region names it.
-    pub pressure_at_end: RegPressure,
-    /// The current schedule, and its peak.
+    pub pressure_at_end: RunningPressure,
+    /// The current schedule, and its peak. That of the first is seldom needed.
     pub order: Vec<u32>,
-    pub pressure: RegPressure,
+    pub known_pressure: OnceCell<RegPressure>,
 }
 
 impl Region<'_> {
@@ -105,8 +116,13 @@ impl Region<'_> {
         let start = |unit: u32| {
             self.units.get(unit as usize).map_or(self.span.end, |unit| unit.position as usize)
         };
-        let mut insts = old[self.span.start..start(0)].to_vec();
-        self.order.iter().for_each(|&unit| insts.extend(&old[start(unit)..start(unit + 1)]));
+        let mut insts = Vec::with_capacity(self.span.len());
+        if self.units.len() == self.span.len() {
+            insts.extend(self.order.iter().map(|&unit| old[self.span.start + unit as usize]));
+        } else {
+            insts.extend(&old[self.span.start..start(0)]);
+            self.order.iter().for_each(|&unit| insts.extend(&old[start(unit)..start(unit + 1)]));
+        }
 
         // A partial definition is `undef` exactly when no other lane is live across it.
         let (mut live, mut undef) =
@@ -115,7 +131,7 @@ impl Region<'_> {
             for each in self.refs(unit) {
                 let lanes = &mut live[each.reg as usize];
                 *lanes = each.live_before(*lanes);
-                if each.is_def
+                if each.is_partial_def
                     && lanes.is_empty()
                     && let Some(vreg) = self.locals[each.reg as usize].vreg
                 {
@@ -147,7 +163,7 @@ impl Rewrite {
             if let Some(first) =
                 func.regs_mut(inst).find(|reg| reg.is_def() && reg.vreg() == Some(vreg))
             {
-                first.flags.set(RegFlags::UNDEF, !first.sub.is_whole());
+                first.flags.set(RegFlags::UNDEF, true);
             }
         }
         func.blocks[self.block].insts[self.start..][..self.insts.len()]

@@ -1,6 +1,9 @@
 //! The peak of a region as LLVM's GCN scheduler measures it, and what it concludes from one.
 
-use super::region::Region;
+use std::hint::select_unpredictable;
+
+use super::region::{Local, Region};
+use crate::analysis::BankCounts;
 use crate::target::Budget;
 use crate::target::isa::{Bank, LaneMask};
 
@@ -11,26 +14,35 @@ pub struct RegPressure {
     tuples: [u32; 4],
 }
 
-impl RegPressure {
+/// The same figures while they change.
+#[derive(Clone, Copy, Default)]
+pub struct RunningPressure {
+    dwords: BankCounts,
+    tuples: BankCounts,
+}
+
+impl RunningPressure {
     /// Accounts for a register whose live lanes change.
-    #[inline]
+    #[inline(always)]
     pub fn update(&mut self, bank: Bank, tuple_weight: u32, before: LaneMask, after: LaneMask) {
-        let (dwords, tuples) = (&mut self.dwords[bank as usize], &mut self.tuples[bank as usize]);
         let change = u32::from(!after.is_empty()).wrapping_sub(u32::from(!before.is_empty()));
-        if tuple_weight == 0 {
-            *dwords = dwords.wrapping_add(change);
-        } else {
-            *dwords = *dwords + after.dwords() - before.dwords();
-            *tuples = tuples.wrapping_add(change.wrapping_mul(tuple_weight));
-        }
+        self.dwords.add(bank, after.dwords().wrapping_sub(before.dwords()));
+        self.tuples.add(bank, change.wrapping_mul(tuple_weight));
     }
 
-    fn raise_to(&mut self, other: &Self, bank: Bank) {
-        let bank = bank as usize;
-        self.dwords[bank] = self.dwords[bank].max(other.dwords[bank]);
-        self.tuples[bank] = self.tuples[bank].max(other.tuples[bank]);
+    #[inline(always)]
+    fn max(self, other: Self) -> Self {
+        Self { dwords: self.dwords.max(other.dwords), tuples: self.tuples.max(other.tuples) }
     }
+}
 
+impl From<RunningPressure> for RegPressure {
+    fn from(running: RunningPressure) -> Self {
+        Self { dwords: running.dwords.into(), tuples: running.tuples.into() }
+    }
+}
+
+impl RegPressure {
     pub fn sgprs(&self) -> u32 {
         self.dwords[Bank::Sgpr as usize]
     }
@@ -93,32 +105,38 @@ impl RegPressure {
 }
 
 impl Region<'_> {
+    /// The peak of the current order.
+    pub fn pressure(&self) -> RegPressure {
+        *self.known_pressure.get_or_init(|| self.peak(&self.order))
+    }
+
     /// Each figure's maximum over `order`. An instruction's sources count as still live when its results appear.
     pub fn peak(&self, order: &[u32]) -> RegPressure {
         let mut live: Vec<LaneMask> = self.locals.iter().map(|local| local.live_out).collect();
         let (mut pressure, mut peak) = (self.pressure_at_end, self.pressure_at_end);
+        let counted = |local: &Local, lanes| {
+            select_unpredictable(local.vreg.is_some(), lanes, LaneMask::NONE)
+        };
         for &unit in order.iter().rev() {
             let refs = self.refs(unit);
-            // First everything that the instruction names comes alive, and then its results go.
-            for is_rising in [true, false] {
-                for each in refs {
-                    let before = live[each.reg as usize];
-                    let after = if is_rising && each.is_def {
-                        before | each.lanes
-                    } else {
-                        each.live_before(before)
-                    };
-                    let local = &self.locals[each.reg as usize];
-                    if after != before && local.vreg.is_some() {
-                        live[each.reg as usize] = after;
-                        pressure.update(local.bank, local.tuple_weight, before, after);
-                        if is_rising {
-                            peak.raise_to(&pressure, local.bank);
-                        }
-                    }
-                }
+            for each in refs {
+                let (local, lanes) =
+                    (&self.locals[each.reg as usize], &mut live[each.reg as usize]);
+                let before = std::mem::replace(lanes, counted(local, each.live_before(*lanes)));
+                pressure.update(local.bank, local.tuple_weight, before, *lanes);
             }
+            let mut with_results = pressure;
+            for def in refs.iter().take_while(|each| each.is_def) {
+                let (local, lanes) = (&self.locals[def.reg as usize], live[def.reg as usize]);
+                with_results.update(
+                    local.bank,
+                    local.tuple_weight,
+                    lanes,
+                    counted(local, lanes | def.lanes),
+                );
+            }
+            peak = peak.max(with_results);
         }
-        peak
+        peak.into()
     }
 }

@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use cranelift_entity::{EntitySet, SecondaryMap};
+use cranelift_entity::packed_option::PackedOption;
+use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
 use rustc_hash::FxHashMap;
 
 use super::region::Region;
@@ -191,43 +192,41 @@ pub fn cheap_result(func: &Function<'_>, inst: Inst, rules: Rules) -> Option<VRe
 }
 
 fn candidates(func: &Function<'_>, rules: Rules, regions: &[RegionSummary]) -> Vec<Move> {
-    let mut region_of: SecondaryMap<Inst, Option<usize>> =
-        SecondaryMap::with_capacity(func.insts.len());
-    for (index, (block, span, _)) in regions.iter().enumerate() {
-        func.blocks[*block].insts[span.clone()]
-            .iter()
-            .for_each(|&inst| region_of[inst] = Some(index));
+    let mut region_of = vec![u32::MAX; func.insts.len()];
+    for (index, (block, span, _)) in (0..).zip(regions) {
+        let insts = &func.blocks[*block].insts[span.clone()];
+        insts.iter().for_each(|&inst| region_of[inst.index()] = index);
     }
     // For each register: its definitions, its users, and the last of those.
-    let mut counts: SecondaryMap<VReg, (u32, u32, Option<Inst>)> =
-        SecondaryMap::with_capacity(func.vregs.len());
+    let mut counts: Vec<(u32, u32, PackedOption<Inst>)> =
+        vec![Default::default(); func.vregs.len()];
     let mut writes_mode = false;
-    for inst in func.all_insts().filter(|&inst| !func.opcode(inst).is_debug()) {
-        writes_mode |= func.regs(inst).any(|reg| reg.is_def() && reg.phys() == Some(PhysReg::MODE));
-        for (vreg, _, reg) in func.vreg_operands(inst) {
-            let (defs, users, last) = &mut counts[vreg];
+    func.all_insts().filter(|&inst| !func.opcode(inst).is_debug()).for_each(|inst| {
+        for reg in func.regs(inst) {
+            let Some(vreg) = reg.vreg() else {
+                writes_mode |= reg.is_def() & (reg.phys() == Some(PhysReg::MODE));
+                continue;
+            };
+            let (defs, users, last) = &mut counts[vreg.index()];
             *defs += u32::from(reg.is_def());
-            *users += u32::from(reg.is_use() && last.replace(inst) != Some(inst));
+            *users += u32::from(reg.is_use() & (*last != inst.into()));
+            *last = std::hint::select_unpredictable(reg.is_use(), inst.into(), *last);
         }
-    }
+    });
     let insts = regions.iter().enumerate().flat_map(|(region, (block, span, _))| {
         func.blocks[*block].insts[span.clone()].iter().map(move |&def| (region, def))
     });
     let candidate = |(region, def): (usize, Inst)| {
         let vreg = cheap_result(func, def, rules)?;
-        let (1, 1, Some(user)) = counts[vreg] else { return None };
+        let (1, 1, user) = counts[vreg.index()] else { return None };
+        let user = user.expand().filter(|user| region_of[user.index()] as usize != region)?;
         // A source that has one definition holds the same value wherever it is live.
-        let is_stable = func.vreg_operands(def).all(|(source, ..)| counts[source].0 == 1)
+        let is_stable = func.vreg_operands(def).all(|(source, ..)| counts[source.index()].0 == 1)
             && !(writes_mode && func.reads_phys(def, PhysReg::MODE));
         let can_precede = !(func.opcode(user).is_phi()
             || func.is_bundled(user)
             || func.opcode(user).is_terminator());
-        (is_stable && can_precede && region_of[user] != Some(region)).then_some(Move {
-            vreg,
-            def,
-            user,
-            region,
-        })
+        (is_stable && can_precede).then_some(Move { vreg, def, user, region })
     };
     insts.filter_map(candidate).collect()
 }

@@ -75,7 +75,7 @@ pub(super) fn run(func: &mut Function<'_>, context: &mut Context<'_>) -> Result<
         if scheduler.strategy == Strategy::MaxOccupancy {
             pressures = regions
                 .iter()
-                .map(|region| (region.block, region.span.clone(), region.pressure))
+                .map(|region| (region.block, region.span.clone(), region.pressure()))
                 .collect();
         }
         Ok(())
@@ -139,14 +139,7 @@ pub(super) fn with_regions(
         let mut regions = regions(func, model, liveness);
         let strategy = strategy(context.abi).unwrap_or(Strategy::MaxOccupancy);
         reorder(
-            &Scheduler {
-                func,
-                context,
-                budget: &context.abi.budget,
-                aliases: &aliases,
-                model,
-                strategy,
-            },
+            &Scheduler { func, context, budget: &context.abi.budget, aliases: &aliases, strategy },
             &mut regions,
         )?;
         regions.iter().filter_map(|region| region.rewrite(func)).collect()
@@ -169,7 +162,7 @@ fn sink(
             let budget = scheduler.budget;
             let (affected, spills): (Vec<bool>, Vec<bool>) = regions
                 .iter()
-                .map(|region| (sinking.affects(region), scheduler.spills(&region.pressure)))
+                .map(|region| (sinking.affects(region), scheduler.spills(&region.pressure())))
                 .unzip();
             after.flags = spills
                 .into_iter()
@@ -177,7 +170,7 @@ fn sink(
                 .collect();
             let ends = regions.iter().filter(|region| sinking.has_an_end_in(region));
             reached = ends
-                .map(|region| region.pressure.waves(budget))
+                .map(|region| region.pressure().waves(budget))
                 .fold(budget.waves_per_eu.max, u32::min);
             after.waves = after.waves.max(reached);
             for (index, region) in
@@ -205,7 +198,6 @@ pub(super) struct Scheduler<'a, 'f> {
     pub context: &'a Context<'a>,
     pub budget: &'a Budget,
     pub aliases: &'a AliasAnalysis<'f>,
-    model: &'static SchedModel,
     strategy: Strategy,
 }
 
@@ -229,7 +221,7 @@ impl<'f> Scheduler<'_, 'f> {
             {
                 let can_still_gain = if has_begun { progress.waves } else { hoped } > initial;
                 if progress.flags[index].spills
-                    || (can_still_gain && region.pressure.waves(self.budget) == initial)
+                    || (can_still_gain && region.pressure().waves(self.budget) == initial)
                 {
                     if !std::mem::replace(&mut has_begun, true) {
                         progress.waves = hoped;
@@ -293,7 +285,7 @@ impl<'f> Scheduler<'_, 'f> {
         };
         let strategy = self.strategy;
         let mut hints =
-            region.units.iter().map(|unit| unit.inst).filter(|&inst| pipeline::is_hint(func, inst));
+            region.units.iter().filter(|unit| pipeline::is_hint(unit.op)).map(|unit| unit.inst);
         let hint = hints.next().filter(|_| strategy != Strategy::MaxMemoryClause);
         if hint.is_some() && add_pipelines(func, region, &mut graph).is_none() {
             progress.unfollowed = hint;
@@ -307,17 +299,17 @@ impl<'f> Scheduler<'_, 'f> {
         let aim = progress.waves.min(budget.starting_occupancy).max(1);
         let flags = &mut progress.flags[index];
         let thresholds = self.thresholds(stage, aim, flags.spills);
-        let schedule =
-            ListScheduler::new(func, self.model, region, &graph, &clusters, thresholds, strategy)
-                .run(self.context.deadline)?;
+        let schedule = ListScheduler::new(region, &graph, &clusters, thresholds, strategy)
+            .run(self.context.deadline)?;
         flags.high_pressure |= schedule.met_high_pressure;
         let order: Vec<u32> =
             schedule.nodes.iter().map(|&node| region.order[node as usize]).collect();
-        let (before, after) = (region.pressure, region.peak(&order));
+        let after = region.peak(&order);
 
         if after.sgprs() as i32 > thresholds.critical[0]
             || after.total_vgprs(budget) as i32 > thresholds.critical[1]
         {
+            let before = region.pressure();
             let (waves_before, waves_after) =
                 (before.waves(budget).min(aim), after.waves(budget).min(aim));
             let is_memory_bound = func.info.is_memory_bound;
@@ -366,7 +358,7 @@ impl<'f> Scheduler<'_, 'f> {
                 return Ok(());
             }
         }
-        (region.order, region.pressure) = (order, after);
+        (region.order, region.known_pressure) = (order, after.into());
         Ok(())
     }
 }

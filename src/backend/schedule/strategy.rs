@@ -21,9 +21,9 @@ pub struct Merits {
     /// It is not of the cluster that was just begun.
     pub is_apart: bool,
     pub weak_edges: u32,
-    pub resources: u64,
+    pub resources: u16,
     pub latency: u64,
-    pub order: u32,
+    pub order: u16,
     pub cycles: u32,
     pub is_load: bool,
 }
@@ -37,6 +37,23 @@ pub struct Situation {
     pub reduce_latency: bool,
 }
 
+impl Merits {
+    /// The default strategy's rank, packed so that comparing two takes no branch for each merit.
+    #[inline(always)]
+    pub fn for_occupancy(&self, now: Situation) -> (u128, u128) {
+        let latency_if = |is_wanted: bool| u128::from(if is_wanted { self.latency } else { 0 });
+        // No edge's latency, and so no stall, has more than 16 bits. A node has a few weak edges at most.
+        let delays = self.stall << 16 | u32::from(self.is_apart) << 15 | self.weak_edges;
+        (
+            u128::from(self.urgency) << 64 | latency_if(now.latency_first),
+            u128::from(delays) << 96
+                | u128::from(self.resources) << 80
+                | latency_if(now.reduce_latency) << 16
+                | u128::from(self.order),
+        )
+    }
+}
+
 impl Strategy {
     #[inline(always)]
     pub fn prefers(self, new: &Merits, old: &Merits, now: Situation) -> bool {
@@ -44,11 +61,7 @@ impl Strategy {
         let first = |of: &Merits| latency_if(now.latency_first, of);
         let last = |of: &Merits| (of.resources, latency_if(now.reduce_latency, of), of.order);
         match self {
-            Self::MaxOccupancy => {
-                let rank =
-                    |of: &Merits| (first(of), of.stall, of.is_apart, of.weak_edges, last(of));
-                (new.urgency, rank(new)) < (old.urgency, rank(old))
-            }
+            Self::MaxOccupancy => new.for_occupancy(now) < old.for_occupancy(now),
             Self::MaxIlp => {
                 let rank = |of: &Merits| {
                     let (bias, excess) = (of.urgency >> 62, of.urgency << 2 >> 33);

@@ -3,26 +3,30 @@
 //! Every AMDGPU model issues one micro-operation a cycle, in order, and has one of each resource.
 
 use std::collections::BinaryHeap;
+use std::num::NonZeroU32;
+use std::sync::LazyLock;
 
+use crate::ir::{Function, Inst};
 use crate::target::isa::Timing;
 
+pub const TOP: usize = 0;
+pub const BOTTOM: usize = 1;
 /// LLVM chooses among this many ready instructions at most.
 pub const READY_LIMIT: usize = 256;
-const MOST_RESOURCES: usize = 12;
+const MOST_RESOURCES: usize = Timing::MOST_RESOURCES;
 
 /// What both zones know of a node. Arrays are indexed by [`SchedBoundary::side`].
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Node {
     pub unit: u32,
-    pub timing: Option<&'static Timing>,
-    pub micro_ops: u32,
-    pub cycles: u32,
+    pub timing: &'static Timing,
+    pub micro_ops: u16,
+    pub cycles: u16,
     pub is_load: bool,
-    /// It waits for its operands before it issues, and so can stall the schedule.
+    /// As its timing has them.
     pub can_stall: bool,
-    /// The resource that it holds to the exclusion of others, and for how long: the matrix unit.
-    pub blocks: Option<(usize, u32)>,
-    pub cluster: Option<u32>,
+    pub can_block: bool,
+    pub cluster: Option<NonZeroU32>,
     pub is_scheduled: bool,
     /// The longest path to it from each end.
     pub distance: [u32; 2],
@@ -34,41 +38,56 @@ pub struct Node {
 }
 
 /// Copies and moves that touch physical registers are kept next to what is on the physical side.
+/// For each side: the bias while the node waits for something on the other, and once it does not.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub enum Bias {
-    #[default]
-    None,
-    /// Whether the source and the destination are physical.
-    Copy([bool; 2]),
-    Constant,
+pub struct Bias([[i8; 2]; 2]);
+
+impl Bias {
+    pub const NONE: Self = Self([[0; 2]; 2]);
+
+    #[inline]
+    pub fn of(func: &Function<'_>, inst: Inst) -> Self {
+        match func.as_copy(inst) {
+            Some((to, from)) if to.phys().or(from.phys()).is_some() => {
+                Self([from, to].map(|near| if near.phys().is_some() { [1, 1] } else { [1, -1] }))
+            }
+            None if func.opcode(inst).is_move_immediate()
+                && func.regs(inst).next().is_some_and(|def| def.phys().is_some()) =>
+            {
+                Self([[-1, -1], [1, 1]])
+            }
+            _ => Self::NONE,
+        }
+    }
 }
 
 impl Node {
-    pub fn resources(&self) -> &'static [(usize, u32)] {
-        self.timing.map_or(&[], |timing| &timing.resources)
+    /// None stands for what the model leaves out.
+    pub fn new(timing: Option<&'static Timing>) -> Self {
+        static NO_RESOURCES: LazyLock<Timing> = LazyLock::new(Timing::default);
+        let timing = timing.unwrap_or_else(|| &NO_RESOURCES);
+        Self {
+            unit: 0,
+            timing,
+            micro_ops: 0,
+            cycles: 0,
+            is_load: false,
+            can_stall: timing.can_stall,
+            can_block: timing.blocks.is_some(),
+            cluster: None,
+            is_scheduled: false,
+            distance: [0; 2],
+            ready_cycle: [0; 2],
+            waiting: [0; 2],
+            weak_waiting: [0; 2],
+            bias: Bias::NONE,
+        }
     }
 
     /// Higher goes first.
-    #[inline]
+    #[inline(always)]
     pub fn bias(&self, side: usize) -> i32 {
-        match self.bias {
-            Bias::Copy(physical) if physical[side] => 1,
-            Bias::Copy(physical) if physical[1 - side] => {
-                if self.waiting[1 - side] == 0 {
-                    -1
-                } else {
-                    1
-                }
-            }
-            Bias::Constant => {
-                if side == 0 {
-                    -1
-                } else {
-                    1
-                }
-            }
-            _ => 0,
-        }
+        self.bias.0[side][usize::from(self.waiting[1 - side] == 0)].into()
     }
 }
 
@@ -81,8 +100,11 @@ pub struct ResourceCounts {
 
 impl ResourceCounts {
     pub fn add(&mut self, node: &Node) {
-        self.micro_ops += node.micro_ops;
-        node.resources().iter().for_each(|&(resource, cycles)| self.cycles[resource] += cycles);
+        self.micro_ops += u32::from(node.micro_ops);
+        self.cycles
+            .iter_mut()
+            .zip(node.timing.cycles)
+            .for_each(|(sum, more)| *sum += u32::from(more));
     }
 
     fn of(&self, resource: Option<usize>) -> u32 {
@@ -99,13 +121,15 @@ pub struct CandPolicy {
 
 #[derive(Default)]
 pub struct SchedBoundary {
-    /// 0 for the top, 1 for the bottom.
+    /// [`TOP`] or [`BOTTOM`].
     pub side: usize,
     pub available: Vec<u32>,
     /// Ready, but for a busy resource or a full list.
     pub pending: Vec<u32>,
-    /// The released nodes, each under its distance from the other end. Scheduled ones are dropped as they come to the top.
-    furthest: BinaryHeap<u64>,
+    /// The longest distance from the other end to a node of either list. None once that node has gone.
+    furthest: Option<u32>,
+    /// The nodes that have been pending, under that distance. Scheduled ones are dropped as they come to the top.
+    held_back: BinaryHeap<u64>,
     /// How many of `available` need a blocking resource.
     blocking: usize,
     pub cycle: u32,
@@ -116,7 +140,7 @@ pub struct SchedBoundary {
     critical: Option<usize>,
     is_resource_limited: bool,
     busy_until: [Option<u32>; MOST_RESOURCES],
-    pub cluster: Option<u32>,
+    pub cluster: Option<NonZeroU32>,
     pub scheduled: Vec<u32>,
 }
 
@@ -126,7 +150,6 @@ impl SchedBoundary {
         Self {
             side,
             available: Vec::with_capacity(ready),
-            furthest: BinaryHeap::with_capacity(ready),
             scheduled: Vec::with_capacity(nodes),
             ..Self::default()
         }
@@ -137,24 +160,33 @@ impl SchedBoundary {
     }
 
     fn first_free_cycle(&self, node: &Node) -> u32 {
-        let Some((resource, cycles)) = node.blocks else { return 0 };
+        let Some((resource, cycles)) = node.can_block.then(|| node.timing.blocks).flatten() else {
+            return 0;
+        };
         self.busy_until[resource]
             .map_or(0, |until| if self.side == 0 { until } else { until + cycles })
     }
 
+    #[inline]
     pub fn release(&mut self, id: u32, node: &Node) {
-        self.furthest.push(u64::from(node.distance[1 - self.side]) << 32 | u64::from(id));
+        self.furthest = self.furthest.map(|furthest| furthest.max(node.distance[1 - self.side]));
         if !self.try_make_available(id, node) {
-            self.pending.push(id);
+            self.hold_back(id, node);
         }
     }
 
+    fn hold_back(&mut self, id: u32, node: &Node) {
+        self.held_back.push(u64::from(node.distance[1 - self.side]) << 32 | u64::from(id));
+        self.pending.push(id);
+    }
+
+    #[inline]
     fn try_make_available(&mut self, id: u32, node: &Node) -> bool {
         let can_issue =
             self.first_free_cycle(node) <= self.cycle && self.available.len() < READY_LIMIT;
         if can_issue {
             self.available.push(id);
-            self.blocking += usize::from(node.blocks.is_some());
+            self.blocking += usize::from(node.can_block);
         }
         can_issue
     }
@@ -176,7 +208,8 @@ impl SchedBoundary {
         let mut index = 0;
         while self.blocking > 0 && index < self.available.len() {
             if self.first_free_cycle(&nodes[self.available[index] as usize]) > self.cycle {
-                self.pending.push(self.available.swap_remove(index));
+                let id = self.available.swap_remove(index);
+                self.hold_back(id, &nodes[id as usize]);
                 self.blocking -= 1;
             } else {
                 index += 1;
@@ -197,9 +230,10 @@ impl SchedBoundary {
     }
 
     pub fn remove(&mut self, id: u32, node: &Node) {
+        self.furthest = self.furthest.filter(|&furthest| furthest > node.distance[1 - self.side]);
         if let Some(index) = self.available.iter().position(|&each| each == id) {
             self.available.swap_remove(index);
-            self.blocking -= usize::from(node.blocks.is_some());
+            self.blocking -= usize::from(node.can_block);
         } else if let Some(index) = self.pending.iter().position(|&each| each == id) {
             self.pending.swap_remove(index);
         }
@@ -220,25 +254,38 @@ impl SchedBoundary {
     }
 
     pub fn issue(&mut self, id: u32, node: &Node) {
-        self.done.micro_ops += node.micro_ops;
+        self.done.micro_ops += u32::from(node.micro_ops);
         if self.critical.is_some() && self.done.micro_ops > self.done.of(self.critical) {
             self.critical = None;
         }
-        for &(resource, cycles) in node.resources() {
+        for &(resource, cycles) in &node.timing.resources {
             self.done.cycles[resource] += cycles;
             if self.done.cycles[resource] > self.done.of(self.critical) {
                 self.critical = Some(resource);
             }
         }
         let cycle = self.cycle.max(node.ready_cycle[self.side]).max(self.first_free_cycle(node));
-        if let Some((resource, cycles)) = node.blocks {
+        if let Some((resource, cycles)) = node.timing.blocks {
             self.busy_until[resource] = Some(if self.side == 0 { cycle + cycles } else { cycle });
         }
         self.expected_latency = self.expected_latency.max(node.distance[self.side]);
         self.dependent_latency = self.dependent_latency.max(node.distance[1 - self.side]);
-        self.advance_to(cycle + node.micro_ops);
+        self.advance_to(cycle + u32::from(node.micro_ops));
         self.cluster = node.cluster;
         self.scheduled.push(id);
+    }
+
+    fn furthest(&mut self, nodes: &[Node]) -> u32 {
+        *self.furthest.get_or_insert_with(|| {
+            let is_gone = |&entry: &u64| nodes[entry as u32 as usize].is_scheduled;
+            while self.held_back.peek().is_some_and(is_gone) {
+                self.held_back.pop();
+            }
+            let held_back = self.held_back.peek().map_or(0, |&entry| (entry >> 32) as u32);
+            let distances =
+                self.available.iter().map(|&id| nodes[id as usize].distance[1 - self.side]);
+            distances.fold(held_back, u32::max)
+        })
     }
 
     /// Whether latency or a resource bounds what is left, and so what this zone should favour.
@@ -248,20 +295,14 @@ impl SchedBoundary {
         total: &ResourceCounts,
         critical_path: u32,
     ) -> CandPolicy {
-        while self.furthest.peek().is_some_and(|&entry| nodes[entry as u32 as usize].is_scheduled) {
-            self.furthest.pop();
-        }
-        let latency_left = self
-            .furthest
-            .peek()
-            .map_or(0, |&entry| (entry >> 32) as u32)
-            .max(self.dependent_latency);
-        let (mut bottleneck, mut most_left) = (None, total.micro_ops - self.done.micro_ops);
-        for (resource, (all, done)) in total.cycles.iter().zip(self.done.cycles).enumerate() {
-            if all - done > most_left {
-                (bottleneck, most_left) = (Some(resource), all - done);
-            }
-        }
+        let latency_left = self.furthest(nodes).max(self.dependent_latency);
+        let left: [u32; MOST_RESOURCES] =
+            std::array::from_fn(|at| total.cycles[at] - self.done.cycles[at]);
+        let (busiest, issues) =
+            (left.into_iter().fold(0, u32::max), total.micro_ops - self.done.micro_ops);
+        let most_left = busiest.max(issues);
+        let bottleneck =
+            (busiest > issues).then(|| left.iter().position(|&each| each == busiest)).flatten();
         let rest_is_resource_limited = most_left > latency_left + 1;
         let differs = self.critical != bottleneck;
         CandPolicy {

@@ -65,21 +65,21 @@ impl<'a> Decoder<'a> {
         }
         let statement = &mut self.statement;
         (self.address, self.banks) = (self.next_address, self.next_banks);
-        self.encoded = self.dialect.decode(self.rest, self.banks, &mut statement.arguments);
-        if self.encoded.is_none() {
-            self.encoded =
-                self.dialect.decode_old_cmpx(self.rest, self.banks, &mut statement.arguments);
-        }
-        if self.encoded.is_none() && self.reads_true16 {
-            self.encoded =
-                self.dialect.decode_true16(self.rest, self.banks, &mut statement.arguments);
-        }
+        let (dialect, arguments) = (self.dialect, &mut statement.arguments);
+        let encoded = dialect
+            .decode(self.rest, self.banks, arguments)
+            .or_else(|| dialect.decode_old_cmpx(self.rest, self.banks, arguments))
+            .or_else(|| {
+                self.reads_true16
+                    .then(|| dialect.decode_true16(self.rest, self.banks, arguments))?
+            });
+        self.encoded = encoded;
         (self.bytes, self.rest) =
-            self.rest.split_at(self.encoded.map_or(self.rest.len().min(4), |it| it.bytes));
+            self.rest.split_at(encoded.map_or(self.rest.len().min(4), |it| it.bytes));
         self.next_address = self.address.wrapping_add(self.bytes.len() as u64);
         (statement.address, statement.next) = (self.address as u32, self.next_address as u32);
-        statement.opcode = self.encoded.map(|it| it.opcode);
-        let Some(Encoded { opcode, word, .. }) = self.encoded else {
+        statement.opcode = encoded.map(|it| it.opcode);
+        let Some(Encoded { opcode, word, .. }) = encoded else {
             statement.arguments.clear();
             return true;
         };

@@ -7,7 +7,7 @@ use cranelift_entity::EntityRef;
 
 use super::Statement;
 use crate::ir::{Block, FATAL_TRAP, Outline, OutlineBlock};
-use crate::target::isa::{Access, Action, Argument, Bank, Opcode, PhysReg, Work};
+use crate::target::isa::{Access, Action, Argument, Bank, Opcode, PhysReg, Tally, Work};
 
 /// One more than the highest register of each file.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -48,10 +48,18 @@ enum Value {
 #[derive(Clone, Copy)]
 pub struct Effect {
     work: Work,
-    registers: Registers,
-    /// Whether its write of EXEC may switch lanes off.
-    narrows: Option<bool>,
-    writes_scalar: bool,
+    /// As in [`Registers`], but so that an effect fits a machine word.
+    vgprs: u16,
+    agprs: u16,
+    writes: Writes,
+}
+
+bitflags::bitflags! {
+    #[derive(Clone, Copy)]
+    struct Writes: u8 {
+        const SCALAR = 1 << 0;
+        const EXEC = 1 << 1;
+    }
 }
 
 /// What a walk found.
@@ -96,7 +104,7 @@ impl Walker {
     }
 
     /// Returns the statement's effect, if that is all that it does and would be the same anywhere.
-    #[inline]
+    #[inline(always)]
     pub fn step(&mut self, statement: &Statement) -> Option<Effect> {
         let Some(opcode) = statement.opcode else {
             self.undecoded += 1;
@@ -120,8 +128,8 @@ impl Walker {
     /// it may take part in moving the scratch descriptor or in working out an address.
     #[inline]
     pub fn repeat(&mut self, address: u32, effect: Effect) -> bool {
-        let is_enough =
-            self.steps.len() >= PROLOGUE_STEPS && (self.values.is_empty() || !effect.writes_scalar);
+        let is_enough = self.steps.len() >= PROLOGUE_STEPS
+            && (self.values.is_empty() || !effect.writes.contains(Writes::SCALAR));
         if is_enough {
             self.apply(effect);
             self.steps.push((address, effect.work));
@@ -131,8 +139,11 @@ impl Walker {
 
     #[inline]
     fn apply(&mut self, effect: Effect) {
-        self.registers = self.registers.max(effect.registers);
-        self.is_narrowed = effect.narrows.unwrap_or(self.is_narrowed);
+        let named = Registers { vgprs: effect.vgprs.into(), agprs: effect.agprs.into() };
+        self.registers = self.registers.max(named);
+        if effect.writes.contains(Writes::EXEC) {
+            self.is_narrowed = effect.work.action != Action::Or;
+        }
     }
 
     #[inline]
@@ -163,12 +174,10 @@ impl Walker {
             work.bytes = 4 * data.dwords() as u8;
         }
         writes_exec |= opcode.implicit_defs().contains(&PhysReg::EXEC);
-        Effect {
-            work,
-            registers,
-            narrows: writes_exec.then_some(work.action != Action::Or),
-            writes_scalar,
-        }
+        let mut writes = Writes::empty();
+        writes.set(Writes::SCALAR, writes_scalar);
+        writes.set(Writes::EXEC, writes_exec);
+        Effect { work, vgprs: registers.vgprs as u16, agprs: registers.agprs as u16, writes }
     }
 
     fn value(&self, argument: Option<&Argument>) -> Option<Value> {
@@ -182,6 +191,7 @@ impl Walker {
         }
     }
 
+    #[inline(never)]
     fn follow(&mut self, statement: &Statement, opcode: Opcode) {
         use Value::{Address, Number, Pc};
         let (action, arguments) = (opcode.work().action, &statement.arguments[..]);
@@ -302,11 +312,10 @@ impl Walker {
         outline.blocks.resize(count);
         let (mut exits, mut sure) = (self.exits.iter().peekable(), Vec::new());
         for (index, range) in starts.windows(2).enumerate() {
-            let mut block =
-                OutlineBlock { first: range[0], end: range[1], ..OutlineBlock::default() };
-            steps[range[0] as usize..range[1] as usize]
-                .iter()
-                .for_each(|(_, work)| work.count_in(&mut block.mix));
+            let mut tally = Tally::default();
+            steps[range[0] as usize..range[1] as usize].iter().for_each(|step| tally.add(step.1));
+            let (first, end, mix) = (range[0], range[1], tally.mix());
+            let mut block = OutlineBlock { first, end, mix, ..OutlineBlock::default() };
             let exit = exits.next_if(|(at, _)| *at as u32 + 1 == range[1]).map(|&(_, exit)| exit);
             if matches!(exit, None | Some(Exit::Trap | Exit::Branch { .. })) && index + 1 < count {
                 block.successors.push(Block::new(index + 1));

@@ -1,35 +1,24 @@
 //! Steps through a kernel's machine code, decoding only the length of each instruction and whether
 //! it touches LDS. That needs no table, so it also serves the processors that LLVM cannot disassemble.
 
-use xxhash_rust::xxh3::xxh3_64;
-
-use crate::formats::metadata::Code;
 use crate::target::Generation::{self, Gfx6, Gfx7, Gfx8, Gfx9, Gfx10, Gfx11, Gfx12};
 use crate::target::{Family, Target};
 
 const DS_ENCODING: u32 = 0x36;
 
-pub fn scan(bytes: &[u8], target: Option<Target>) -> Code {
-    let Some(target) = target else {
-        return Code { fingerprint: Some(xxh3_64(bytes)), ..Code::default() };
-    };
-    let words = bytes.as_chunks::<4>().0;
-    let word = |index: usize| words.get(index).map_or(0, |&word| u32::from_le_bytes(word));
-    let decoder = Decoder { generation: target.generation(), family: target.family() };
-    let (mut at, mut instructions, mut accesses_lds) = (0, 0, false);
-    while at < words.len() {
-        accesses_lds |= decoder.accesses_lds(word(at));
-        at += decoder.length(word(at), word(at + 1)) as usize;
-        instructions += 1;
-    }
+/// None unless the last instruction ends where the code does.
+pub fn count_instructions(bytes: &[u8], target: Target) -> Option<u32> {
+    let decoder = Decoder::new(target);
+    let (count, words) = decoder
+        .instructions(bytes)
+        .fold((0, 0), |(count, words), (_, more)| (count + 1, words + more));
     // The encodings after gfx12 are not known to us; the count would be a guess.
-    let is_exact = at == words.len() && decoder.generation <= Gfx12;
-    Code {
-        instructions: is_exact.then_some(instructions),
-        accesses_lds,
-        fingerprint: Some(xxh3_64(bytes)),
-        ..Code::default()
-    }
+    (words == bytes.len() / 4 && decoder.generation <= Gfx12).then_some(count)
+}
+
+pub fn accesses_lds(bytes: &[u8], target: Target) -> bool {
+    let decoder = Decoder::new(target);
+    decoder.instructions(bytes).any(|(word, _)| decoder.accesses_lds(word))
 }
 
 fn field(word: u32, low_bit: u32, width: u32) -> u32 {
@@ -42,6 +31,22 @@ struct Decoder {
 }
 
 impl Decoder {
+    fn new(target: Target) -> Self {
+        Self { generation: target.generation(), family: target.family() }
+    }
+
+    /// Each one's first word, and its length.
+    fn instructions(&self, bytes: &[u8]) -> impl Iterator<Item = (u32, usize)> {
+        let (words, mut at) = (bytes.as_chunks::<4>().0, 0);
+        let word = move |index: usize| words.get(index).map(|&word| u32::from_le_bytes(word));
+        std::iter::from_fn(move || {
+            let first = word(at)?;
+            let length = self.length(first, word(at + 1).unwrap_or(0)) as usize;
+            at += length;
+            Some((first, length))
+        })
+    }
+
     fn accesses_lds(&self, word: u32) -> bool {
         const NOP: u32 = 0x14;
         let gds_bit = if matches!(self.generation, Gfx8 | Gfx9) { 16 } else { 17 };

@@ -346,7 +346,7 @@ fn gfx7_has_a_mix_from_assembly_alone() {
 
 #[test]
 fn remembering_instructions_changes_no_walk() {
-    let (mut rng, mut memo) = (fastrand::Rng::with_seed(3), Memo::default());
+    let (mut rng, mut memo) = (fastrand::Rng::with_seed(3), Memo::new(4096));
     for (cpu, wave_size) in Dialect::examples() {
         let dialect = Dialect::named(cpu, wave_size).unwrap();
         let forms = Vec::from_iter(dialect.forms());

@@ -1,5 +1,8 @@
 //! Part of the build script: writes the indexes that `index.rs` reads, so that no run has to scan a large table.
 
+#[path = "name_hash.rs"]
+mod name_hash;
+
 use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::path::Path;
@@ -21,6 +24,7 @@ pub fn write(isa: &Path, out: &Path) -> io::Result<()> {
         fs::write(out.join(name), bytes)
     };
     for (folder, name) in [
+        ("tables", "classes"),
         ("tables", "shapes"),
         ("encodings", "forms"),
         ("encodings", "layouts"),
@@ -30,8 +34,28 @@ pub fn write(isa: &Path, out: &Path) -> io::Result<()> {
         let ends = table.match_indices('\n').map(|(newline, _)| newline as u32 + 1);
         write(name, &Vec::from_iter(std::iter::once(0).chain(ends)))?;
     }
+    let classes = read("tables/classes.txt")?;
+    let names = Vec::from_iter(classes.lines().map(first_column));
+    write("class_slots", &hash_table(names.iter().copied().zip(0..).collect()))?;
+    write("class_name_lengths", &Vec::from_iter(names.iter().map(|name| name.len() as u32)))?;
+    let opcodes = read("tables/opcodes.txt")?;
+    let starts = opcodes.lines().map(|row| (row.as_ptr().addr() - opcodes.as_ptr().addr()) as u32);
+    write("opcode_slots", &hash_table(opcodes.lines().map(first_column).zip(starts).collect()))?;
     let dialects = read("encodings/dialects.txt")?.lines().count();
     write("trees", &decision_trees(&read("encodings/forms.txt")?, dialects))
+}
+
+fn first_column(row: &str) -> &str {
+    row.split(' ').next().unwrap_or(row)
+}
+
+fn hash_table(entries: Vec<(&str, u32)>) -> Vec<u32> {
+    let mut slots = vec![name_hash::EMPTY; (2 * entries.len()).next_power_of_two()];
+    for (name, value) in entries {
+        let free = name_hash::probes(name, slots.len()).find(|&at| slots[at] == name_hash::EMPTY);
+        slots[free.expect("half of the slots stay empty")] = value;
+    }
+    slots
 }
 
 fn decision_trees(forms: &str, dialects: usize) -> Vec<u32> {

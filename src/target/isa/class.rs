@@ -1,14 +1,9 @@
 //! Register classes.
 
-use std::sync::{LazyLock, OnceLock};
+use std::sync::OnceLock;
 
-use rustc_hash::FxHashMap;
-
-use super::{Bank, PhysReg, SubReg, columns, first_column, number, rows, runs};
-
-/// Rows of `name bits banks allocatable priority weight pressure-set first-units-of-members subclasses`,
-/// in LLVM's order: a class comes before its subclasses.
-const TABLE: &str = include_str!("tables/classes.txt");
+use super::index::{self, CLASS_NAME_LENGTHS, CLASS_SLOTS, CLASSES};
+use super::{Bank, PhysReg, SubReg, columns, number, runs};
 
 /// One of the three sets that LLVM's generic pressure tracker keeps.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -19,7 +14,6 @@ pub enum PressureSet {
 }
 
 struct ClassInfo {
-    name: &'static str,
     class: RegClass,
     allocatable: bool,
     priority: u8,
@@ -38,25 +32,21 @@ impl Runs {
     }
 }
 
-struct Classes {
-    rows: Vec<(&'static str, OnceLock<Box<ClassInfo>>)>,
-    by_name: FxHashMap<&'static str, u16>,
+#[inline]
+fn name_of(row: usize) -> &'static str {
+    &CLASSES.at(row)[..u32::from_le_bytes(CLASS_NAME_LENGTHS[row]) as usize]
 }
-
-static CLASSES: LazyLock<Classes> = LazyLock::new(|| {
-    let rows: Vec<_> = rows(TABLE).map(|row| (row, OnceLock::new())).collect();
-    Classes { by_name: rows.iter().map(|(row, _)| first_column(row)).zip(0..).collect(), rows }
-});
 
 impl ClassInfo {
     #[inline]
     fn of(id: u16) -> &'static Self {
-        let (row, info) = &CLASSES.rows[usize::from(id)];
-        info.get_or_init(|| Box::new(Self::decode(id, row)))
+        static DECODED: [OnceLock<Box<ClassInfo>>; CLASSES.count()] =
+            [const { OnceLock::new() }; _];
+        DECODED[usize::from(id)].get_or_init(|| Box::new(Self::decode(id, CLASSES.at(id.into()))))
     }
 
     fn decode(id: u16, row: &'static str) -> Self {
-        let [name, bits, banks, allocatable, priority, weight, pressure_set, members, subclasses] =
+        let [_, bits, banks, allocatable, priority, weight, pressure_set, members, subclasses] =
             columns(row, ' ');
         let bank = match banks {
             "v" | "sv" => Bank::Vgpr,
@@ -66,7 +56,6 @@ impl ClassInfo {
         };
         let lanes = if bits == "1" { 2 } else { (number::<u16>(bits) / 16) as u8 };
         Self {
-            name,
             class: RegClass { id, lanes, bank },
             allocatable: allocatable == "1",
             priority: number(priority),
@@ -105,7 +94,8 @@ impl RegClass {
 
     /// Looks a class up by its name in MIR, such as `vreg_64_align2`.
     pub fn named(name: &str) -> Option<Self> {
-        CLASSES.by_name.get(name).copied().map(Self::at)
+        let row = index::hashed(CLASS_SLOTS, name).find(|&row| name_of(row) == name)?;
+        Some(Self::at(row as u16))
     }
 
     /// The class itself, or else the one whose name it extends: other releases have subclasses that ours lacks.
@@ -133,8 +123,9 @@ impl RegClass {
         ClassInfo::of(self.id)
     }
 
+    #[inline]
     pub fn name(self) -> &'static str {
-        self.info().name
+        name_of(self.id.into())
     }
 
     /// The width in 16-bit lanes. A lane mask's class, whose width follows the wave size, counts as 32 bits.
@@ -222,8 +213,10 @@ mod tests {
     }
 
     #[test]
-    fn every_row_decodes() {
-        assert!((0..CLASSES.rows.len()).all(|id| RegClass::at(id as u16).lanes() <= 64));
+    fn every_row_decodes_and_is_found_by_its_name() {
+        for each in (0..CLASSES.count() as u16).map(RegClass::at) {
+            assert!(each.lanes() <= 64 && class(each.name()) == each, "{each:?}");
+        }
     }
 
     #[test]

@@ -372,7 +372,7 @@ impl Dialect {
     }
 
     /// The instruction at the start of `code`, with its operands in `arguments`. None if there is none, or it is cut short.
-    #[inline]
+    #[inline(always)]
     pub fn decode(
         self,
         code: &[u8],

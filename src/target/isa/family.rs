@@ -15,10 +15,12 @@ enum Pattern {
 use Pattern::{Ends, Has, Starts};
 
 impl Pattern {
+    #[inline(always)]
     fn fits(self, name: &str) -> bool {
         match self {
             Starts(text) => name.starts_with(text),
-            Has(text) => name.contains(text),
+            // For a few bytes, this is much quicker than `contains`.
+            Has(text) => name.as_bytes().windows(text.len()).any(|part| part == text.as_bytes()),
             Ends(text) => name.ends_with(text),
         }
     }
@@ -35,6 +37,12 @@ macro_rules! families {
         enum Bit { $($test,)* }
 
         const PATTERNS: &[&[Pattern]] = &[$(&[$($pattern),+],)*];
+
+        /// A bit for each family that the name is in.
+        pub(super) fn families_of(name: &str) -> u32 {
+            $(u32::from($($pattern.fits(name))||+) << Bit::$test as u32)|*
+        }
+
         $($(const _: () = assert!($pattern.is_plausible(), "no opcode starts so");)+)*
 
         impl Opcode {
@@ -47,6 +55,7 @@ families! {
     is_debug: Starts("DBG_");
     is_label: Ends("_LABEL");
     is_lifetime_marker: Starts("LIFETIME_");
+    is_named_generic: Starts("G_");
     is_generic_intrinsic: Starts("G_INTRINSIC");
     /// The target's own pseudos: structured control flow, calls, spills and the like.
     is_si_pseudo: Starts("SI_");
@@ -80,12 +89,6 @@ families! {
     has_stride_64: Has("ST64");
     /// An image instruction of gfx10 or gfx11 whose addresses need not be in consecutive VGPRs.
     is_nsa: Has("_nsa_gfx1");
-}
-
-/// A bit for each family that the name is in.
-pub(super) fn families_of(name: &str) -> u32 {
-    let is_in = |patterns: &[Pattern]| patterns.iter().any(|pattern| pattern.fits(name));
-    PATTERNS.iter().rev().fold(0, |bits, patterns| bits << 1 | u32::from(is_in(patterns)))
 }
 
 const _: () = assert!(PATTERNS.len() <= u32::BITS as usize);

@@ -1,5 +1,7 @@
 //! The indexes that the build script makes of the large tables. Each is a list of little-endian 32-bit words.
 
+use super::name_hash;
+
 pub type Words = &'static [[u8; 4]];
 
 /// A table, with where each of its rows starts.
@@ -18,6 +20,14 @@ macro_rules! words {
 /// its class (`_` for none; four with `/` where processors differ), `=def` if tied and `!` if early-clobber.
 pub static SHAPES: Rows =
     Rows { text: include_str!("tables/shapes.txt"), starts: words!("shapes") };
+/// Rows of `name bits banks allocatable priority weight pressure-set first-units-of-members subclasses`,
+/// in LLVM's order: a class comes before its subclasses.
+pub static CLASSES: Rows =
+    Rows { text: include_str!("tables/classes.txt"), starts: words!("classes") };
+pub static CLASS_NAME_LENGTHS: Words = words!("class_name_lengths");
+/// Hash tables from a name to its class's row, and to where its opcode's row starts.
+pub static CLASS_SLOTS: Words = words!("class_slots");
+pub static OPCODE_SLOTS: Words = words!("opcode_slots");
 pub static FORMS: Rows =
     Rows { text: include_str!("encodings/forms.txt"), starts: words!("forms") };
 pub static LAYOUTS: Rows =
@@ -34,6 +44,7 @@ impl Rows {
         self.starts.len() - 1
     }
 
+    #[inline]
     pub fn at(&self, row: usize) -> &'static str {
         let start = |row: usize| u32::from_le_bytes(self.starts[row]) as usize;
         &self.text[start(row)..start(row + 1) - 1]
@@ -44,6 +55,12 @@ impl Rows {
         self.starts[..self.count()]
             .partition_point(|&start| is_before(&self.text[u32::from_le_bytes(start) as usize..]))
     }
+}
+
+/// The values in a hash table that may be the name's.
+pub fn hashed(slots: Words, name: &str) -> impl Iterator<Item = usize> + use<> {
+    let values = name_hash::probes(name, slots.len()).map(|at| u32::from_le_bytes(slots[at]));
+    values.take_while(|&value| value != name_hash::EMPTY).map(|value| value as usize)
 }
 
 /// The rows of the forms that an instruction may fit, those that fix the most bits first.

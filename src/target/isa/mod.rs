@@ -7,6 +7,7 @@ mod class;
 mod encoding;
 mod family;
 mod index;
+mod name_hash;
 mod op;
 mod opcode;
 mod reg;
@@ -23,7 +24,9 @@ pub use reg::{Bank, LaneMask, PhysReg, SubReg};
 pub use reg_set::RegSet;
 pub use syntax::{find_register, register_text};
 pub use timing::{SchedModel, Timing};
-pub use work::{Action, Unit, Work};
+pub use work::{Action, Tally, Unit, Work};
+
+use crate::model::text::split_at_byte;
 
 /// A small table's rows.
 fn rows(table: &'static str) -> impl Iterator<Item = &'static str> {
@@ -36,11 +39,14 @@ fn first_column(row: &str) -> &str {
 }
 
 /// The cells between an ASCII separator. They are too short to repay the set-up of `str::split`.
+#[inline]
 fn split(text: &'static str, separator: u8) -> impl Iterator<Item = &'static str> {
-    let cells = text.as_bytes().split(move |&byte| byte == separator);
-    cells.scan(0, |start, cell| {
-        let end = *start + cell.len();
-        Some(&text[std::mem::replace(start, end + 1)..end])
+    let mut rest = Some(text);
+    std::iter::from_fn(move || {
+        let text = rest?;
+        let (cell, after) = split_at_byte(text, separator).unzip();
+        rest = after;
+        cell.or(Some(text))
     })
 }
 

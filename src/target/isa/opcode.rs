@@ -5,8 +5,8 @@ use std::sync::{LazyLock, PoisonError, RwLock};
 use rustc_hash::FxHashMap;
 
 use super::family::families_of;
-use super::index::SHAPES;
-use super::{Op, PhysReg, RegClass, Work, columns, find_row, list, number};
+use super::index::{self, OPCODE_SLOTS, SHAPES};
+use super::{Op, PhysReg, RegClass, Work, columns, list, number, rows, split};
 use crate::model::Rules;
 use crate::target::Rule;
 
@@ -34,10 +34,13 @@ pub struct OperandInfo {
 
 impl OperandInfo {
     fn decode(text: &'static str) -> Self {
-        let [classes, tied_to] = columns(text.trim_end_matches('!'), '=');
-        let mut classes = classes.split('/').cycle().map(|id| id.parse().ok());
+        let [classes, tied_to] = columns(text.strip_suffix('!').unwrap_or(text), '=');
+        let mut classes = split(classes, b'/').map(|id| id.parse().ok());
+        let first = classes.next().flatten();
         Self {
-            classes: std::array::from_fn(|_| classes.next().flatten()),
+            classes: std::array::from_fn(|at| {
+                if at == 0 { first } else { classes.next().unwrap_or(first) }
+            }),
             tied_to: tied_to.parse().ok(),
             early_clobber: text.ends_with('!'),
         }
@@ -49,17 +52,20 @@ impl OperandInfo {
     }
 }
 
+/// In this order, so that what every pass asks for is in one cache line.
 #[derive(Debug)]
+#[repr(C, align(64))]
 struct OpcodeInfo {
     name: &'static str,
-    op: Op,
     /// `MCID::Flag` bits.
     flags: u64,
     /// `SIInstrFlags` bits.
     target_flags: u64,
     /// A bit for each of the families in `family.rs`.
     families: u32,
+    op: Op,
     work: Work,
+    has_constraints: bool,
     defs: usize,
     timing: usize,
     operands: Vec<OperandInfo>,
@@ -81,7 +87,10 @@ impl OpcodeInfo {
         ) {
             return Some(Self::handoff(op));
         }
-        let [name, shape, commuted] = columns(find_row(OPCODES, name)?, ' ');
+        let [name, shape, commuted] = index::hashed(OPCODE_SLOTS, name)
+            .filter_map(|start| rows(&OPCODES[start..]).next())
+            .map(|row| columns::<3>(row, ' '))
+            .find(|[own, ..]| *own == name)?;
         let [flags, target_flags, defs, timing, operands, implicit_defs, implicit_uses, named] =
             columns(SHAPES.at(number(shape)), ' ');
         let mut roles = [None; <Role as strum::EnumCount>::COUNT];
@@ -89,6 +98,7 @@ impl OpcodeInfo {
             roles[role.parse::<Role>().ok()? as usize] = Some(number(index));
         }
         let target_flags = u64::from_str_radix(target_flags, 16).ok()?;
+        let operands = Vec::from_iter(list(operands).map(OperandInfo::decode));
         Some(Self {
             name,
             op,
@@ -98,7 +108,8 @@ impl OpcodeInfo {
             families: families_of(name),
             defs: number(defs),
             timing: number(timing),
-            operands: list(operands).map(OperandInfo::decode).collect(),
+            has_constraints: operands.iter().any(|it| it.tied_to.is_some() || it.early_clobber),
+            operands,
             implicit_defs: list(implicit_defs).filter_map(PhysReg::parse).collect(),
             implicit_uses: list(implicit_uses).filter_map(PhysReg::parse).collect(),
             roles,
@@ -117,6 +128,7 @@ impl OpcodeInfo {
             defs: 0,
             timing: usize::MAX,
             operands: Vec::new(),
+            has_constraints: false,
             implicit_defs: Vec::new(),
             implicit_uses: Vec::new(),
             roles: [None; _],
@@ -271,6 +283,11 @@ impl Opcode {
     /// The explicit operands, definitions first. MIR from another release may have more or fewer.
     pub fn operands(self) -> &'static [OperandInfo] {
         &self.0.operands
+    }
+
+    /// Whether some operand is tied or early-clobber.
+    pub fn has_constraints(self) -> bool {
+        self.0.has_constraints
     }
 
     pub fn implicit_defs(self) -> &'static [PhysReg] {

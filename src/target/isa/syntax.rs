@@ -16,7 +16,8 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use super::index::SYNTAX;
-use super::{Bank, PhysReg, number, split};
+use super::{Bank, PhysReg, number};
+use crate::model::text::split_at_byte;
 
 /// Meanings are kept for the numbers below this, which covers the sources with their modifiers.
 const KEPT: usize = 1 << 11;
@@ -61,8 +62,8 @@ pub struct Table {
     has_registers: bool,
     /// Decoding has to look at it, as well as printing.
     pub has_meaning: bool,
-    /// Packed, and 0 until first asked for.
-    meanings: [AtomicU32; KEPT],
+    /// Packed, and 0 until first asked for. Empty if it has no meaning.
+    meanings: Box<[AtomicU32]>,
 }
 
 impl Table {
@@ -72,27 +73,33 @@ impl Table {
     }
 
     fn parse(row: &'static str) -> Self {
-        let runs = split(row, b'\t').filter_map(|run| {
-            let start = split(run, b':').next()?;
-            Some((start, run.get(start.len() + 1..)?))
-        });
-        let runs = Vec::from_iter(runs.map(|(start, text)| (number(start), text)));
-        let mut table = Self {
-            runs,
-            has_registers: false,
-            has_meaning: false,
-            meanings: [const { AtomicU32::new(0) }; _],
-        };
+        let ends = memchr::memchr_iter(b'\t', row.as_bytes());
+        let mut runs = Vec::with_capacity(ends.clone().count() + 1);
+        let cells = ends
+            .chain([row.len()])
+            .scan(0, |start, end| Some(&row[std::mem::replace(start, end + 1)..end]));
+        runs.extend(
+            cells
+                .filter_map(|run| split_at_byte(run, b':'))
+                .map(|(start, text)| (number(start), text)),
+        );
+        let mut table =
+            Self { runs, has_registers: false, has_meaning: false, meanings: Box::default() };
         let mut text = String::new();
         let has_registers =
             table.runs.iter().filter(|run| !run.1.starts_with('@')).take(KEPT).any(|run| {
-                text.clear();
-                table.write(run.0, 0, &mut text);
-                find_register(&text).is_some()
+                may_name_a_register(run.1) && {
+                    text.clear();
+                    table.write(run.0, 0, &mut text);
+                    find_register(&text).is_some()
+                }
             });
         table.has_registers = has_registers;
         table.has_meaning =
             has_registers || table.runs.iter().any(|(_, text)| text.starts_with(['!', '@']));
+        if table.has_meaning {
+            table.meanings = (0..KEPT).map(|_| AtomicU32::new(0)).collect();
+        }
         table
     }
 
@@ -110,14 +117,15 @@ impl Table {
 
     #[cold]
     fn work_out(&self, index: u32) -> Meaning {
-        let meaning = match self.run(index.into()).1.as_bytes() {
+        let (start, template) = self.run(index.into());
+        let meaning = match template.as_bytes() {
             [b'!'] => Meaning::Invalid,
             [b'@', b'@', ..] => Meaning::Literal(2),
             [b'@', ..] => Meaning::Literal(1),
             _ if !self.has_registers => Meaning::Other,
             _ => {
-                let mut text = String::new();
-                self.write(index.into(), 0, &mut text);
+                let mut text = String::with_capacity(32);
+                fill_in(template, start, index.into(), &mut text);
                 let number = || text.trim_matches([' ', ',']).parse().ok().map(Meaning::Number);
                 find_register(&text)
                     .map(|(reg, _)| Meaning::Reg(reg))
@@ -132,29 +140,49 @@ impl Table {
     }
 
     pub fn write(&self, index: u64, literal: u64, out: &mut String) {
-        let (start, mut text) = self.run(index);
-        if let Some(table) = text.strip_prefix('@') {
-            return Self::at(number(table.trim_start_matches('@'))).write(literal, 0, out);
+        let (start, template) = self.run(index);
+        match template.strip_prefix('@') {
+            Some(table) => Self::at(number(table.trim_start_matches('@'))).write(literal, 0, out),
+            None => fill_in(template, start, index, out),
         }
-        while let Some((before, rest)) = text.split_once('{') {
-            let (field, after) = rest.split_once('}').unwrap_or((rest, ""));
-            out.push_str(before);
-            text = after;
-            let _ = match field.trim_start_matches('#').split_once(',') {
-                Some((value, slope)) => {
-                    let moved = number::<i64>(slope).wrapping_mul((index - start).cast_signed());
-                    let value = number::<u64>(value).wrapping_add_signed(moved);
-                    if field.starts_with('#') {
-                        write!(out, "{value:#x}")
-                    } else {
-                        write!(out, "{value}")
-                    }
+    }
+}
+
+/// Writes the text of a run that begins at `start`.
+fn fill_in(mut template: &str, start: u64, index: u64, out: &mut String) {
+    while let Some((before, rest)) = split_at_byte(template, b'{') {
+        let (field, after) = split_at_byte(rest, b'}').unwrap_or((rest, ""));
+        out.push_str(before);
+        template = after;
+        let _ = match split_at_byte(field.strip_prefix('#').unwrap_or(field), b',') {
+            Some((value, slope)) => {
+                let moved = number::<i64>(slope).wrapping_mul((index - start).cast_signed());
+                let value = number::<u64>(value).wrapping_add_signed(moved);
+                if field.starts_with('#') {
+                    write!(out, "{value:#x}")
+                } else {
+                    out.write_str(itoa::Buffer::new().format(value))
                 }
-                None if field == "h" => write!(out, "{:#x}", index & 0xffff),
-                None => out.write_str(&permutation(index)),
-            };
+            }
+            None if field == "h" => write!(out, "{:#x}", index & 0xffff),
+            None => out.write_str(&permutation(index)),
+        };
+    }
+    out.push_str(template);
+}
+
+/// False only if [`find_register`] finds none, whatever the numbers in it.
+fn may_name_a_register(template: &str) -> bool {
+    without_openings(template).starts_with(['v', 's', 'a', 'e'])
+}
+
+fn without_openings(mut text: &str) -> &str {
+    loop {
+        text = text.trim_start_matches([' ', '\t', '-', '|', '[']);
+        match ["sext(", "neg(", "abs("].iter().find_map(|opening| text.strip_prefix(opening)) {
+            Some(inner) => text = inner,
+            None => return text,
         }
-        out.push_str(text);
     }
 }
 
@@ -169,14 +197,7 @@ fn permutation(masks: u64) -> String {
 
 /// The SGPR, VGPR, AGPR or EXEC that an operand's text names, such as `-|v[2:3]|`, and where.
 pub fn find_register(operand: &str) -> Option<(PhysReg, Range<usize>)> {
-    let mut text = operand;
-    loop {
-        text = text.trim_start_matches([' ', '\t', '-', '|', '[']);
-        match ["sext(", "neg(", "abs("].iter().find_map(|opening| text.strip_prefix(opening)) {
-            Some(inner) => text = inner,
-            None => break,
-        }
-    }
+    let text = without_openings(operand);
     let (reg, rest) = match text.strip_prefix("exec") {
         Some(rest) => (PhysReg::EXEC, rest.strip_prefix("_lo").unwrap_or(rest)),
         None => numbered_register(text)?,
@@ -196,10 +217,10 @@ fn numbered_register(text: &str) -> Option<(PhysReg, &str)> {
         .iter()
         .find_map(|&(prefix, bank, size)| Some((text.strip_prefix(prefix)?, bank, size)))?;
     let (range, rest) = match text.strip_prefix('[') {
-        Some(inner) => inner.split_once(']')?,
+        Some(inner) => split_at_byte(inner, b']')?,
         None => text.split_at(text.bytes().take_while(u8::is_ascii_digit).count()),
     };
-    let (first, last) = range.split_once(':').unwrap_or((range, range));
+    let (first, last) = split_at_byte(range, b':').unwrap_or((range, range));
     let (first, last): (u32, u32) = (first.trim().parse().ok()?, last.trim().parse().ok()?);
     let count = last.checked_sub(first).filter(|&more| more < 32 && last < size)? + 1;
     let reg = PhysReg::tuple(bank, first, count);

@@ -3,6 +3,9 @@
 //! Like the families, this comes from the opcode's name, once. An encoded opcode such as `S_BRANCH_gfx12` does the work
 //! of its pseudo.
 
+use smallvec::SmallVec;
+
+use super::split;
 use crate::model::Mix;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -63,9 +66,10 @@ const VALU: u64 = 1 << 1;
 const SOPP: u64 = 1 << 6;
 
 impl Work {
-    pub(super) fn of(name: &str, target_flags: u64) -> Self {
-        let words = Vec::from_iter(
-            name.split('_').take_while(|word| !word.starts_with(char::is_lowercase)),
+    pub(super) fn of(name: &'static str, target_flags: u64) -> Self {
+        let words = SmallVec::<[&str; 12]>::from_iter(
+            split(name, b'_')
+                .take_while(|word| !word.starts_with(|c: char| c.is_ascii_lowercase())),
         );
         let action = action(&words);
         let unit = match words[..] {
@@ -100,29 +104,41 @@ impl Work {
         let is_access = matches!(self.unit, Unit::Load | Unit::Store);
         Self { unit: if is_access { Unit::Scratch } else { self.unit }, ..self }
     }
+}
 
+/// Makes a mix of some work, with no branch for each instruction.
+#[derive(Default)]
+pub struct Tally {
+    /// By unit.
+    counts: [u32; Unit::Other as usize + 1],
+    bytes: [u32; Unit::Other as usize + 1],
+}
+
+impl Tally {
     #[inline]
-    pub fn count_in(self, mix: &mut Mix) {
-        mix.instructions += 1;
-        *match self.unit {
-            Unit::Matrix => &mut mix.matrix,
-            Unit::Lds => &mut mix.lds,
-            Unit::Scratch => &mut mix.scratch,
-            Unit::Load => {
-                mix.load_bytes = mix.load_bytes.saturating_add(self.bytes.into());
-                &mut mix.loads
-            }
-            Unit::Store => {
-                mix.store_bytes = mix.store_bytes.saturating_add(self.bytes.into());
-                &mut mix.stores
-            }
-            Unit::Valu => &mut mix.valu,
-            Unit::Salu => &mut mix.salu,
-            Unit::Wait => &mut mix.waits,
-            Unit::Barrier => &mut mix.barriers,
-            Unit::Branch => &mut mix.branches,
-            Unit::Other => return,
-        } += 1;
+    pub fn add(&mut self, work: Work) {
+        let unit = work.unit as usize;
+        self.counts[unit] += 1;
+        self.bytes[unit] = self.bytes[unit].saturating_add(work.bytes.into());
+    }
+
+    pub fn mix(&self) -> Mix {
+        let count = |unit: Unit| self.counts[unit as usize];
+        Mix {
+            instructions: self.counts.iter().sum(),
+            matrix: count(Unit::Matrix),
+            lds: count(Unit::Lds),
+            scratch: count(Unit::Scratch),
+            loads: count(Unit::Load),
+            load_bytes: self.bytes[Unit::Load as usize],
+            stores: count(Unit::Store),
+            store_bytes: self.bytes[Unit::Store as usize],
+            valu: count(Unit::Valu),
+            salu: count(Unit::Salu),
+            waits: count(Unit::Wait),
+            barriers: count(Unit::Barrier),
+            branches: count(Unit::Branch),
+        }
     }
 }
 

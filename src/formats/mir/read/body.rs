@@ -13,9 +13,11 @@ impl Reader<'_, '_> {
         let bytes = self.cursor.source.len() - self.cursor.at;
         self.func.insts.reserve(bytes / 80);
         self.func.operand_pool.reserve(bytes / 16);
+        self.reserve_vregs(self.func.unused_vregs.len().min(bytes / 80));
         let mut implied = Vec::new();
         let mut open_bundle: Option<Cursor<'_>> = None;
         while !self.cursor.at_end() {
+            self.cursor.eat("\n    ");
             self.cursor.skip_blanks();
             if self.cursor.at_line_end() || self.cursor.peek() == b'#' {
                 self.cursor.next_line();
@@ -142,6 +144,7 @@ impl Reader<'_, '_> {
         }
     }
 
+    #[inline(always)]
     fn instruction(&mut self) -> Result<InstData> {
         let start = self.cursor;
         let first_operand = self.func.operand_pool.len();
@@ -238,13 +241,13 @@ impl Reader<'_, '_> {
         start: Cursor<'_>,
     ) -> Result<()> {
         let operands = &mut self.func.operand_pool[first..];
-        let mut has_explicit_ties = false;
+        let has_explicit_ties = std::mem::take(&mut self.has_read_a_tie);
         for reg in operands
             .iter()
+            .take_while(|_| has_explicit_ties)
             .filter_map(Operand::reg)
             .filter(|reg| reg.flags.contains(RegFlags::EXPLICIT_TIE))
         {
-            has_explicit_ties = true;
             let def = reg.tied_to().and_then(|index| operands.get(index)?.reg());
             if reg.is_def() || !def.is_some_and(|def| def.is_def()) {
                 return Err(
@@ -252,7 +255,8 @@ impl Reader<'_, '_> {
                 );
             }
         }
-        for (index, info) in opcode.operands().iter().enumerate().take(operands.len()) {
+        let constrained = if opcode.has_constraints() { opcode.operands() } else { &[] };
+        for (index, info) in constrained.iter().enumerate().take(operands.len()) {
             if info.tied_to.is_none() && !info.early_clobber {
                 continue;
             }

@@ -2,6 +2,8 @@
 //!
 //! Nothing here reports an error. Whatever does not match exactly is left where it is, for the general reader.
 
+use std::hint::select_unpredictable;
+
 use super::names::Reader;
 use crate::ir::{Operand, RegFlags, RegOperand};
 use crate::model::Result;
@@ -28,13 +30,33 @@ fn one_dword(text: &[u8]) -> Option<(SubReg, &[u8])> {
     Some((SubReg::dwords(dword, 1), rest))
 }
 
+/// The text up to its first blank, padded with zeros, and its length. None if it is long or near the end.
+#[inline(always)]
+pub fn padded_word(text: &[u8]) -> Option<([u128; 2], usize)> {
+    const ONES: u128 = u128::MAX / 255;
+    let (halves, _) = text.first_chunk::<32>()?.as_chunks();
+    let [low, high] = [halves[0], halves[1]].map(u128::from_le_bytes);
+    // A borrow can only make false blanks above a true one.
+    let before_blank = |half: u128| {
+        let blanks = half.wrapping_sub(ONES * 0x21) & !half & (ONES * 0x80);
+        (((blanks & blanks.wrapping_neg()) >> 7).wrapping_sub(1), blanks.trailing_zeros() / 8)
+    };
+    let ((low_mask, in_low), (high_mask, in_high)) = (before_blank(low), before_blank(high));
+    let (high, in_high) = select_unpredictable(in_low == 16, (high & high_mask, in_high), (0, 0));
+    (in_high < 16).then_some(([low & low_mask, high], (in_low + in_high) as usize))
+}
+
 impl<'s> Reader<'s, '_> {
-    /// Reads `%7:class = ` or `%7.sub1:class = `, where the register has that class already.
+    /// Reads `%7:class = ` or `undef %7.sub1:class = `, where the register has that class already.
     pub fn common_definition(&mut self) -> Result<bool> {
-        let Some((number, rest)) = self.cursor.rest().strip_prefix(b"%").and_then(digits) else {
+        let (flags, text) = match self.cursor.rest().strip_prefix(b"undef ") {
+            Some(rest) => (RegFlags::DEF | RegFlags::UNDEF, rest),
+            None => (RegFlags::DEF, self.cursor.rest()),
+        };
+        let Some((number, rest)) = text.strip_prefix(b"%").and_then(digits) else {
             return Ok(false);
         };
-        let vreg = self.numbered_vreg(number.into(), self.cursor.at)?;
+        let vreg = self.numbered_vreg(number.into(), self.cursor.source.len() - text.len())?;
         let data = &self.func.vregs[vreg];
         let read = || {
             let class = data.class.filter(|_| data.class_spelling.is_empty())?;
@@ -43,7 +65,7 @@ impl<'s> Reader<'s, '_> {
             Some((sub, rest.strip_prefix(b" = ")?))
         };
         let Some((sub, rest)) = read() else { return Ok(false) };
-        self.func.operand_pool.push(RegOperand::new(vreg, RegFlags::DEF).with_sub(sub).into());
+        self.func.operand_pool.push(RegOperand::new(vreg, flags).with_sub(sub).into());
         self.cursor.resume_at(rest);
         self.cursor.skip_blanks();
         Ok(true)
@@ -81,25 +103,46 @@ impl<'s> Reader<'s, '_> {
             Some((Operand::implicit_use(PhysReg::EXEC), rest))
         } else if let Some(rest) = text.strip_prefix(b"implicit $mode") {
             Some((Operand::implicit_use(PhysReg::MODE), rest))
+        } else if let Some(rest) = text.strip_prefix(b"implicit-def dead $scc") {
+            let flags = RegFlags::IMPLICIT | RegFlags::DEF | RegFlags::DEAD;
+            Some((RegOperand::new(PhysReg::SCC, flags).into(), rest))
         } else {
             digits(text).map(|(value, rest)| (Operand::Imm(value.into()), rest))
         }
     }
 
-    /// Reads what follows the id of a `registers` entry that only gives a class of our tables. `last` is the
-    /// previous one's text and class, since neighbours mostly share them.
-    pub fn common_entry(&mut self, last: &mut Option<(&'s str, RegClass)>) -> Option<RegClass> {
-        if let Some((_, class)) = last.filter(|(text, _)| self.cursor.eat(text)) {
-            return Some(class);
+    /// Reads `registers` entries for as long as they carry on the list, and only give a class of our tables.
+    pub fn common_entries(&mut self) {
+        let mut rest = self.cursor.rest();
+        while let Some((number, tail)) = rest.strip_prefix(b"  - { id: ").and_then(digits)
+            && self.is_next_listed(number.into())
+            && let Some((class, after)) = self.entry_tail(tail)
+        {
+            self.list_vreg(Some(class));
+            rest = after;
         }
+        self.cursor.resume_at(rest);
+    }
+
+    /// What follows an entry's id. A list has few distinct ones, so the start of the class finds the whole text.
+    #[inline(always)]
+    fn entry_tail(&mut self, text: &'s [u8]) -> Option<(RegClass, &'s [u8])> {
+        let key = u128::from_le_bytes(*text.get(", class: ".len()..)?.first_chunk()?);
+        let known = self.entry_tails.get(&key);
+        known.and_then(|&(tail, class)| Some((class, text.strip_prefix(tail)?))).or_else(|| {
+            let (class, after) = self.new_entry_tail(text)?;
+            self.entry_tails.insert(key, (&text[..text.len() - after.len()], class));
+            Some((class, after))
+        })
+    }
+
+    #[cold]
+    fn new_entry_tail(&self, text: &'s [u8]) -> Option<(RegClass, &'s [u8])> {
         let mut cursor = self.cursor;
+        cursor.resume_at(text);
         let class = cursor.eat(", class: ").then(|| RegClass::named(cursor.word()))??;
         let is_plain = cursor.eat(", preferred-register: '")
             && ENTRY_ENDINGS.iter().any(|ending| cursor.eat(ending));
-        is_plain.then(|| {
-            *last = Some((&cursor.source[self.cursor.at..cursor.at], class));
-            self.cursor = cursor;
-            class
-        })
+        is_plain.then(|| (class, cursor.rest()))
     }
 }

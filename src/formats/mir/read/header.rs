@@ -126,16 +126,16 @@ impl<'s> Reader<'s, '_> {
 
     /// Reads a `registers` list in the form that llc prints. For any other, it returns false and stays put.
     fn printed_registers(&mut self, indent: usize) -> Result<bool> {
-        let (start, mut last) = (self.cursor, None);
-        while self.cursor.eat("  - { id: ") {
+        let start = self.cursor;
+        loop {
+            self.common_entries();
+            if !self.cursor.eat("  - { id: ") {
+                break;
+            }
             let entry = self.cursor.at - "{ id: ".len();
             let number = self.cursor.number();
             if number.is_some_and(|number| self.is_next_listed(number)) {
-                let class = self.common_entry(&mut last);
-                self.list_vreg(class);
-                if class.is_some() {
-                    continue;
-                }
+                self.list_vreg(None);
             }
             let (Some(number), true) = (number, self.cursor.eat(", class: ")) else {
                 self.cursor = start;

@@ -1,7 +1,7 @@
 //! The reader. It splits a file into YAML documents, which can then be parsed in parallel.
 //!
 //! Function bodies and `registers` lists are nearly all of a file, and are read straight from the bytes. The few
-//! other keys go through a YAML parser.
+//! other keys go through a YAML tree.
 
 mod body;
 mod common;
@@ -16,6 +16,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use crate::ir::{Block, Function, IrModule};
+use crate::model::text::line_ends;
 use crate::model::{Error, ErrorKind, Limits, Result};
 
 const HOW_TO_GET_MIR: &str = "get AMDGPU MIR with `llc -stop-before=machine-scheduler` or `clang -S -mllvm -stop-before=machine-scheduler`";
@@ -35,13 +36,13 @@ pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
 pub struct Document<'s> {
     source: &'s str,
     range: Range<usize>,
-    /// How many lines end before the range starts.
-    lines_before: usize,
+    /// How many lines end before the range does.
+    lines: usize,
 }
 
 impl<'s> Document<'s> {
     pub fn parse(&self, limits: &Limits) -> Result<Function<'s>> {
-        let func = Function::in_source(self.source, self.range.start, self.lines_before);
+        let func = Function::in_source(self.source, self.range.end, self.lines);
         header::parse(func, self.source, self.range.clone(), limits)
     }
 
@@ -93,13 +94,10 @@ impl<'s> Module<'s> {
             } else if !text.is_empty() {
                 reject_other_languages(text)?;
                 closed = range.end < source.len();
-                let (counted, lines) = module
-                    .documents
-                    .last()
-                    .map_or((0, 0), |last| (last.range.start, last.lines_before));
-                let between = &source.as_bytes()[counted..content];
-                let lines_before = lines + memchr::memchr_iter(b'\n', between).count();
-                module.documents.push(Document { source, range: content..range.end, lines_before });
+                let (counted, lines) =
+                    module.documents.last().map_or((0, 0), |last| (last.range.end, last.lines));
+                let lines = lines + line_ends(&source[counted..range.end]);
+                module.documents.push(Document { source, range: content..range.end, lines });
                 if module.documents.len() > limits.functions {
                     return Err(Error::too_large(format!(
                         "the module has over {} functions",
@@ -172,7 +170,7 @@ impl<'s> Module<'s> {
         let func = match last.parse(limits) {
             Ok(func) => func,
             Err(error) => {
-                let lines = last.lines_before + text.trim_end().lines().count();
+                let lines = last.lines + 1 - line_ends(&text[text.trim_end().len()..]);
                 let is_at_end = error.location.is_some_and(|at| at.line as usize >= lines);
                 let is_cut = error.kind == ErrorKind::BadInput
                     && (is_printed || is_at_end && !source.ends_with('\n'));

@@ -6,6 +6,7 @@ use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{EntityRef, PrimaryMap};
 use rustc_hash::FxHashMap;
 
+use super::common::padded_word;
 use super::cursor::Cursor;
 use crate::formats::mir::yaml::Yaml;
 use crate::ir::{
@@ -34,8 +35,13 @@ pub struct Reader<'s, 'l> {
     /// By whether it is fixed and its id.
     pub stack_objects: FxHashMap<(bool, u32), u32>,
     pub masks: FxHashMap<&'s str, Operand>,
+    /// In the current instruction.
+    pub has_read_a_tie: bool,
     symbols: FxHashMap<&'s str, Symbol>,
-    opcodes: FxHashMap<&'s [u8], Option<Opcode>>,
+    /// By their padded names.
+    opcodes: FxHashMap<[u128; 2], Opcode>,
+    /// The texts that have followed an id in the `registers` list, by the start of their class.
+    pub entry_tails: FxHashMap<u128, (&'s [u8], RegClass)>,
 }
 
 impl<'s, 'l> Reader<'s, 'l> {
@@ -59,9 +65,17 @@ impl<'s, 'l> Reader<'s, 'l> {
             blocks: FxHashMap::default(),
             stack_objects: FxHashMap::default(),
             masks: FxHashMap::default(),
+            has_read_a_tie: false,
             symbols: FxHashMap::default(),
-            opcodes: FxHashMap::default(),
+            opcodes: FxHashMap::with_capacity_and_hasher(100, Default::default()),
+            entry_tails: FxHashMap::default(),
         }
+    }
+
+    /// Makes room for the registers that a body of so many lines is likely to mention.
+    pub fn reserve_vregs(&mut self, lines: usize) {
+        self.func.vregs.reserve(lines);
+        self.first_mentions.reserve(lines);
     }
 
     fn new_vreg(&mut self, number: u32, name: Span, at: usize) -> VReg {
@@ -261,15 +275,20 @@ impl<'s, 'l> Reader<'s, 'l> {
 
     /// The opcode whose name is at the cursor.
     pub fn opcode(&mut self) -> Option<Opcode> {
-        // Most are known by now and end in a space, which is quicker to find than the end of a word.
-        let rest = self.cursor.rest();
-        let guess = &rest[..memchr::memchr2(b' ', b'\n', rest).unwrap_or(0)];
-        if let Some(&opcode) = self.opcodes.get(guess) {
-            self.cursor.at += guess.len();
-            return opcode;
+        // Most are known by now and end in a blank, which is quicker to find than the end of a word.
+        let guess = padded_word(self.cursor.rest());
+        if let Some((key, length)) = guess
+            && let Some(&opcode) = self.opcodes.get(&key)
+        {
+            self.cursor.at += length;
+            return Some(opcode);
         }
         let name = self.cursor.word();
-        *self.opcodes.entry(name.as_bytes()).or_insert_with(|| Opcode::named(name))
+        let opcode = Opcode::named(name)?;
+        if let Some((key, _)) = guess.filter(|&(_, length)| length == name.len()) {
+            self.opcodes.insert(key, opcode);
+        }
+        Some(opcode)
     }
 }
 

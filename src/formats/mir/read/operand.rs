@@ -155,6 +155,7 @@ impl Reader<'_, '_> {
                 index.ok_or_else(|| start.expected("an operand's index after 'tied-def'"))? as u16,
             ));
             operand.flags.set(RegFlags::EXPLICIT_TIE, true);
+            self.has_read_a_tie = true;
             return Ok(());
         }
         let ty = self.cursor.balanced(b")", self.limits.nesting)?;

@@ -1,7 +1,10 @@
 //! The YAML around a function's body, as a tree that prints back what it does not understand.
 
+mod printed;
+
 use std::borrow::Cow;
 use std::fmt::Write;
+use std::ops::Range;
 
 use granit_parser::{Event, Parser, ScalarStyle};
 
@@ -36,7 +39,12 @@ impl<'s> Yaml<'s> {
     }
 
     /// Reads `source[range]`, which may nest `max_depth` deep.
-    pub fn parse(source: &'s str, range: std::ops::Range<usize>, max_depth: usize) -> Result<Self> {
+    pub fn parse(source: &'s str, range: Range<usize>, max_depth: usize) -> Result<Self> {
+        printed::parse(&source[..range.end], range.start, max_depth)
+            .map_or_else(|| Self::parse_any(source, range, max_depth), Ok)
+    }
+
+    fn parse_any(source: &'s str, range: Range<usize>, max_depth: usize) -> Result<Self> {
         // Each open collection, with the key that awaits its value.
         let mut open: Vec<(Self, Option<Cow<'s, str>>)> = Vec::new();
         for event in Parser::new_from_str(&source[range.clone()]) {
