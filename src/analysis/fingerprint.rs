@@ -3,58 +3,55 @@
 //! LLVM has no such pass. Equal fingerprints mean equal instructions, but not equal attributes: a comparison also looks
 //! at the limits that the function was compiled under.
 
+use std::hint::select_unpredictable;
+
 use cranelift_entity::EntityRef;
 use xxhash_rust::xxh3::Xxh3Default;
 
-use crate::ir::{Function, Operand, Reg};
+use crate::ir::{Function, Operand};
+use crate::target::isa::SubReg;
 
 /// It leaves out the function's name, debug information, memory operands and the numbers of virtual registers.
 pub fn fingerprint(func: &Function<'_>) -> u64 {
-    let (mut hash, mut bytes) = (Xxh3Default::new(), Vec::new());
-    let (mut numbers, mut next_number) = (vec![0u32; func.vregs.len()], 0);
-    for inst in func.all_insts().filter(|&inst| !func.opcode(inst).is_debug()) {
+    const BATCH_BYTES: usize = 1 << 12;
+    let (mut hash, mut bytes) = (Xxh3Default::new(), Vec::with_capacity(2 * BATCH_BYTES));
+    let (mut numbers, mut last_number) = (vec![0u32; func.vregs.len()], 0);
+    let lanes = |sub: SubReg| u64::from(sub.offset) << 8 | u64::from(sub.count);
+    func.all_insts().filter(|&inst| !func.opcode(inst).is_debug()).for_each(|inst| {
         bytes.extend_from_slice(func.opcode_name(inst).as_bytes());
         for operand in func.operands(inst) {
-            let (kind, value) = match *operand {
-                Operand::Reg(reg) => match reg.reg {
-                    Reg::Virt(vreg) => {
-                        if numbers[vreg.index()] == 0 {
-                            next_number += 1;
-                            numbers[vreg.index()] = next_number;
+            let (kind, value) = if let Some((vreg, reg)) = operand.virtual_reg() {
+                let number = &mut numbers[vreg.index()];
+                last_number += u32::from(*number == 0);
+                *number = select_unpredictable(*number == 0, last_number, *number);
+                (1, u64::from(*number) << 16 | lanes(reg.sub))
+            } else if let Some((phys, _)) = operand.physical_reg() {
+                (2, u64::from(phys.first) << 8 | u64::from(phys.count))
+            } else {
+                match *operand {
+                    Operand::Reg(_) => (2, 0),
+                    Operand::Imm(value) => (3, value as u64),
+                    Operand::Block(block) => (4, block.as_u32().into()),
+                    Operand::FrameIndex(index) | Operand::RegMask(index) => (5, index.into()),
+                    Operand::SubRegIndex(index) => (6, lanes(index)),
+                    Operand::Global(symbol) | Operand::Other(symbol) => {
+                        // A kernel's LDS is named after it, and metadata is numbered across the module.
+                        let text = func.symbol(symbol);
+                        let is_own_global = text.contains('@') && text.contains(&*func.name);
+                        if !text.starts_with('!') && !is_own_global {
+                            bytes.extend_from_slice(text.as_bytes());
                         }
-                        (
-                            1,
-                            u64::from(numbers[vreg.index()]) << 16
-                                | u64::from(reg.sub.offset) << 8
-                                | u64::from(reg.sub.count),
-                        )
+                        (7, 0)
                     }
-                    Reg::Phys(phys) => (2, u64::from(phys.first) << 8 | u64::from(phys.count)),
-                    Reg::None => (2, 0),
-                },
-                Operand::Imm(value) => (3, value as u64),
-                Operand::Block(block) => (4, block.as_u32().into()),
-                Operand::FrameIndex(index) | Operand::RegMask(index) => (5, index.into()),
-                Operand::SubRegIndex(index) => {
-                    (6, u64::from(index.offset) << 8 | u64::from(index.count))
-                }
-                Operand::Global(symbol) | Operand::Other(symbol) => {
-                    // A kernel's LDS is named after it, and metadata is numbered across the module.
-                    let text = func.symbol(symbol);
-                    let is_own_global = text.contains('@') && text.contains(&*func.name);
-                    if !text.starts_with('!') && !is_own_global {
-                        bytes.extend_from_slice(text.as_bytes());
-                    }
-                    (7, 0)
                 }
             };
             bytes.extend_from_slice(&(value.rotate_left(3) ^ kind).to_le_bytes());
         }
-        if bytes.len() > 1 << 13 {
+        if bytes.len() > BATCH_BYTES {
             hash.update(&bytes);
             bytes.clear();
         }
-    }
+    });
     hash.update(&bytes);
     hash.digest()
 }

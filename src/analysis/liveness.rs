@@ -8,6 +8,8 @@
 //! This is the part of LLVM's `LiveIntervals` that concerns block boundaries, with sub-register liveness on. It needs
 //! no SSA, and ignores `killed` and `dead` flags, which may be stale.
 
+use std::hint::select_unpredictable;
+
 use cranelift_entity::{EntityRef, EntitySet};
 use rustc_hash::FxHashMap;
 
@@ -158,16 +160,22 @@ fn block_effects(
     func: &Function<'_>,
     partly_defined: &mut EntitySet<VReg>,
 ) -> Grouped<(Block, Summary)> {
-    let mut effects: Vec<(u32, (Block, Summary))> = Vec::with_capacity(func.vregs.len());
-    // Each register's entry in `effects`, which is for the current block if it is at or after `first`.
-    let mut latest = vec![u32::MAX; func.vregs.len()];
+    // What the current block does to each register, and the registers to which it does anything.
+    let mut current = vec![BlockEffect::default(); func.vregs.len()];
+    let (mut named, mut is_named) =
+        (Vec::with_capacity(func.vregs.len() + 1), vec![false; func.vregs.len()]);
     let mut is_global = vec![false; func.vregs.len()];
-    let mut phi_effects = Vec::new();
+    let mut effects: Vec<(u32, (Block, Summary))> = Vec::with_capacity(func.vregs.len());
     for &block in &func.layout {
-        let first = effects.len();
+        let mut name = |vreg: VReg| {
+            // Whether it is the first mention is too hard to predict for a branch.
+            named.push(vreg);
+            named.truncate(
+                named.len() - usize::from(std::mem::replace(&mut is_named[vreg.index()], true)),
+            );
+        };
         for &inst in func.blocks[block].insts.iter().filter(|&&inst| func.affects_liveness(inst)) {
-            let is_phi = func.opcode(inst).is_phi();
-            if is_phi {
+            if func.opcode(inst).is_phi() {
                 for (vreg, reg, from) in
                     func.phi_inputs(inst).filter_map(|(reg, from)| Some((reg.vreg()?, reg, from)))
                 {
@@ -177,40 +185,33 @@ fn block_effects(
                         LaneMask::NONE
                     };
                     is_global[vreg.index()] = true;
-                    phi_effects
+                    effects
                         .push((vreg.as_u32(), (from, Summary { passed_on, ..Summary::default() })));
                 }
-            }
-            let mut slot = |vreg: VReg, effects: &mut Vec<_>| {
-                let latest = &mut latest[vreg.index()];
-                if !(first..effects.len()).contains(&(*latest as usize)) {
-                    *latest = effects.len() as u32;
-                    effects.push((vreg.as_u32(), (block, Summary::default())));
-                }
-                *latest as usize
-            };
-            if !is_phi {
+            } else {
                 for (vreg, lanes, _) in func.vreg_reads(inst) {
-                    let at = slot(vreg, &mut effects);
-                    let effect = &mut effects[at].1.1.effect;
-                    if !effect.defined.covers(lanes) {
-                        effect.read(lanes);
-                        is_global[vreg.index()] |= !effect.exposed.is_empty();
-                        if (effect.killed & !effect.defined).overlaps(lanes) {
-                            partly_defined.insert(vreg);
-                        }
+                    name(vreg);
+                    let effect = &mut current[vreg.index()];
+                    effect.read(lanes);
+                    if (effect.killed & !effect.defined).overlaps(lanes) {
+                        partly_defined.insert(vreg);
                     }
                 }
             }
             for (vreg, lanes, reg) in func.vreg_defs(inst) {
-                let at = slot(vreg, &mut effects);
-                let killed = if reg.is_undef() { func.vregs[vreg].lanes } else { lanes };
-                effects[at].1.1.effect.write(lanes, killed);
+                name(vreg);
+                let killed = select_unpredictable(reg.is_undef(), func.vregs[vreg].lanes, lanes);
+                current[vreg.index()].write(lanes, killed);
             }
         }
+        effects.extend(named.drain(..).map(|vreg| {
+            let effect = std::mem::take(&mut current[vreg.index()]);
+            is_named[vreg.index()] = false;
+            is_global[vreg.index()] |= !effect.exposed.is_empty();
+            (vreg.as_u32(), (block, Summary { effect, passed_on: LaneMask::NONE }))
+        }));
     }
     effects.retain(|&(vreg, _)| is_global[vreg as usize]);
-    effects.append(&mut phi_effects);
     Grouped::new(func.vregs.len(), effects.iter().copied(), (func.entry(), Summary::default()))
 }
 

@@ -29,15 +29,21 @@ impl LiveLanes {
     pub fn new(func: &Function<'_>) -> Self {
         Self {
             lanes: vec![LaneMask::NONE; func.vregs.len()],
-            members: Vec::new(),
+            members: Vec::with_capacity(func.vregs.len()),
             counts: BankCounts::default(),
         }
     }
 
+    /// `live` has no register twice.
     pub fn reset(&mut self, func: &Function<'_>, live: impl Iterator<Item = (VReg, LaneMask)>) {
         self.members.drain(..).for_each(|vreg| self.lanes[vreg.index()] = LaneMask::NONE);
-        self.counts = BankCounts::default();
-        live.for_each(|(vreg, lanes)| self.set(func, vreg, lanes));
+        let mut counts = BankCounts::default();
+        self.members.extend(live.map(|(vreg, lanes)| {
+            self.lanes[vreg.index()] = lanes;
+            counts.add(func.vregs[vreg].bank, lanes.dwords());
+            vreg
+        }));
+        self.counts = counts;
     }
 
     pub fn get(&self, vreg: VReg) -> LaneMask {

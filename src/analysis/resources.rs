@@ -6,7 +6,7 @@
 use rustc_hash::FxHashSet;
 
 use super::Abi;
-use crate::ir::{Function, Inst, IrModule, Operand, StackObjectKind};
+use crate::ir::{Function, Inst, IrModule, Operand, Reg, RegOperand, StackObjectKind};
 use crate::model::{FunctionKind, Pressure};
 use crate::target::isa::{Bank, Op, PhysReg, RegSet, Unit};
 
@@ -70,6 +70,7 @@ impl ResourceUse {
             for operand in func.operands(inst) {
                 match *operand {
                     Operand::Reg(reg) if reg.vreg().is_some() => has_vregs = true,
+                    Operand::Reg(RegOperand { reg: Reg::Phys(PhysReg::EXEC), .. }) => {}
                     // A spill pseudo names the stack pointer after its slot, but a kernel's real access will not.
                     Operand::Reg(_) if is_frame_base => {}
                     Operand::Reg(reg) => reg.phys().into_iter().for_each(|phys| {

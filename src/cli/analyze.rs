@@ -106,6 +106,9 @@ fn analyze(path: &Path, arguments: &Arguments) -> Result<Report, Failure> {
         && let Ok(Some(view)) = Extent::of_file(path.to_owned()).and_then(|file| file.map())
         && formats::kind(&view) == FileKind::Mir
     {
+        // All of it will be read, and one call is cheaper than a fault for every few pages. It is only advice.
+        #[cfg(target_os = "linux")]
+        let _ = view.advise(memmap2::Advice::PopulateRead);
         return analyze(&[&view]);
     }
     let contents = files::read_module(path, &arguments.attach, &arguments.options, &arguments.llc)?;

@@ -14,15 +14,17 @@ pub fn display_name(symbol: &str) -> String {
 
 /// The demangler writes a template's unsigned argument as `(unsigned int)64`, where its source has `64`.
 fn without_casts(name: String) -> String {
+    if !name.contains('(') {
+        return name;
+    }
     let types = ["int", "long", "long long", "short", "char"];
     let casts = types.iter().flat_map(|ty| [format!("({ty})"), format!("(unsigned {ty})")]);
     let starts =
         casts.flat_map(|cast| ["<", ", "].map(|before| (format!("{before}{cast}"), before)));
-    if name.contains('(') {
-        starts.fold(name, |name, (cast, before)| name.replace(&cast, before))
-    } else {
-        name
-    }
+    let remove = |name: String, (cast, before): (String, &str)| {
+        if name.contains(&cast) { name.replace(&cast, before) } else { name }
+    };
+    starts.fold(name, remove)
 }
 
 /// A demangled name in a form that demanglers agree on: no return type, parameters, spaces or literals' suffixes.

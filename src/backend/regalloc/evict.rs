@@ -87,7 +87,17 @@ impl Evictor {
         limit: EvictionCost,
     ) -> Option<EvictionCost> {
         let range = &alloc.ranges[order.vreg];
-        let occupants = alloc.matrix.occupants(&range.interval, reg, TOO_MANY_OCCUPANTS)?;
+        // Most registers fail on the first heavy occupant. A weight depends on when it is first asked for, so the search
+        // only ends there if none before it is still unknown.
+        let mut all_weighed = range.weight.is_finite() && !for_hint;
+        let too_heavy =
+            if limit.broken_hints == 0 { range.weight.min(limit.heaviest) } else { range.weight };
+        let is_too_heavy = |other: VReg| {
+            all_weighed &= !alloc.ranges[other].weight.is_nan();
+            all_weighed && alloc.ranges[other].weight >= too_heavy
+        };
+        let occupants =
+            alloc.matrix.occupants(&range.interval, reg, TOO_MANY_OCCUPANTS, is_too_heavy)?;
         let (class, is_local) = (range.class, range.interval.is_local(&alloc.program));
         let cascade = self.cascade(order.vreg);
         let (weight, units) =
@@ -159,5 +169,11 @@ pub fn interfering(
     reg: PhysReg,
     limit: usize,
 ) -> Option<BTreeSet<VReg>> {
-    Some(alloc.matrix.occupants(&alloc.ranges[vreg].interval, reg, limit)?.into_iter().collect())
+    Some(
+        alloc
+            .matrix
+            .occupants(&alloc.ranges[vreg].interval, reg, limit, |_| false)?
+            .into_iter()
+            .collect(),
+    )
 }

@@ -144,17 +144,22 @@ impl LiveRegMatrix {
         true
     }
 
-    /// The ranges in the way, once for each cell that they are in. None if a cell has `limit` of them.
+    /// The ranges in the way, once for each cell that they are in. None if a cell has `limit` of them, or
+    /// `settles` is true of one.
     pub fn occupants(
         &self,
         interval: &LiveInterval,
         reg: PhysReg,
         limit: usize,
+        mut settles: impl FnMut(VReg) -> bool,
     ) -> Option<SmallVec<[VReg; 16]>> {
         let mut found: SmallVec<[VReg; 16]> = SmallVec::new();
         for (union, lanes) in self.unions(reg) {
             let first = found.len();
             let too_many = union.conflicts(interval, lanes, |segment| {
+                if settles(segment.value) {
+                    return ControlFlow::Break(());
+                }
                 if !found[first..].contains(&segment.value) {
                     found.push(segment.value);
                 }

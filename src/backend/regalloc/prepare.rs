@@ -42,12 +42,13 @@ pub fn classes(func: &mut Function<'_>) -> Result<Vec<RegClass>, Obstacle> {
                 if classes[vreg.index()].is_none() {
                     return obstacle("a register has no class that we know");
                 } else if !reg.sub.is_whole()
-                    && !func.vregs[vreg].lanes.covers(reg.sub.lanes(LaneMask::ALL))
+                    & !func.vregs[vreg].lanes.covers(reg.sub.lanes(LaneMask::ALL))
                 {
                     return obstacle("a sub-register index is outside its register");
                 }
             }
-            let tied = reg.tied_to().and_then(|def| operands.get(def)?.reg());
+            let Some(def) = reg.tied_to() else { continue };
+            let tied = operands.get(def).and_then(Operand::reg);
             match tied.filter(|def| {
                 (def.reg, def.sub) != (reg.reg, reg.sub) && def.vreg().or(reg.vreg()).is_some()
             }) {

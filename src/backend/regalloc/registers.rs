@@ -101,9 +101,10 @@ impl RegisterClassInfo {
     fn order_of(&mut self, class: RegClass) -> &Rc<[PhysReg]> {
         self.orders.entry(class).or_insert_with(|| {
             // Most members are far past the budget.
-            let is_near = |reg: &PhysReg| self.allowed.words[usize::from(reg.first / 64)] != 0;
+            let words = (0..).zip(self.allowed.words).filter(|&(_, bits)| bits != 0);
+            let near = words.flat_map(|(word, _)| class.members_from(64 * word..64 * (word + 1)));
             let mut order = Vec::with_capacity(256);
-            order.extend(class.members().filter(is_near).filter(|&reg| self.allowed.contains(reg)));
+            near.filter(|&reg| self.allowed.contains(reg)).for_each(|reg| order.push(reg));
             if self.callee_saved != RegSet::default() {
                 order.sort_by_key(|&reg| self.callee_saved.overlaps(reg));
             }

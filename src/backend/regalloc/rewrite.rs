@@ -117,7 +117,10 @@ impl Rewriter<'_, '_, '_> {
             }
             self.insts.push(inst);
         }
-        let debug = if kind == Kind::Code { Vec::new() } else { self.insts.split_off(start) };
+        if kind == Kind::Code {
+            return;
+        }
+        let debug = self.insts.split_off(start);
         match kind {
             Kind::Copy { to, from, lanes } => self.copy_lanes(to, from, lanes, slot),
             Kind::Store { from, slot: home } => {
@@ -153,10 +156,13 @@ impl Rewriter<'_, '_, '_> {
         let (func, ranges) = (&mut *self.alloc.func, &self.alloc.ranges);
         let (is_bundled, mut reads_undefined) = (func.is_bundled(inst), false);
         for reg in func.regs_mut(inst) {
-            if reg.phys().is_some_and(is_allocatable) || reg.vreg().is_some() {
-                reg.flags.set(RegFlags::KILLED, false);
-            }
-            let Some(range) = reg.vreg().map(|vreg| &ranges[vreg]) else { continue };
+            let Some(range) = reg.vreg().map(|vreg| &ranges[vreg]) else {
+                if reg.flags.contains(RegFlags::KILLED) && reg.phys().is_some_and(is_allocatable) {
+                    reg.flags.set(RegFlags::KILLED, false);
+                }
+                continue;
+            };
+            reg.flags.set(RegFlags::KILLED, false);
             if reg.is_def() {
                 let is_dead = reg.is_dead() && !range.interval.is_live_at(slot.dead());
                 reg.flags.set(RegFlags::DEAD, is_dead);

@@ -65,7 +65,7 @@ pub fn regions<'f>(
         defs: Vec::new(),
         region_number: 0,
     };
-    let mut regions = Vec::new();
+    let mut regions = Vec::with_capacity(func.layout.len());
     for &block in &func.layout {
         let insts = &func.blocks[block].insts;
         decoder.enter(block);
@@ -130,7 +130,8 @@ impl<'f> Decoder<'_, 'f> {
     }
 
     fn leave(&mut self, block: Block) {
-        self.liveness.live_in(block).for_each(|(vreg, _)| self.set_live(vreg, LaneMask::NONE));
+        self.liveness.live_in(block).for_each(|(vreg, _)| self.live[vreg.index()] = LaneMask::NONE);
+        self.pressure = RunningPressure::default();
     }
 
     fn step_back(&mut self, inst: Inst) {
@@ -163,6 +164,7 @@ impl<'f> Decoder<'_, 'f> {
             pressure_at_end: self.pressure,
             order: Vec::new(),
             known_pressure: OnceCell::new(),
+            known_graph: None,
         };
         // A special register that the region only reads, as it does EXEC, orders nothing and takes no room.
         let mut written = RegSet::default();
@@ -206,10 +208,17 @@ impl<'f> Decoder<'_, 'f> {
             let refs = first..region.all_refs.len() as u32;
             for each in &region.all_refs[first as usize..] {
                 if let Some(vreg) = region.locals[each.reg as usize].vreg {
-                    self.set_live(vreg, each.live_before(self.live[vreg.index()]));
+                    self.live[vreg.index()] = each.live_before(self.live[vreg.index()]);
                 }
             }
             region.units.push(self.unit(inst, position as u32, timing, refs));
+        }
+        for local in &region.locals {
+            let lanes = local.vreg.map_or(LaneMask::NONE, |vreg| self.live[vreg.index()]);
+            // Most are made and used up within the region.
+            if lanes != local.live_out {
+                self.pressure.update(local.bank, local.tuple_weight, local.live_out, lanes);
+            }
         }
         region.units.reverse();
         region.order = (0..region.units.len() as u32).collect();

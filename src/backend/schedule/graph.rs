@@ -2,9 +2,8 @@
 //!
 //! Node `i` is the `i`th unit of the region's current order. One more node stands for what follows the region.
 
-use smallvec::SmallVec;
-
 use super::kinds::Kinds;
+use super::lists::{List, Lists};
 use super::region::{Effect, Ref, Region};
 use crate::analysis::AliasAnalysis;
 use crate::ir::Function;
@@ -104,11 +103,19 @@ impl Graph {
     ) -> Option<Self> {
         let nodes = region.order.len();
         let seen_live_out = seen_live_out(region);
-        let below = seen_live_out.iter().map(|&live_out| Below { live_out, ..Below::default() });
+        let below = seen_live_out.iter().map(|&live_out| Below {
+            uses: List::EMPTY,
+            defs: List::EMPTY,
+            dead_defs: List::EMPTY,
+            live_out,
+            reads: live_out.count(),
+        });
         let mut builder = Builder {
             registers: below.collect(),
+            uses: Lists::with_capacity(region.all_refs.len()),
+            defs: Lists::with_capacity(nodes + nodes / 2),
             graph: Self {
-                edges: Vec::with_capacity(4 * nodes),
+                edges: Vec::with_capacity(3 * nodes + 8),
                 heads: vec![(NO_EDGE, NO_EDGE); nodes + 1],
                 reads_fed: vec![0; region.all_refs.len()],
                 reads_of_incoming: Vec::new(),
@@ -130,10 +137,8 @@ impl Graph {
             }
         }
         builder.add_scheduling_barriers()?;
-        let reads = |below: &Below| {
-            below.uses.iter().map(|each| each.lanes.count()).sum::<u32>() + below.live_out.count()
-        };
-        builder.graph.reads_of_incoming = builder.registers.iter().map(reads).collect();
+        builder.graph.reads_of_incoming =
+            builder.registers.iter().map(|below| below.reads).collect();
         Some(builder.graph)
     }
 }
@@ -158,30 +163,16 @@ struct Use {
 }
 
 /// What the instructions below the current one do to a register.
-#[derive(Default)]
+#[derive(Clone, Copy)]
 struct Below {
-    uses: SmallVec<[Use; 3]>,
+    uses: List,
     /// The nearest definition of each lane.
-    defs: SmallVec<[(u32, LaneMask); 1]>,
+    defs: List,
     /// Unread definitions of a physical register, such as most of SCC's, which need no order among themselves.
-    dead_defs: Vec<u32>,
+    dead_defs: List,
     live_out: LaneMask,
-}
-
-/// `SmallVec`'s own finds out where its items are at every step.
-#[inline(always)]
-fn retain<T: Copy, const N: usize>(
-    list: &mut SmallVec<[T; N]>,
-    mut keep: impl FnMut(&mut T) -> bool,
-) {
-    let (items, mut kept) = (list.as_mut_slice(), 0);
-    for at in 0..items.len() {
-        if keep(&mut items[at]) {
-            items[kept] = items[at];
-            kept += 1;
-        }
-    }
-    list.truncate(kept);
+    /// The lane reads of `uses` and `live_out` together.
+    reads: u32,
 }
 
 struct Builder<'a, 'f> {
@@ -189,6 +180,8 @@ struct Builder<'a, 'f> {
     region: &'a Region<'f>,
     func: &'a Function<'a>,
     registers: Vec<Below>,
+    uses: Lists<Use>,
+    defs: Lists<(u32, LaneMask)>,
     /// The accesses, and the instructions that may raise an exception, between here and the barrier below.
     loads: Vec<u32>,
     stores: Vec<u32>,
@@ -202,7 +195,7 @@ impl<'a, 'f> Builder<'a, 'f> {
     }
 
     fn add_registers(&mut self, node: u32) {
-        let (region, mut defines_vreg) = (self.region, false);
+        let (region, mut defines_vreg, first_edge) = (self.region, false, self.graph.edges.len());
         for index in region.ref_indices(region.order[node as usize]) {
             let each = &region.all_refs[index];
             if each.is_def {
@@ -216,7 +209,7 @@ impl<'a, 'f> Builder<'a, 'f> {
         let unit = self.unit(node);
         if unit.latency > 1
             && (defines_vreg || unit.may_load)
-            && !self.graph.edges_out_of(node).any(|edge| edge.kind.is_data())
+            && !self.graph.edges[first_edge..].iter().any(|edge| edge.kind.is_data())
         {
             self.graph.add(node, self.graph.exit(), DepKind::Artificial, unit.latency - 1);
         }
@@ -225,21 +218,20 @@ impl<'a, 'f> Builder<'a, 'f> {
     #[inline(always)]
     fn add_use(&mut self, node: u32, each: &Ref) {
         let below = &mut self.registers[each.reg as usize];
-        for &(def, lanes) in &below.defs {
+        for &(def, lanes) in self.defs.iter(below.defs) {
             if def != node && lanes.overlaps(each.lanes) {
                 self.graph.add(node, def, DepKind::Hazard, 0);
             }
         }
-        for &def in below.dead_defs.iter().filter(|&&def| def != node) {
+        for &(def, _) in self.defs.iter(below.dead_defs).filter(|def| def.0 != node) {
             self.graph.add(node, def, DepKind::Hazard, 0);
         }
         if !each.live.is_empty() {
-            below.uses.push(Use {
-                node,
-                cycles: each.cycles,
-                is_pseudo: each.is_pseudo,
-                lanes: each.live,
-            });
+            below.reads += each.live.count();
+            self.uses.push(
+                &mut below.uses,
+                Use { node, cycles: each.cycles, is_pseudo: each.is_pseudo, lanes: each.live },
+            );
         }
     }
 
@@ -249,7 +241,7 @@ impl<'a, 'f> Builder<'a, 'f> {
         let is_physical = self.region.locals[def.reg as usize].vreg.is_none();
         let mut reads = (below.live_out & def.lanes).count();
         below.live_out &= !def.lanes;
-        retain(&mut below.uses, |each| {
+        self.uses.retain(&mut below.uses, |each| {
             if each.lanes.overlaps(def.lanes) {
                 let latency = if def.is_pseudo || each.is_pseudo {
                     0
@@ -268,7 +260,8 @@ impl<'a, 'f> Builder<'a, 'f> {
             !each.lanes.is_empty()
         });
         let is_dead_physical = is_physical && def.live.is_empty() && reads == 0;
-        retain(&mut below.defs, |(later, lanes)| {
+        below.reads -= reads;
+        self.defs.retain(&mut below.defs, |(later, lanes)| {
             if lanes.overlaps(def.lanes) && *later != node {
                 graph.add(node, *later, DepKind::Hazard, 1);
             }
@@ -278,13 +271,13 @@ impl<'a, 'f> Builder<'a, 'f> {
             !lanes.is_empty()
         });
         if is_dead_physical {
-            below.dead_defs.push(node);
+            self.defs.push(&mut below.dead_defs, (node, def.lanes));
         } else {
-            for &later in below.dead_defs.iter().filter(|&&later| later != node) {
+            for &(later, _) in self.defs.iter(below.dead_defs).filter(|later| later.0 != node) {
                 graph.add(node, later, DepKind::Hazard, 1);
             }
-            below.dead_defs.clear();
-            below.defs.push((node, def.lanes));
+            below.dead_defs = List::EMPTY;
+            self.defs.push(&mut below.defs, (node, def.lanes));
         }
         reads
     }

@@ -261,16 +261,24 @@ impl<'a> ListScheduler<'a> {
         };
         let (mut chosen, mut best) = (u32::MAX, (u64::MAX, 0));
         let available = zone.available.iter().map(|&id| (id, &self.nodes[id as usize]));
-        if strategy == Strategy::MaxOccupancy {
+        if strategy == Strategy::MaxOccupancy && !self.latency_first && !policy.reduce_latency {
+            // The commonest case needs no branch, as the least rank tells which node it is of.
+            let ranks = available
+                .map(|(id, node)| merits(id, node, pressure.urgency(node)).without_latency());
+            let least = ranks
+                .fold(u128::MAX, |least, rank| select_unpredictable(rank < least, rank, least));
+            let (urgency, resources, order) = Merits::unpack(least);
+            (chosen, best) =
+                (if side == TOP { order } else { !order }.into(), (urgency, resources));
+        } else if strategy == Strategy::MaxOccupancy {
             let mut least = (u128::MAX, u128::MAX);
             for (id, node) in available {
-                let urgency = pressure.urgency(node);
-                if urgency <= best.0 {
-                    let merits = merits(id, node, urgency);
-                    let rank = merits.for_occupancy(situation);
-                    if rank < least {
-                        (least, chosen, best) = (rank, id, (urgency, merits.resources));
-                    }
+                let merits = merits(id, node, pressure.urgency(node));
+                if merits.before_delays(situation) <= least.0
+                    && merits.for_occupancy(situation) < least
+                {
+                    (least, chosen) = (merits.for_occupancy(situation), id);
+                    best = (merits.urgency, merits.resources);
                 }
             }
         } else {

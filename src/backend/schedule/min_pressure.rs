@@ -124,6 +124,7 @@ fn search<'f>(scheduler: &Scheduler<'_, 'f>, region: &mut Region<'f>) -> Result<
         }
     }
     region.order = best.1.iter().map(|&node| region.order[node as usize]).collect();
+    region.known_graph = None;
     region.known_pressure = values.measure(&best.1).0.into();
     Ok(())
 }

@@ -11,6 +11,7 @@ mod distances;
 mod graph;
 mod kinds;
 mod list;
+mod lists;
 mod min_pressure;
 mod pipeline;
 mod region;

@@ -7,6 +7,7 @@ use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use super::access::Access;
+use super::graph::Graph;
 use super::region_pressure::{RegPressure, RunningPressure};
 use super::zone::Bias;
 use crate::ir::{Block, Function, Inst, RegFlags, VReg};
@@ -91,6 +92,8 @@ pub struct Region<'f> {
     /// The current schedule, and its peak. That of the first is seldom needed.
     pub order: Vec<u32>,
     pub known_pressure: OnceCell<RegPressure>,
+    /// The graph of the current order, if a stage built it and changed neither.
+    pub known_graph: Option<Box<Graph>>,
 }
 
 impl Region<'_> {

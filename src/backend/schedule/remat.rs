@@ -115,7 +115,18 @@ pub fn plan(
         return Ok(None);
     }
     let candidates = candidates(func, target.rules, regions);
-    if candidates.is_empty() {
+    // A wave is only won if every region meets the goal, which they seldom would even with all of these gone.
+    let mut most_freed = [0; 4];
+    for data in candidates.iter().map(|each| &func.vregs[each.vreg]) {
+        most_freed[data.bank as usize] += data.lanes.dwords();
+    }
+    let could_meet = |&pressure: &RegPressure| {
+        let mut least = pressure;
+        least.dwords =
+            std::array::from_fn(|bank| pressure.dwords[bank].saturating_sub(most_freed[bank]));
+        goal.is_met(&least, budget)
+    };
+    if candidates.is_empty() || (wanted.is_some() && !pressures.iter().all(could_meet)) {
         return Ok(None);
     }
     let reach = Reach::new(func, context, liveness, regions, &candidates)?;

@@ -278,9 +278,10 @@ impl<'f> Scheduler<'_, 'f> {
     ) -> Result<()> {
         let (func, budget) = (self.func, self.budget);
         self.context.deadline.check()?;
-        let Some(mut graph) =
-            (region.units.len() > 1).then(|| Graph::new(func, region, self.aliases)).flatten()
-        else {
+        let known = region.known_graph.take().map(|graph| *graph);
+        let Some(mut graph) = known.or_else(|| {
+            (region.units.len() > 1).then(|| Graph::new(func, region, self.aliases))?
+        }) else {
             return Ok(());
         };
         let strategy = self.strategy;
@@ -355,6 +356,9 @@ impl<'f> Scheduler<'_, 'f> {
                 }
             };
             if is_worse {
+                if stage == Stage::Unclustered && hint.is_none() {
+                    region.known_graph = Some(Box::new(graph));
+                }
                 return Ok(());
             }
         }

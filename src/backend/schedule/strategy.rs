@@ -37,20 +37,39 @@ pub struct Situation {
     pub reduce_latency: bool,
 }
 
+/// The default strategy's ranks, packed so that comparing two takes no branch for each merit.
 impl Merits {
-    /// The default strategy's rank, packed so that comparing two takes no branch for each merit.
     #[inline(always)]
     pub fn for_occupancy(&self, now: Situation) -> (u128, u128) {
-        let latency_if = |is_wanted: bool| u128::from(if is_wanted { self.latency } else { 0 });
-        // No edge's latency, and so no stall, has more than 16 bits. A node has a few weak edges at most.
-        let delays = self.stall << 16 | u32::from(self.is_apart) << 15 | self.weak_edges;
-        (
-            u128::from(self.urgency) << 64 | latency_if(now.latency_first),
-            u128::from(delays) << 96
-                | u128::from(self.resources) << 80
-                | latency_if(now.reduce_latency) << 16
-                | u128::from(self.order),
-        )
+        let latency = if now.reduce_latency { self.latency } else { 0 };
+        let rest =
+            u128::from(self.delays()) << 80 | u128::from(latency) << 16 | u128::from(self.order);
+        (self.before_delays(now), rest)
+    }
+
+    /// The first half of that.
+    #[inline(always)]
+    pub fn before_delays(&self, now: Situation) -> u128 {
+        u128::from(self.urgency) << 64
+            | u128::from(if now.latency_first { self.latency } else { 0 })
+    }
+
+    /// The same order in one number, for when latency does not count.
+    #[inline(always)]
+    pub fn without_latency(&self) -> u128 {
+        u128::from(self.urgency) << 64 | u128::from(self.delays() << 16 | u64::from(self.order))
+    }
+
+    /// The urgency, resources and order in such a number.
+    pub fn unpack(rank: u128) -> (u64, u16, u16) {
+        ((rank >> 64) as u64, (rank >> 16) as u16, rank as u16)
+    }
+
+    /// In 48 bits. No edge's latency, and so no stall, has more than 16, and a node has a few weak edges at most.
+    #[inline(always)]
+    fn delays(&self) -> u64 {
+        let waits = self.stall << 16 | u32::from(self.is_apart) << 15 | self.weak_edges;
+        u64::from(waits) << 16 | u64::from(self.resources)
     }
 }
 

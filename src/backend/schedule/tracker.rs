@@ -15,6 +15,8 @@ pub type Counts = [i32; 2];
 struct Step {
     change: Counts,
     round: u32,
+    /// The `bit` of each of its registers.
+    signature: u64,
 }
 
 /// Each round asks about much the same units as the last, and few of their registers have changed in between.
@@ -41,8 +43,6 @@ struct Registers<'a> {
 pub struct PressureTracker<'a> {
     graph: &'a Graph,
     registers: Registers<'a>,
-    /// For each unit: the `bit` of each of its registers.
-    signatures: Vec<u64>,
     /// For the bottom, and for the top.
     memos: [Memo; 2],
     pub top: Counts,
@@ -73,16 +73,13 @@ impl<'a> PressureTracker<'a> {
             add(&mut top, charge, (graph.reads_of_incoming[local] > 0).into());
             add(&mut bottom, charge, (!live_below[local].is_empty()).into());
         }
-        let describe = |unit: u32| {
-            let (mut step, mut signature) = ([0; 2], 0);
-            for each in region.refs(unit) {
+        for unit in &region.units {
+            let mut step = [0; 2];
+            for each in &region.all_refs[unit.refs.start as usize..unit.refs.end as usize] {
                 add(&mut step, charges[each.reg as usize], 1);
-                signature |= bit(each.reg);
             }
             largest_step = [largest_step[0].max(step[0]), largest_step[1].max(step[1])];
-            signature
-        };
-        let signatures = (0..graph.exit()).map(describe).collect();
+        }
         Self {
             graph,
             registers: Registers {
@@ -91,7 +88,6 @@ impl<'a> PressureTracker<'a> {
                 live_below,
                 reads_left: graph.reads_of_incoming.clone(),
             },
-            signatures,
             memos: [(); 2].map(|()| Memo { steps: Vec::new(), round: 1, changed: 0 }),
             top,
             bottom,
@@ -104,9 +100,9 @@ impl<'a> PressureTracker<'a> {
         let indices = registers.region.ref_indices(unit);
         let changed = &mut self.memos[usize::from(at_top)].changed;
         if at_top {
-            *changed |= self.signatures[unit as usize];
             for index in indices.rev() {
                 let each = &registers.region.all_refs[index];
+                *changed |= bit(each.reg);
                 let reads = &mut registers.reads_left[each.reg as usize];
                 let was_live = *reads > 0;
                 *reads = if each.is_def {
@@ -124,10 +120,7 @@ impl<'a> PressureTracker<'a> {
             for each in &registers.region.all_refs[indices] {
                 let live = &mut registers.live_below[each.reg as usize];
                 let before = std::mem::replace(live, each.live_before(*live));
-                if before == *live {
-                    continue;
-                }
-                *changed |= bit(each.reg);
+                *changed |= u64::from(before != *live) * bit(each.reg);
                 add(
                     &mut self.bottom,
                     registers.charges[each.reg as usize],
@@ -139,13 +132,12 @@ impl<'a> PressureTracker<'a> {
 
     pub fn begin_round(&mut self, at_top: bool) -> Round<'_, 'a> {
         let memo = &mut self.memos[usize::from(at_top)];
-        memo.steps.resize(self.signatures.len(), Step::default());
+        memo.steps.resize(self.registers.region.units.len(), Step::default());
         memo.round += 1;
         Round {
             steps: &mut memo.steps,
             number: memo.round,
             stale: std::mem::take(&mut memo.changed),
-            signatures: &self.signatures,
             now: if at_top { self.top } else { self.bottom },
             at_top,
             registers: &self.registers,
@@ -158,7 +150,6 @@ pub struct Round<'t, 'a> {
     steps: &'t mut [Step],
     number: u32,
     stale: u64,
-    signatures: &'t [u64],
     now: Counts,
     at_top: bool,
     registers: &'t Registers<'a>,
@@ -169,8 +160,8 @@ impl Round<'_, '_> {
     #[inline(always)]
     pub fn with(&mut self, unit: u32) -> Counts {
         let step = &mut self.steps[unit as usize];
-        if step.round + 1 != self.number || self.signatures[unit as usize] & self.stale != 0 {
-            step.change = self.registers.change(unit, self.at_top);
+        if step.round + 1 != self.number || step.signature & self.stale != 0 {
+            (step.change, step.signature) = self.registers.change(unit, self.at_top);
         }
         step.round = self.number;
         [self.now[0] + step.change[0], self.now[1] + step.change[1]]
@@ -178,10 +169,12 @@ impl Round<'_, '_> {
 }
 
 impl Registers<'_> {
+    /// With the signature of the registers that it depends on.
     #[inline(never)]
-    fn change(&self, unit: u32, at_top: bool) -> Counts {
-        let (refs, mut counts) = (self.region.refs(unit), [0; 2]);
+    fn change(&self, unit: u32, at_top: bool) -> (Counts, u64) {
+        let (refs, mut counts, mut signature) = (self.region.refs(unit), [0; 2], 0);
         for each in refs.iter().filter(|each| !each.live.is_empty()) {
+            signature |= bit(each.reg);
             let (reads_left, live) =
                 (self.reads_left[each.reg as usize], self.live_below[each.reg as usize]);
             let sign = match (at_top, each.is_def) {
@@ -200,6 +193,6 @@ impl Registers<'_> {
             };
             add(&mut counts, self.charges[each.reg as usize], sign);
         }
-        counts
+        (counts, signature)
     }
 }

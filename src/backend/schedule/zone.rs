@@ -231,7 +231,7 @@ impl SchedBoundary {
 
     pub fn remove(&mut self, id: u32, node: &Node) {
         self.furthest = self.furthest.filter(|&furthest| furthest > node.distance[1 - self.side]);
-        if let Some(index) = self.available.iter().position(|&each| each == id) {
+        if let Some(index) = self.available.iter().rposition(|&each| each == id) {
             self.available.swap_remove(index);
             self.blocking -= usize::from(node.can_block);
         } else if let Some(index) = self.pending.iter().position(|&each| each == id) {

@@ -162,6 +162,14 @@ impl RegClass {
         self.first_units().iter().map(move |&first| PhysReg { first, count })
     }
 
+    /// Those that start at one of some units.
+    pub fn members_from(self, units: std::ops::Range<u16>) -> impl Iterator<Item = PhysReg> {
+        let (all, count) = (self.first_units(), self.lanes);
+        let [start, end] =
+            [units.start, units.end].map(|unit| all.partition_point(|&first| first < unit));
+        all[start..end].iter().map(move |&first| PhysReg { first, count })
+    }
+
     pub fn contains(self, reg: PhysReg) -> bool {
         u32::from(reg.count) == self.lanes() && self.first_units().binary_search(&reg.first).is_ok()
     }

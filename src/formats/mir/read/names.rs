@@ -219,7 +219,13 @@ impl<'s, 'l> Reader<'s, 'l> {
         let others = func.vregs.iter().filter_map(|(vreg, data)| {
             data.number().is_none_or(|number| number as usize >= listed).then_some(vreg)
         });
-        let order = self.dense_vregs.iter().take(listed).filter_map(|vreg| vreg.expand());
+        // About half are mentioned, in no pattern that a branch could follow.
+        let (mut order, mut count) = (vec![PackedOption::default(); func.vregs.len() + 1], 0);
+        for &vreg in self.dense_vregs.iter().take(listed) {
+            order[count] = vreg;
+            count += usize::from(vreg.is_some());
+        }
+        let order = order[..count].iter().filter_map(|vreg| vreg.expand());
         let mut sorted = PrimaryMap::with_capacity(func.vregs.len());
         let mut renamed = vec![VReg::new(0); func.vregs.len()];
         order.chain(others).for_each(|vreg| renamed[vreg.index()] = sorted.push(func.vregs[vreg]));
