@@ -10,6 +10,11 @@ fn main() -> std::io::Result<()> {
     println!("cargo::rerun-if-env-changed=WAVEGAUGE_DESCRIBE_QUERIES");
     let offline = std::env::var_os("WAVEGAUGE_DESCRIBE_QUERIES").is_none();
     println!("cargo::rustc-env=SQLX_OFFLINE={offline}");
+    // Each shared library adds a twentieth to the time of a short run, and this one only unwinds.
+    let target = std::env::var("TARGET").expect("Cargo sets it");
+    if target.ends_with("-linux-gnu") {
+        println!("cargo::rustc-link-lib=static:-bundle=gcc_eh");
+    }
     let out = std::env::var_os("OUT_DIR").expect("Cargo sets it");
     build_index::write("src/target/isa".as_ref(), out.as_ref())
 }

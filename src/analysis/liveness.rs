@@ -8,14 +8,12 @@
 //! This is the part of LLVM's `LiveIntervals` that concerns block boundaries, with sub-register liveness on. It needs
 //! no SSA, and ignores `killed` and `dead` flags, which may be stale.
 
-use std::hint::select_unpredictable;
-
 use cranelift_entity::{EntityRef, EntitySet};
 use rustc_hash::FxHashMap;
 
 use super::Cfg;
 use super::live_range_calc::{BlockEffect, FlowGraph, LiveRangeCalc};
-use crate::ir::{Block, Function, Inst, VReg};
+use crate::ir::{Block, Function, Inst, Operand, VReg};
 use crate::model::{Deadline, Error, Result};
 use crate::target::isa::LaneMask;
 
@@ -137,7 +135,8 @@ impl Liveness {
                 let is_partial = |&(vreg, ..): &(VReg, _, _)| self.partly_defined.contains(vreg);
                 let known =
                     |(home, lanes)| if home == Some(block) { lanes } else { LaneMask::NONE };
-                if !func.vreg_operands(inst).any(|operand| is_partial(&operand)) {
+                let mut named = func.operands(inst).iter().filter_map(Operand::virtual_reg);
+                if !named.any(|(vreg, _)| self.partly_defined.contains(vreg)) {
                     continue;
                 }
                 for (vreg, lanes, _) in func.vreg_reads(inst).filter(is_partial) {
@@ -163,16 +162,14 @@ fn block_effects(
     // What the current block does to each register, and the registers to which it does anything.
     let mut current = vec![BlockEffect::default(); func.vregs.len()];
     let (mut named, mut is_named) =
-        (Vec::with_capacity(func.vregs.len() + 1), vec![false; func.vregs.len()]);
+        (Vec::with_capacity(func.vregs.len()), vec![false; func.vregs.len()]);
     let mut is_global = vec![false; func.vregs.len()];
     let mut effects: Vec<(u32, (Block, Summary))> = Vec::with_capacity(func.vregs.len());
     for &block in &func.layout {
         let mut name = |vreg: VReg| {
-            // Whether it is the first mention is too hard to predict for a branch.
-            named.push(vreg);
-            named.truncate(
-                named.len() - usize::from(std::mem::replace(&mut is_named[vreg.index()], true)),
-            );
+            if !std::mem::replace(&mut is_named[vreg.index()], true) {
+                named.push(vreg);
+            }
         };
         for &inst in func.blocks[block].insts.iter().filter(|&&inst| func.affects_liveness(inst)) {
             if func.opcode(inst).is_phi() {
@@ -200,7 +197,7 @@ fn block_effects(
             }
             for (vreg, lanes, reg) in func.vreg_defs(inst) {
                 name(vreg);
-                let killed = select_unpredictable(reg.is_undef(), func.vregs[vreg].lanes, lanes);
+                let killed = if reg.is_undef() { func.vregs[vreg].lanes } else { lanes };
                 current[vreg.index()].write(lanes, killed);
             }
         }
@@ -259,6 +256,7 @@ struct AliveBlocks {
 }
 
 impl AliveBlocks {
+    #[inline(always)]
     fn push(&mut self, block: Block, vreg: VReg, lanes: LaneMask) {
         if self.values.last() != Some(&(vreg, lanes)) {
             self.values.push((vreg, lanes));

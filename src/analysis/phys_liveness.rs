@@ -7,8 +7,6 @@
 //! LLVM's `LivePhysRegs` trusts each block's `liveins` list, this follows the reads, and takes the lists only as word
 //! that a register holds a value. In a function without the lists, every register may hold one at the entry.
 
-use std::hint::select_unpredictable;
-
 use cranelift_entity::EntityRef;
 
 use super::Cfg;
@@ -99,24 +97,22 @@ impl PhysLiveness {
     ) {
         let (start, mut reads) = (self.operands.len(), self.operands.len());
         for (reg, operand) in func.operands(inst).iter().filter_map(Operand::physical_reg) {
-            let Some((bank, _)) = reg.numbered().filter(|_| operand.is_def() | operand.reads())
-            else {
-                continue;
-            };
+            let Some((bank, _)) = reg.numbered() else { continue };
             let mut add = |word: usize, bits: u64| {
-                let (is_def, is_early_clobber) = (operand.is_def(), operand.is_early_clobber());
-                self.operands.push(RegUnitOperand {
-                    bits,
-                    word: word as u8,
-                    bank,
-                    is_early_clobber,
-                });
-                // Only an implicit definition comes after a read.
-                if is_def & (reads + 1 < self.operands.len()) {
-                    self.operands[reads..].rotate_right(1);
+                let units =
+                    RegUnitOperand { bits, word: word as u8, bank, is_early_clobber: false };
+                if operand.is_def() {
+                    let is_early_clobber = operand.is_early_clobber();
+                    self.operands.push(RegUnitOperand { is_early_clobber, ..units });
+                    reads += 1;
+                    // Only an implicit definition comes after a read.
+                    if reads < self.operands.len() {
+                        self.operands[reads - 1..].rotate_right(1);
+                    }
+                } else if operand.reads() {
+                    self.operands.push(units);
+                    exposed.words[word] |= bits & !written.words[word];
                 }
-                reads += usize::from(is_def);
-                exposed.words[word] |= select_unpredictable(is_def, 0, bits) & !written.words[word];
             };
             let (word, bits, rest) = RegSet::bits(reg);
             add(word, bits);

@@ -9,55 +9,69 @@
 
 use cranelift_entity::EntityRef;
 
-use super::counts::BankCounts;
 use super::phys_liveness::PhysLiveness;
 use super::phys_pressure::LiveUnits;
 use super::{Cfg, Liveness};
 use crate::ir::{Block, Function, Inst, Reg, VReg};
 use crate::model::{Deadline, Pressure, Result};
-use crate::target::isa::LaneMask;
+use crate::target::isa::{Bank, LaneMask};
+
+/// Dwords, indexed by `Bank`.
+pub(super) type Counts = [u32; 4];
+
+fn add(a: Counts, b: Counts) -> Counts {
+    std::array::from_fn(|bank| a[bank] + b[bank])
+}
+
+/// LLVM takes the larger figure for VGPR and AV classes apart, and only then adds them.
+pub(super) fn larger(a: Counts, b: Counts) -> Pressure {
+    let of = |bank: Bank| a[bank as usize].max(b[bank as usize]);
+    Pressure { sgpr: of(Bank::Sgpr), vgpr: of(Bank::Vgpr) + of(Bank::Av), agpr: of(Bank::Agpr) }
+}
 
 /// The live lanes of every virtual register at one point, with a running count by bank.
 pub struct LiveLanes {
     lanes: Vec<LaneMask>,
     /// Every register that is live, and some that were.
     members: Vec<VReg>,
-    counts: BankCounts,
+    counts: Counts,
 }
 
 impl LiveLanes {
     pub fn new(func: &Function<'_>) -> Self {
+        let vregs = func.vregs.len();
         Self {
-            lanes: vec![LaneMask::NONE; func.vregs.len()],
-            members: Vec::with_capacity(func.vregs.len()),
-            counts: BankCounts::default(),
+            lanes: vec![LaneMask::NONE; vregs],
+            members: Vec::with_capacity(vregs),
+            counts: [0; 4],
         }
     }
 
     /// `live` has no register twice.
     pub fn reset(&mut self, func: &Function<'_>, live: impl Iterator<Item = (VReg, LaneMask)>) {
         self.members.drain(..).for_each(|vreg| self.lanes[vreg.index()] = LaneMask::NONE);
-        let mut counts = BankCounts::default();
+        self.counts = [0; 4];
         self.members.extend(live.map(|(vreg, lanes)| {
             self.lanes[vreg.index()] = lanes;
-            counts.add(func.vregs[vreg].bank, lanes.dwords());
+            self.counts[func.vregs[vreg].bank as usize] += lanes.dwords();
             vreg
         }));
-        self.counts = counts;
     }
 
     pub fn get(&self, vreg: VReg) -> LaneMask {
         self.lanes[vreg.index()]
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn set(&mut self, func: &Function<'_>, vreg: VReg, lanes: LaneMask) {
         let before = std::mem::replace(&mut self.lanes[vreg.index()], lanes);
-        self.counts.add(func.vregs[vreg].bank, lanes.dwords().wrapping_sub(before.dwords()));
-        // Whether it comes alive is too hard to predict for a branch.
-        self.members.push(vreg);
-        self.members
-            .truncate(self.members.len() - usize::from(!before.is_empty() | lanes.is_empty()));
+        if before != lanes {
+            let count = &mut self.counts[func.vregs[vreg].bank as usize];
+            *count = *count - before.dwords() + lanes.dwords();
+            if before.is_empty() {
+                self.members.push(vreg);
+            }
+        }
     }
 
     /// In register order.
@@ -69,27 +83,28 @@ impl LiveLanes {
     }
 
     /// Moves from just after `inst` to just before it, and returns the pressure at it.
-    #[inline(always)]
     pub fn step_back(&mut self, func: &Function<'_>, liveness: &Liveness, inst: Inst) -> Pressure {
         if !func.affects_liveness(inst) {
-            return self.counts.pressure();
+            return larger(self.counts, self.counts);
         }
-        let (mut defined, mut early) = (BankCounts::default(), BankCounts::default());
+        let (mut after, mut early) = (self.counts, [0; 4]);
         for (vreg, lanes, reg) in func.vreg_defs(inst) {
-            let bank = func.vregs[vreg].bank;
-            defined.add(bank, lanes.dwords());
-            if reg.is_early_clobber() {
-                early.add(bank, lanes.dwords());
-            }
+            let bank = func.vregs[vreg].bank as usize;
+            let counted = self.counts[bank];
             self.set(func, vreg, self.get(vreg) & !lanes);
+            after[bank] = after[bank] + lanes.dwords() + self.counts[bank] - counted;
+            if reg.is_early_clobber() {
+                early[bank] += lanes.dwords();
+            }
         }
-        let after = self.counts.plus(defined);
         if !func.opcode(inst).is_phi() {
             for (vreg, lanes, _) in func.vreg_reads(inst) {
-                self.set(func, vreg, self.get(vreg) | liveness.lanes_read(inst, vreg, lanes));
+                if !self.get(vreg).covers(lanes) {
+                    self.set(func, vreg, self.get(vreg) | liveness.lanes_read(inst, vreg, lanes));
+                }
             }
         }
-        after.max(self.counts.plus(early)).pressure()
+        larger(after, add(self.counts, early))
     }
 }
 

@@ -6,7 +6,7 @@
 use rustc_hash::FxHashSet;
 
 use super::Abi;
-use crate::ir::{Function, Inst, IrModule, Operand, Reg, RegOperand, StackObjectKind};
+use crate::ir::{Function, Inst, IrModule, Operand, StackObjectKind};
 use crate::model::{FunctionKind, Pressure};
 use crate::target::isa::{Bank, Op, PhysReg, RegSet, Unit};
 
@@ -68,22 +68,19 @@ impl ResourceUse {
             follows_load = is_load || (follows_load && opcode.is_meta());
             let mut is_frame_base = false;
             for operand in func.operands(inst) {
-                match *operand {
-                    Operand::Reg(reg) if reg.vreg().is_some() => has_vregs = true,
-                    Operand::Reg(RegOperand { reg: Reg::Phys(PhysReg::EXEC), .. }) => {}
+                if operand.virtual_reg().is_some() {
+                    has_vregs = true;
+                } else if let Some((phys, reg)) = operand.physical_reg() {
                     // A spill pseudo names the stack pointer after its slot, but a kernel's real access will not.
-                    Operand::Reg(_) if is_frame_base => {}
-                    Operand::Reg(reg) => reg.phys().into_iter().for_each(|phys| {
+                    if !(is_frame_base || phys == PhysReg::EXEC || phys == PhysReg::MODE) {
                         named.insert(phys);
                         // Flat instructions read it implicitly whether or not there is a stack.
                         used.uses_flat_scratch |= phys.overlaps(PhysReg::FLAT_SCR)
                             && (reg.is_def() || !reg.is_implicit());
-                    }),
-                    Operand::FrameIndex(_) => {
-                        has_frame_indices = true;
-                        is_frame_base = opcode.is_spill() && abi.kind != FunctionKind::Function;
                     }
-                    _ => {}
+                } else if let Operand::FrameIndex(_) = operand {
+                    has_frame_indices = true;
+                    is_frame_base = opcode.is_spill() && abi.kind != FunctionKind::Function;
                 }
             }
             match opcode.op() {

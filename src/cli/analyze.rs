@@ -102,7 +102,6 @@ fn analyze(path: &Path, arguments: &Arguments) -> Result<Report, Failure> {
     // MIR needs no other file and no llc, so a large one is not copied.
     if arguments.attach.is_empty()
         && path != "-"
-        && path.is_file()
         && let Ok(Some(view)) = Extent::of_file(path.to_owned()).and_then(|file| file.map())
         && formats::kind(&view) == FileKind::Mir
     {

@@ -46,6 +46,7 @@ impl Target {
         self.max_lds_bytes() * if pooled { 2 } else { 1 }
     }
 
+    #[inline(always)]
     pub fn lds_granule(self) -> u32 {
         match self.family() {
             _ if !self.follows(Rule::LdsGranule) => 1,
@@ -59,6 +60,7 @@ impl Target {
     }
 
     /// The workgroups whose LDS fits in a CU; at least one.
+    #[inline(always)]
     pub(super) fn workgroups_with_lds(self, lds_bytes: u32) -> u32 {
         let granule = self.lds_granule();
         let granules = self.lds_bytes_per_cu() / granule;
@@ -66,6 +68,7 @@ impl Target {
     }
 
     /// The most LDS that each of `workgroups` can have.
+    #[inline(always)]
     pub(super) fn lds_that_fits(self, workgroups: u32) -> u32 {
         if workgroups <= 1 {
             return self.max_lds_bytes();
@@ -83,6 +86,7 @@ impl Target {
     }
 
     /// The workgroups that a CU has wave slots, barriers and LDS for.
+    #[inline(always)]
     pub(super) fn workgroups_per_cu(self, lds_bytes: u32, workgroup_size: u32) -> u32 {
         let barriers = if self.cu_mode { 16 } else { 32 };
         let groups = match self.waves_per_workgroup(workgroup_size) {
@@ -94,6 +98,7 @@ impl Target {
     }
 
     /// The fewest and the most waves on a SIMD over a range of workgroup sizes, registers aside.
+    #[inline]
     pub fn waves_with_workgroups(self, lds_bytes: u32, sizes: Bounds) -> Bounds {
         if lds_bytes > self.lds_bytes_per_cu() {
             return Bounds::exactly(1);

@@ -65,8 +65,13 @@ pub struct LiveInterval {
 }
 
 impl LiveInterval {
+    #[inline]
     pub fn lanes_at(&self, point: SlotIndex) -> LaneMask {
-        self.segments.segment_at(point).map_or(LaneMask::NONE, |segment| segment.value)
+        let segment = match &self.segments[..] {
+            [only] => Some(only).filter(|only| only.start <= point && point < only.end),
+            segments => segments.segment_at(point),
+        };
+        segment.map_or(LaneMask::NONE, |segment| segment.value)
     }
 
     pub fn is_live_at(&self, point: SlotIndex) -> bool {

@@ -129,11 +129,15 @@ impl LiveRegMatrix {
     }
 
     fn search(&mut self, interval: &LiveInterval, reg: PhysReg) -> bool {
-        for (cell, lanes) in self.cells_of(reg) {
+        let is_blocked = |(cell, lanes): (usize, LaneMask)| {
             let (start, end) = self.blockers[cell];
-            if start < end && interval.overlaps(lanes, start, end) {
-                return false;
+            match &interval.segments[..] {
+                [only] => start < only.end && only.start < end && only.value.overlaps(lanes),
+                _ => start < end && interval.overlaps(lanes, start, end),
             }
+        };
+        if self.cells_of(reg).any(is_blocked) {
+            return false;
         }
         for (cell, lanes) in self.cells_of(reg) {
             if let Some(conflict) = self.union(cell).first_conflict(interval, lanes) {

@@ -35,14 +35,13 @@ pub fn classes(func: &mut Function<'_>) -> Result<Vec<RegClass>, Obstacle> {
             return obstacle("run phi-node-elimination and twoaddressinstruction first");
         }
         let operands = func.operands(inst);
-        for (index, reg) in
-            operands.iter().enumerate().filter_map(|(index, each)| Some((index, each.reg()?)))
-        {
+        for (index, operand) in operands.iter().enumerate() {
+            let Operand::Reg(reg) = operand else { continue };
             if let Some(vreg) = reg.vreg() {
                 if classes[vreg.index()].is_none() {
                     return obstacle("a register has no class that we know");
                 } else if !reg.sub.is_whole()
-                    & !func.vregs[vreg].lanes.covers(reg.sub.lanes(LaneMask::ALL))
+                    && !func.vregs[vreg].lanes.covers(reg.sub.lanes(LaneMask::ALL))
                 {
                     return obstacle("a sub-register index is outside its register");
                 }

@@ -100,11 +100,17 @@ impl RegisterClassInfo {
 
     fn order_of(&mut self, class: RegClass) -> &Rc<[PhysReg]> {
         self.orders.entry(class).or_insert_with(|| {
-            // Most members are far past the budget.
-            let words = (0..).zip(self.allowed.words).filter(|&(_, bits)| bits != 0);
-            let near = words.flat_map(|(word, _)| class.members_from(64 * word..64 * (word + 1)));
             let mut order = Vec::with_capacity(256);
-            near.filter(|&reg| self.allowed.contains(reg)).for_each(|reg| order.push(reg));
+            // Most members are far past the budget, and most of the others well within it.
+            for (word, bits) in (0..).zip(self.allowed.words).filter(|&(_, bits)| bits != 0) {
+                let members = class.members_from(64 * word..64 * (word + 1));
+                if bits == u64::MAX && self.allowed.words.get(usize::from(word) + 1) == Some(&bits)
+                {
+                    order.extend(members);
+                } else {
+                    order.extend(members.filter(|&reg| self.allowed.contains(reg)));
+                }
+            }
             if self.callee_saved != RegSet::default() {
                 order.sort_by_key(|&reg| self.callee_saved.overlaps(reg));
             }

@@ -7,7 +7,7 @@ use cranelift_entity::EntityRef;
 
 use super::access::Access;
 use super::region::{Effect, Local, Ref, Region, Unit};
-use super::region_pressure::RunningPressure;
+use super::region_pressure::RegPressure;
 use super::zone::Bias;
 use crate::analysis::Liveness;
 use crate::ir::{Block, Function, Inst, Operand, Reg, VReg};
@@ -60,7 +60,7 @@ pub fn regions<'f>(
         liveness,
         model,
         live: vec![LaneMask::NONE; func.vregs.len()],
-        pressure: RunningPressure::default(),
+        pressure: RegPressure::default(),
         slots: vec![(0, 0); func.vregs.len() + PhysReg::UNITS / 2],
         defs: Vec::new(),
         region_number: 0,
@@ -93,7 +93,7 @@ struct Decoder<'a, 'f> {
     liveness: &'a Liveness,
     model: &'static SchedModel,
     live: Vec<LaneMask>,
-    pressure: RunningPressure,
+    pressure: RegPressure,
     /// For each virtual register and then each physical dword: a region's number, and its local there.
     slots: Vec<(u32, u32)>,
     /// For each virtual register: a block that is a loop, and its first and last definitions there.
@@ -131,7 +131,7 @@ impl<'f> Decoder<'_, 'f> {
 
     fn leave(&mut self, block: Block) {
         self.liveness.live_in(block).for_each(|(vreg, _)| self.live[vreg.index()] = LaneMask::NONE);
-        self.pressure = RunningPressure::default();
+        self.pressure = RegPressure::default();
     }
 
     fn step_back(&mut self, inst: Inst) {
@@ -301,6 +301,7 @@ impl<'f> Decoder<'_, 'f> {
     ) {
         let (func, opcode, defs) = (self.func, self.func.opcode(inst), DEFS);
         let first = region.all_refs.len();
+        let advances = timing.map_or(&[][..], |timing| &timing.read_advances);
         // An `undef` use of a physical register still must not cross a write of it.
         let operands = func.regs(inst).filter(|reg| {
             if defs { reg.is_def() } else { reg.reads() || (reg.is_use() && reg.phys().is_some()) }
@@ -311,8 +312,9 @@ impl<'f> Decoder<'_, 'f> {
                     .and_then(|timing| timing.latencies.get(index).copied())
                     .unwrap_or_else(|| self.default_latency(inst)) as i16
             } else {
-                timing
-                    .and_then(|timing| timing.read_advances.iter().find(|(at, _)| *at == index))
+                advances
+                    .iter()
+                    .find(|(at, _)| *at == index)
                     .map_or(0, |(_, advance)| -*advance as i16)
             };
             let add = |region: &mut Region<'f>, new: Ref| match region.all_refs[first..]
@@ -371,7 +373,7 @@ impl<'f> Decoder<'_, 'f> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn local(
         &mut self,
         region: &mut Region<'f>,

@@ -148,7 +148,7 @@ fn seen_live_out(region: &Region<'_>) -> Vec<LaneMask> {
     let mut seen = vec![LaneMask::NONE; region.locals.len()];
     for each in &region.all_refs {
         seen[each.reg as usize] |= region.locals[each.reg as usize].live_out
-            & std::hint::select_unpredictable(each.is_def, each.lanes, LaneMask::ALL);
+            & if each.is_def { each.lanes } else { LaneMask::ALL };
     }
     seen
 }

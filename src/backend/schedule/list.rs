@@ -1,10 +1,10 @@
 //! One run of the list scheduler over a region, from both ends, with the heuristics of LLVM's GCN strategy.
 
-use std::hint::select_unpredictable;
 use std::num::NonZeroU32;
 
 use super::distances::{cyclic_path, measure_distances};
 use super::graph::{DepKind, Edge, Graph};
+use super::ranking::{self, Watch};
 use super::region::Region;
 use super::strategy::{Merits, Situation, Strategy};
 use super::tracker::{Counts, PressureTracker, Round};
@@ -48,14 +48,13 @@ impl<const SIDE: usize> CandidatePressure<'_, '_, SIDE> {
         let (next, Thresholds { excess, critical }) = (round.with(node.unit), self.thresholds);
         // 0 below the limit. Any number of VGPRs past it is less than any number of SGPRs.
         let overshoot = |limits: Counts, set: usize| {
-            let past = next[set] - limits[set];
-            select_unpredictable(past < 0, 0, (2 - set as u64) << 29 | past as u64)
+            u64::try_from(next[set] - limits[set]).map_or(0, |past| (2 - set as u64) << 29 | past)
         };
-        let past_critical = select_unpredictable(
-            next[0] - critical[0] <= next[1] - critical[1],
-            overshoot(critical, 1),
-            overshoot(critical, 0),
-        );
+        let past_critical = if next[0] - critical[0] <= next[1] - critical[1] {
+            overshoot(critical, 1)
+        } else {
+            overshoot(critical, 0)
+        };
         let past_excess = match self.watched {
             None => 0,
             Some(0) => overshoot(excess, 0),
@@ -71,7 +70,7 @@ fn pack(high: u32, low: u32) -> u64 {
     u64::from(high) << 32 | u64::from(low)
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 struct Candidate {
     node: u32,
     is_pending: bool,
@@ -86,6 +85,8 @@ pub struct ListScheduler<'a> {
     total: ResourceCounts,
     critical_path: u32,
     strategy: Strategy,
+    /// [`ranking`] has this strategy, and room for this region's figures.
+    fits_ranking: bool,
     latency_first: bool,
     met_high_pressure: bool,
     has_physical_copies: bool,
@@ -132,10 +133,14 @@ impl<'a> ListScheduler<'a> {
         measure_distances(graph, &mut nodes);
         let critical_path = nodes.iter().map(|node| node.distance[TOP]).max().unwrap_or(0);
         let cycle = if region.is_loop { cyclic_path(region, &nodes) } else { 0 };
+        let tracker = PressureTracker::new(region, graph);
         Self {
             graph,
+            fits_ranking: strategy == Strategy::MaxOccupancy
+                && critical_path < ranking::LONGEST_PATH
+                && tracker.largest_step.iter().all(|&step| step < ranking::LARGEST_STEP),
             zones: [TOP, BOTTOM].map(|side| SchedBoundary::new(side, region.order.len())),
-            tracker: PressureTracker::new(region, graph),
+            tracker,
             thresholds,
             total,
             critical_path,
@@ -220,11 +225,14 @@ impl<'a> ListScheduler<'a> {
         if side == TOP { self.tracker.top } else { self.tracker.bottom }
     }
 
+    /// For each set: whether some instruction could take it to a threshold.
+    fn near_thresholds(&self, side: usize) -> [bool; 2] {
+        let (now, step) = (self.pressure(side), self.tracker.largest_step);
+        [0, 1].map(|set| now[set] + step[set] >= self.thresholds.critical[set])
+    }
+
     fn is_near_threshold(&self, side: usize) -> bool {
-        (0..2).any(|set| {
-            self.pressure(side)[set] + self.tracker.largest_step[set]
-                >= self.thresholds.critical[set]
-        })
+        self.near_thresholds(side) != [false; 2]
     }
 
     fn policy(&mut self, side: usize) -> CandPolicy {
@@ -232,6 +240,41 @@ impl<'a> ListScheduler<'a> {
     }
 
     fn best<const SIDE: usize>(&mut self, policy: CandPolicy) -> Candidate {
+        let (zone, near, now) =
+            (&self.zones[SIDE], self.near_thresholds(SIDE), self.pressure(SIDE));
+        let situation = Situation {
+            is_top: SIDE == TOP,
+            latency_first: self.latency_first,
+            reduce_latency: policy.reduce_latency,
+        };
+        if !self.fits_ranking
+            || near == [true; 2]
+            || policy.relieve.or(policy.demand).is_some()
+            || !zone.considered_pending().is_empty()
+        {
+            return self.weigh_all::<SIDE>(policy, situation);
+        }
+        let set = usize::from(near[1]);
+        let slack = self.thresholds.critical[set] - now[set];
+        let mut round = near[set].then(|| self.tracker.begin_round(SIDE == TOP));
+        let watch = round.as_mut().map(|round| Watch { round, set, slack });
+        let (node, reaches_threshold) = ranking::best::<SIDE>(zone, &self.nodes, situation, watch);
+        self.met_high_pressure |= reaches_threshold;
+        let (choice, met_high_pressure) =
+            (Candidate { node, is_pending: false }, self.met_high_pressure);
+        debug_assert!(
+            self.weigh_all::<SIDE>(policy, situation) == choice
+                && self.met_high_pressure == met_high_pressure
+        );
+        choice
+    }
+
+    #[inline(never)]
+    fn weigh_all<const SIDE: usize>(
+        &mut self,
+        policy: CandPolicy,
+        situation: Situation,
+    ) -> Candidate {
         let side = SIDE;
         let (is_near, now) = (self.is_near_threshold(side), self.pressure(side));
         let (zone, thresholds) = (&self.zones[side], self.thresholds);
@@ -243,54 +286,33 @@ impl<'a> ListScheduler<'a> {
         let round = is_near.then(|| self.tracker.begin_round(side == TOP));
         let mut pressure = CandidatePressure::<SIDE> { round, thresholds, watched, overshoots: 0 };
         let (strategy, scheduled_latency) = (self.strategy, zone.scheduled_latency());
-        let situation = Situation {
-            is_top: side == TOP,
-            latency_first: self.latency_first,
-            reduce_latency: policy.reduce_latency,
-        };
-        let merits = |id: u32, node: &Node, urgency: u64| Merits {
-            urgency,
-            stall: node.ready_cycle[side].saturating_sub(zone.cycle) * u32::from(node.can_stall),
-            is_apart: node.cluster.is_none() | (node.cluster != zone.cluster),
-            weak_edges: node.weak_waiting[side],
-            resources: resource_rank(node, policy),
-            latency: pack(node.distance[side].max(scheduled_latency), !node.distance[1 - side]),
-            order: if side == TOP { id } else { !id } as u16,
-            cycles: node.cycles.into(),
-            is_load: node.is_load,
-        };
-        let (mut chosen, mut best) = (u32::MAX, (u64::MAX, 0));
-        let available = zone.available.iter().map(|&id| (id, &self.nodes[id as usize]));
-        if strategy == Strategy::MaxOccupancy && !self.latency_first && !policy.reduce_latency {
-            // The commonest case needs no branch, as the least rank tells which node it is of.
-            let ranks = available
-                .map(|(id, node)| merits(id, node, pressure.urgency(node)).without_latency());
-            let least = ranks
-                .fold(u128::MAX, |least, rank| select_unpredictable(rank < least, rank, least));
-            let (urgency, resources, order) = Merits::unpack(least);
-            (chosen, best) =
-                (if side == TOP { order } else { !order }.into(), (urgency, resources));
-        } else if strategy == Strategy::MaxOccupancy {
-            let mut least = (u128::MAX, u128::MAX);
-            for (id, node) in available {
-                let merits = merits(id, node, pressure.urgency(node));
-                if merits.before_delays(situation) <= least.0
-                    && merits.for_occupancy(situation) < least
-                {
-                    (least, chosen) = (merits.for_occupancy(situation), id);
-                    best = (merits.urgency, merits.resources);
-                }
+        let (mut best, mut choice) = (None, Candidate { node: u32::MAX, is_pending: false });
+        let mut least_urgent = u64::MAX;
+        for &id in &zone.available {
+            let node = &self.nodes[id as usize];
+            let urgency = pressure.urgency(node);
+            if urgency > least_urgent {
+                continue;
             }
-        } else {
-            let mut leader = None;
-            for (id, node) in available {
-                let merits = merits(id, node, pressure.urgency(node));
-                if leader.as_ref().is_none_or(|old| strategy.prefers(&merits, old, situation)) {
-                    (leader, chosen, best) = (Some(merits), id, (merits.urgency, merits.resources));
+            let merits = Merits {
+                urgency,
+                stall: node.stall(side, zone.cycle),
+                is_apart: node.cluster.is_none() || node.cluster != zone.cluster,
+                weak_edges: node.weak_waiting[side],
+                resources: resource_rank(node, policy),
+                latency: pack(node.distance[side].max(scheduled_latency), !node.distance[1 - side]),
+                order: if side == TOP { id } else { !id },
+                cycles: node.cycles.into(),
+                is_load: node.is_load,
+            };
+            if best.as_ref().is_none_or(|best| strategy.prefers(&merits, best, situation)) {
+                (best, choice) = (Some(merits), Candidate { node: id, is_pending: false });
+                if strategy != Strategy::MaxIlp {
+                    least_urgent = urgency;
                 }
             }
         }
-        let mut choice = Candidate { node: chosen, is_pending: false };
+        let mut best = best.map_or((u64::MAX, 0), |best| (best.urgency, best.resources));
         for &id in zone.considered_pending() {
             let node = &self.nodes[id as usize];
             let rank = (pressure.urgency(node), resource_rank(node, policy));
@@ -372,7 +394,8 @@ impl<'a> ListScheduler<'a> {
 }
 
 #[inline(always)]
-fn resource_rank(node: &Node, policy: CandPolicy) -> u16 {
-    let cycles = |wanted: Option<usize>| wanted.map_or(0, |wanted| node.timing.cycles[wanted]);
-    u16::from_be_bytes([cycles(policy.relieve), !cycles(policy.demand)])
+fn resource_rank(node: &Node, policy: CandPolicy) -> u64 {
+    let cycles =
+        |wanted: Option<usize>| wanted.map_or(0, |wanted| node.timing.cycles[wanted].into());
+    pack(cycles(policy.relieve), !cycles(policy.demand))
 }

@@ -14,6 +14,7 @@ mod list;
 mod lists;
 mod min_pressure;
 mod pipeline;
+mod ranking;
 mod region;
 mod region_pressure;
 mod remat;

@@ -3,12 +3,11 @@
 //! A region is decoded once into units and region-local registers. A schedule is then only an order of its units.
 
 use std::cell::OnceCell;
-use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use super::access::Access;
 use super::graph::Graph;
-use super::region_pressure::{RegPressure, RunningPressure};
+use super::region_pressure::RegPressure;
 use super::zone::Bias;
 use crate::ir::{Block, Function, Inst, RegFlags, VReg};
 use crate::target::isa::{Bank, LaneMask, Op, PressureSet, Timing};
@@ -45,7 +44,7 @@ pub struct Ref {
 impl Ref {
     /// The register's live lanes above this reference, given those below it.
     pub fn live_before(&self, after: LaneMask) -> LaneMask {
-        select_unpredictable(self.is_def, after & !self.lanes, after | self.live)
+        if self.is_def { after & !self.lanes } else { after | self.live }
     }
 }
 
@@ -88,7 +87,7 @@ pub struct Region<'f> {
     /// What the instruction that ends the region reads, and the physical registers that the successors need.
     pub exit_refs: Range<u32>,
     /// Everything that is live at the end, whether or not the region names it.
-    pub pressure_at_end: RunningPressure,
+    pub pressure_at_end: RegPressure,
     /// The current schedule, and its peak. That of the first is seldom needed.
     pub order: Vec<u32>,
     pub known_pressure: OnceCell<RegPressure>,

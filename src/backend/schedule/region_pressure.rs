@@ -1,9 +1,6 @@
 //! The peak of a region as LLVM's GCN scheduler measures it, and what it concludes from one.
 
-use std::hint::select_unpredictable;
-
-use super::region::{Local, Region};
-use crate::analysis::BankCounts;
+use super::region::{Local, Ref, Region};
 use crate::target::Budget;
 use crate::target::isa::{Bank, LaneMask};
 
@@ -14,35 +11,26 @@ pub struct RegPressure {
     tuples: [u32; 4],
 }
 
-/// The same figures while they change.
-#[derive(Clone, Copy, Default)]
-pub struct RunningPressure {
-    dwords: BankCounts,
-    tuples: BankCounts,
-}
-
-impl RunningPressure {
-    /// Accounts for a register whose live lanes change.
-    #[inline(always)]
-    pub fn update(&mut self, bank: Bank, tuple_weight: u32, before: LaneMask, after: LaneMask) {
-        let change = u32::from(!after.is_empty()).wrapping_sub(u32::from(!before.is_empty()));
-        self.dwords.add(bank, after.dwords().wrapping_sub(before.dwords()));
-        self.tuples.add(bank, change.wrapping_mul(tuple_weight));
-    }
-
-    #[inline(always)]
-    fn max(self, other: Self) -> Self {
-        Self { dwords: self.dwords.max(other.dwords), tuples: self.tuples.max(other.tuples) }
-    }
-}
-
-impl From<RunningPressure> for RegPressure {
-    fn from(running: RunningPressure) -> Self {
-        Self { dwords: running.dwords.into(), tuples: running.tuples.into() }
-    }
-}
-
 impl RegPressure {
+    /// Accounts for a register whose live lanes change.
+    #[inline]
+    pub fn update(&mut self, bank: Bank, tuple_weight: u32, before: LaneMask, after: LaneMask) {
+        let (dwords, tuples) = (&mut self.dwords[bank as usize], &mut self.tuples[bank as usize]);
+        let change = u32::from(!after.is_empty()).wrapping_sub(u32::from(!before.is_empty()));
+        if tuple_weight == 0 {
+            *dwords = dwords.wrapping_add(change);
+        } else {
+            *dwords = *dwords + after.dwords() - before.dwords();
+            *tuples = tuples.wrapping_add(change.wrapping_mul(tuple_weight));
+        }
+    }
+
+    fn raise_to(&mut self, other: &Self, bank: Bank) {
+        let bank = bank as usize;
+        self.dwords[bank] = self.dwords[bank].max(other.dwords[bank]);
+        self.tuples[bank] = self.tuples[bank].max(other.tuples[bank]);
+    }
+
     pub fn sgprs(&self) -> u32 {
         self.dwords[Bank::Sgpr as usize]
     }
@@ -114,29 +102,30 @@ impl Region<'_> {
     pub fn peak(&self, order: &[u32]) -> RegPressure {
         let mut live: Vec<LaneMask> = self.locals.iter().map(|local| local.live_out).collect();
         let (mut pressure, mut peak) = (self.pressure_at_end, self.pressure_at_end);
-        let counted = |local: &Local, lanes| {
-            select_unpredictable(local.vreg.is_some(), lanes, LaneMask::NONE)
-        };
         for &unit in order.iter().rev() {
             let refs = self.refs(unit);
-            for each in refs {
-                let (local, lanes) =
-                    (&self.locals[each.reg as usize], &mut live[each.reg as usize]);
-                let before = std::mem::replace(lanes, counted(local, each.live_before(*lanes)));
-                pressure.update(local.bank, local.tuple_weight, before, *lanes);
+            let (defs, uses) = refs.split_at(refs.iter().take_while(|each| each.is_def).count());
+            let mut step = |each: &Ref, change: fn(&Ref, LaneMask) -> LaneMask, raises: bool| {
+                let before = live[each.reg as usize];
+                let after = change(each, before);
+                if after != before
+                    && let local @ Local { vreg: Some(_), .. } = &self.locals[each.reg as usize]
+                {
+                    live[each.reg as usize] = after;
+                    pressure.update(local.bank, local.tuple_weight, before, after);
+                    if raises {
+                        peak.raise_to(&pressure, local.bank);
+                    }
+                }
+            };
+            // First everything that the instruction names comes alive, and then its results go, unless it reads them.
+            defs.iter().for_each(|def| step(def, |def, live| live | def.lanes, true));
+            uses.iter().for_each(|each| step(each, |each, live| live | each.live, true));
+            defs.iter().for_each(|def| step(def, |def, live| live & !def.lanes, false));
+            for each in uses.iter().filter(|each| defs.iter().any(|def| def.reg == each.reg)) {
+                step(each, |each, live| live | each.live, false);
             }
-            let mut with_results = pressure;
-            for def in refs.iter().take_while(|each| each.is_def) {
-                let (local, lanes) = (&self.locals[def.reg as usize], live[def.reg as usize]);
-                with_results.update(
-                    local.bank,
-                    local.tuple_weight,
-                    lanes,
-                    counted(local, lanes | def.lanes),
-                );
-            }
-            peak = peak.max(with_results);
         }
-        peak.into()
+        peak
     }
 }

@@ -215,13 +215,15 @@ fn candidates(func: &Function<'_>, rules: Rules, regions: &[RegionSummary]) -> V
     func.all_insts().filter(|&inst| !func.opcode(inst).is_debug()).for_each(|inst| {
         for reg in func.regs(inst) {
             let Some(vreg) = reg.vreg() else {
-                writes_mode |= reg.is_def() & (reg.phys() == Some(PhysReg::MODE));
+                writes_mode |= reg.is_def() && reg.phys() == Some(PhysReg::MODE);
                 continue;
             };
             let (defs, users, last) = &mut counts[vreg.index()];
-            *defs += u32::from(reg.is_def());
-            *users += u32::from(reg.is_use() & (*last != inst.into()));
-            *last = std::hint::select_unpredictable(reg.is_use(), inst.into(), *last);
+            if reg.is_def() {
+                *defs += 1;
+            } else {
+                *users += u32::from(std::mem::replace(last, inst.into()) != inst.into());
+            }
         }
     });
     let insts = regions.iter().enumerate().flat_map(|(region, (block, span, _))| {

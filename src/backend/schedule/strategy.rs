@@ -21,9 +21,9 @@ pub struct Merits {
     /// It is not of the cluster that was just begun.
     pub is_apart: bool,
     pub weak_edges: u32,
-    pub resources: u16,
+    pub resources: u64,
     pub latency: u64,
-    pub order: u16,
+    pub order: u32,
     pub cycles: u32,
     pub is_load: bool,
 }
@@ -37,42 +37,6 @@ pub struct Situation {
     pub reduce_latency: bool,
 }
 
-/// The default strategy's ranks, packed so that comparing two takes no branch for each merit.
-impl Merits {
-    #[inline(always)]
-    pub fn for_occupancy(&self, now: Situation) -> (u128, u128) {
-        let latency = if now.reduce_latency { self.latency } else { 0 };
-        let rest =
-            u128::from(self.delays()) << 80 | u128::from(latency) << 16 | u128::from(self.order);
-        (self.before_delays(now), rest)
-    }
-
-    /// The first half of that.
-    #[inline(always)]
-    pub fn before_delays(&self, now: Situation) -> u128 {
-        u128::from(self.urgency) << 64
-            | u128::from(if now.latency_first { self.latency } else { 0 })
-    }
-
-    /// The same order in one number, for when latency does not count.
-    #[inline(always)]
-    pub fn without_latency(&self) -> u128 {
-        u128::from(self.urgency) << 64 | u128::from(self.delays() << 16 | u64::from(self.order))
-    }
-
-    /// The urgency, resources and order in such a number.
-    pub fn unpack(rank: u128) -> (u64, u16, u16) {
-        ((rank >> 64) as u64, (rank >> 16) as u16, rank as u16)
-    }
-
-    /// In 48 bits. No edge's latency, and so no stall, has more than 16, and a node has a few weak edges at most.
-    #[inline(always)]
-    fn delays(&self) -> u64 {
-        let waits = self.stall << 16 | u32::from(self.is_apart) << 15 | self.weak_edges;
-        u64::from(waits) << 16 | u64::from(self.resources)
-    }
-}
-
 impl Strategy {
     #[inline(always)]
     pub fn prefers(self, new: &Merits, old: &Merits, now: Situation) -> bool {
@@ -80,7 +44,11 @@ impl Strategy {
         let first = |of: &Merits| latency_if(now.latency_first, of);
         let last = |of: &Merits| (of.resources, latency_if(now.reduce_latency, of), of.order);
         match self {
-            Self::MaxOccupancy => new.for_occupancy(now) < old.for_occupancy(now),
+            Self::MaxOccupancy => {
+                let rank =
+                    |of: &Merits| (first(of), of.stall, of.is_apart, of.weak_edges, last(of));
+                (new.urgency, rank(new)) < (old.urgency, rank(old))
+            }
             Self::MaxIlp => {
                 let rank = |of: &Merits| {
                     let (bias, excess) = (of.urgency >> 62, of.urgency << 2 >> 33);

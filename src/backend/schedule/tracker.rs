@@ -120,7 +120,10 @@ impl<'a> PressureTracker<'a> {
             for each in &registers.region.all_refs[indices] {
                 let live = &mut registers.live_below[each.reg as usize];
                 let before = std::mem::replace(live, each.live_before(*live));
-                *changed |= u64::from(before != *live) * bit(each.reg);
+                if before == *live {
+                    continue;
+                }
+                *changed |= bit(each.reg);
                 add(
                     &mut self.bottom,
                     registers.charges[each.reg as usize],
@@ -159,12 +162,18 @@ impl Round<'_, '_> {
     /// The pressure that LLVM expects if the unit goes next.
     #[inline(always)]
     pub fn with(&mut self, unit: u32) -> Counts {
+        let change = *self.change(unit);
+        [self.now[0] + change[0], self.now[1] + change[1]]
+    }
+
+    #[inline(always)]
+    pub fn change(&mut self, unit: u32) -> &Counts {
         let step = &mut self.steps[unit as usize];
         if step.round + 1 != self.number || step.signature & self.stale != 0 {
             (step.change, step.signature) = self.registers.change(unit, self.at_top);
         }
         step.round = self.number;
-        [self.now[0] + step.change[0], self.now[1] + step.change[1]]
+        &step.change
     }
 }
 

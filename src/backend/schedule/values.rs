@@ -34,7 +34,7 @@ impl Values {
             values: Vec::new(),
             made: Vec::new(),
             read: Vec::new(),
-            at_end: region.pressure_at_end.into(),
+            at_end: region.pressure_at_end,
         };
         let create = |values: &mut Vec<Value>, reg: u32| {
             values.push(Value {

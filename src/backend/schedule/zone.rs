@@ -84,6 +84,12 @@ impl Node {
         }
     }
 
+    /// The cycles for which it would wait for its operands.
+    #[inline(always)]
+    pub fn stall(&self, side: usize, cycle: u32) -> u32 {
+        self.ready_cycle[side].saturating_sub(cycle) * u32::from(self.can_stall)
+    }
+
     /// Higher goes first.
     #[inline(always)]
     pub fn bias(&self, side: usize) -> i32 {
@@ -203,6 +209,7 @@ impl SchedBoundary {
     }
 
     /// Brings the two lists up to date, and waits until something can issue.
+    #[inline]
     pub fn refresh(&mut self, nodes: &[Node]) {
         self.release_pending(nodes);
         let mut index = 0;
@@ -296,13 +303,14 @@ impl SchedBoundary {
         critical_path: u32,
     ) -> CandPolicy {
         let latency_left = self.furthest(nodes).max(self.dependent_latency);
+        let (mut bottleneck, mut most_left) = (None, total.micro_ops - self.done.micro_ops);
         let left: [u32; MOST_RESOURCES] =
             std::array::from_fn(|at| total.cycles[at] - self.done.cycles[at]);
-        let (busiest, issues) =
-            (left.into_iter().fold(0, u32::max), total.micro_ops - self.done.micro_ops);
-        let most_left = busiest.max(issues);
-        let bottleneck =
-            (busiest > issues).then(|| left.iter().position(|&each| each == busiest)).flatten();
+        // As a rule the issue slots are, which one vector comparison shows.
+        if left.iter().fold(false, |any, &each| any | (each > most_left)) {
+            most_left = left.into_iter().fold(0, u32::max);
+            bottleneck = left.iter().position(|&each| each == most_left);
+        }
         let rest_is_resource_limited = most_left > latency_left + 1;
         let differs = self.critical != bottleneck;
         CandPolicy {

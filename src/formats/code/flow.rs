@@ -114,7 +114,8 @@ impl Walker {
         self.hides_registers |= statement.hides_registers;
         let effect = self.effect(statement, opcode);
         self.apply(effect);
-        if effect.work.action != Action::None || !self.values.is_empty() {
+        let may_lose_a_value = effect.writes.contains(Writes::SCALAR) && !self.values.is_empty();
+        if effect.work.action != Action::None || may_lose_a_value {
             self.follow(statement, opcode);
         }
         self.steps.push((statement.address, effect.work));
@@ -146,14 +147,13 @@ impl Walker {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn effect(&self, statement: &Statement, opcode: Opcode) -> Effect {
         let (mut work, mut registers, mut writes_exec) =
             (opcode.work(), Registers::default(), false);
         let mut writes_scalar = work.action != Action::None;
         for argument in &statement.arguments {
             let &Argument::Reg(reg, access) = argument else { continue };
-            writes_scalar |= access != Access::Read && reg.bank() == Bank::Sgpr;
             match reg.numbered() {
                 Some((Bank::Vgpr, first)) => {
                     registers.vgprs = registers.vgprs.max(first + reg.dwords())
@@ -161,11 +161,13 @@ impl Walker {
                 Some((Bank::Agpr, first)) => {
                     registers.agprs = registers.agprs.max(first + reg.dwords())
                 }
-                Some(_) if Some(reg) == self.scratch_descriptor && opcode.is_buffer() => {
-                    work = work.in_private_segment()
+                scalar => {
+                    writes_scalar |= access != Access::Read;
+                    writes_exec |= access != Access::Read && scalar.is_none();
+                    if opcode.is_buffer() && Some(reg) == self.scratch_descriptor {
+                        work = work.in_private_segment();
+                    }
                 }
-                Some(_) => {}
-                None => writes_exec |= access != Access::Read,
             }
         }
         if opcode.is_image()

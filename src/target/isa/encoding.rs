@@ -16,8 +16,9 @@ use std::sync::{LazyLock, OnceLock};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use super::decoded::{Decoded, chunks};
 use super::index::{self, FORMS, LAYOUTS};
-use super::syntax::{Meaning, Table, find_register, register_text};
+use super::syntax::{Meaning, Meanings, Table, find_register, register_text};
 use super::{Bank, Opcode, PhysReg, columns, list, number, rows};
 use crate::target::Target;
 
@@ -84,6 +85,7 @@ struct Piece {
     slot: Slot,
     is_modifier: bool,
     table: &'static Table,
+    meanings: Meanings,
     /// The first apart, as most pieces have no other.
     field: Field,
     more_fields: Box<[Field]>,
@@ -91,7 +93,9 @@ struct Piece {
 
 #[derive(Clone, Copy, Default)]
 struct Field {
-    shift: u8,
+    /// Where it starts.
+    byte: u8,
+    bit: u8,
     /// Where it goes in the index.
     place: u8,
     mask: u32,
@@ -99,9 +103,9 @@ struct Field {
 
 impl Field {
     #[inline]
-    fn of(self, bytes: &[u8; MAX_BYTES]) -> u32 {
-        let from = bytes[usize::from(self.shift / 8 % 16)..].first_chunk().unwrap_or(&[0; 8]);
-        ((u64::from_le_bytes(*from) >> (self.shift % 8)) as u32 & self.mask) << self.place
+    fn unplaced(self, bytes: &[u8; MAX_BYTES]) -> u32 {
+        let from = bytes[usize::from(self.byte % 16)..].first_chunk().unwrap_or(&[0; 8]);
+        (u64::from_le_bytes(*from) >> (self.bit % 64)) as u32 & self.mask
     }
 }
 
@@ -116,28 +120,42 @@ impl Piece {
         let mut fields = list(fields).scan(0, |place, field| {
             let [shift, width] = columns(field, '+').map(number::<u8>);
             Some(Field {
-                shift,
+                byte: shift / 8,
+                bit: shift % 8,
                 place: std::mem::replace(place, *place + width),
                 mask: (1 << width) - 1,
             })
         });
+        let table = Table::at(number(table));
         Self {
             slot: Slot { access, bank: number(&kind[1..]) },
             is_modifier: kind.starts_with('m'),
-            table: Table::at(number(table)),
+            table,
+            meanings: table.meanings(),
             field: fields.next().unwrap_or_default(),
             more_fields: fields.collect(),
         }
     }
 
     fn starts_in(&self, bits: u64) -> bool {
-        let starts = |field: &Field| field.mask != 0 && u128::from(bits) >> field.shift & 1 != 0;
+        let starts = |field: &Field| {
+            field.mask != 0 && u128::from(bits) >> (8 * field.byte + field.bit) & 1 != 0
+        };
         !self.is_modifier && (starts(&self.field) || self.more_fields.iter().any(starts))
+    }
+
+    #[inline(always)]
+    fn meaning(&self, bytes: &[u8; MAX_BYTES]) -> Meaning {
+        let index = self.index(bytes);
+        self.meanings.get(index).unwrap_or_else(|| self.table.work_out(index))
     }
 
     #[inline]
     fn index(&self, bytes: &[u8; MAX_BYTES]) -> u32 {
-        self.more_fields.iter().fold(self.field.of(bytes), |index, field| index | field.of(bytes))
+        let first = self.field.unplaced(bytes);
+        self.more_fields
+            .iter()
+            .fold(first, |index, field| index | field.unplaced(bytes) << field.place)
     }
 }
 
@@ -149,11 +167,11 @@ struct Layout {
 
 impl Layout {
     fn at(row: usize) -> &'static Self {
-        static PARSED: [OnceLock<Box<Layout>>; LAYOUTS.count()] = [const { OnceLock::new() }; _];
-        PARSED[row].get_or_init(|| {
+        static PARSED: Decoded<Layout, { chunks(LAYOUTS.count()) }> = Decoded::new();
+        PARSED.get(row, || {
             let pieces = Vec::from_iter(LAYOUTS.at(row).split_whitespace().map(Piece::parse));
             let telling = pieces.iter().filter(|piece| piece.table.has_meaning).cloned().collect();
-            Box::new(Self { pieces, telling })
+            Self { pieces, telling }
         })
     }
 }
@@ -170,13 +188,13 @@ pub struct Form {
 impl Form {
     #[inline]
     fn at(row: usize) -> &'static Self {
-        static PARSED: [OnceLock<Box<Form>>; FORMS.count()] = [const { OnceLock::new() }; _];
-        PARSED[row].get_or_init(|| {
+        static PARSED: Decoded<Form, { chunks(FORMS.count()) }> = Decoded::new();
+        PARSED.get(row, || {
             let row = FORMS.at(row);
             let [dialects, _, _, _, fixed, value] = columns(row, ' ');
             let hex = |text| u128::from_str_radix(text, 16).unwrap_or_default();
             let (dialects, details) = (hex(dialects) as u64, OnceLock::new());
-            Box::new(Self { fixed: hex(fixed), value: hex(value), dialects, row, details })
+            Self { fixed: hex(fixed), value: hex(value), dialects, row, details }
         })
     }
 
@@ -394,7 +412,7 @@ impl Dialect {
             let (after, mut literal_words) = (u64::from_le_bytes(*bytes[size..].first_chunk()?), 0);
             arguments.clear();
             for piece in &layout.telling {
-                arguments.push(match piece.table.meaning(piece.index(bytes)) {
+                arguments.push(match piece.meaning(bytes) {
                     Meaning::Invalid => continue 'forms,
                     Meaning::Literal(words) => {
                         literal_words = literal_words.max(words);

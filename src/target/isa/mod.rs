@@ -4,6 +4,7 @@
 //! short run pays for the few dozen opcodes that it meets and not for all 47,000.
 
 mod class;
+mod decoded;
 mod encoding;
 mod family;
 mod index;

@@ -1,7 +1,6 @@
 //! Physical registers, sub-register indices and lanes, all measured in 16-bit units.
 
 use std::fmt;
-use std::hint::select_unpredictable;
 use std::ops::{BitAnd, BitAndAssign, BitOr, BitOrAssign, Not, Range};
 
 use super::{columns, find_row, number};
@@ -46,15 +45,14 @@ impl LaneMask {
         other.0 & !self.0 == 0
     }
 
-    #[inline]
     pub fn count(self) -> u32 {
-        count_bits(self.0)
+        if self.0 < 4 { (self.0 as u32).div_ceil(2) } else { self.0.count_ones() }
     }
 
     /// How many 32-bit registers have a lane in the mask.
-    #[inline]
     pub fn dwords(self) -> u32 {
-        count_bits(self.occupied_dwords())
+        // Most registers are one dword wide, and baseline x86-64 has no population count instruction.
+        if self.0 < 4 { u32::from(self.0 != 0) } else { self.occupied_dwords().count_ones() }
     }
 
     /// The lower bit of each 32-bit register that has a lane in the mask.
@@ -71,20 +69,6 @@ impl LaneMask {
             Some(lane / 2)
         })
     }
-}
-
-/// Baseline x86-64 has no population count instruction, and few registers are over four dwords wide.
-#[inline]
-fn count_bits(bits: u64) -> u32 {
-    static IN_A_BYTE: [u8; 256] = {
-        let (mut counts, mut byte) = ([0; 256], 0usize);
-        while byte < 256 {
-            counts[byte] = byte.count_ones() as u8;
-            byte += 1;
-        }
-        counts
-    };
-    if bits < 256 { IN_A_BYTE[bits as usize].into() } else { bits.count_ones() }
 }
 
 impl BitAnd for LaneMask {
@@ -252,15 +236,10 @@ impl PhysReg {
     #[inline]
     pub fn numbered(self) -> Option<(Bank, u32)> {
         let dword = u32::from(self.first / 2);
-        let [sgprs, vgprs, agprs] = [0, 1, 2].map(|file| FILES[file].1.clone());
-        let vector = select_unpredictable(
-            dword < agprs.start,
-            (Bank::Vgpr, vgprs.start),
-            (Bank::Agpr, agprs.start),
-        );
-        let (bank, start) = select_unpredictable(dword < vgprs.start, (Bank::Sgpr, 0), vector);
-        (!(sgprs.end..vgprs.start).contains(&dword) && dword < agprs.end)
-            .then_some((bank, dword - start))
+        let within = |file: usize, bank| {
+            FILES[file].1.contains(&dword).then(|| (bank, dword - FILES[file].1.start))
+        };
+        within(1, Bank::Vgpr).or_else(|| within(0, Bank::Sgpr)).or_else(|| within(2, Bank::Agpr))
     }
 
     /// Every register that is no VGPR or AGPR is scalar.

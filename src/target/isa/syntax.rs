@@ -12,9 +12,9 @@
 
 use std::fmt::Write;
 use std::ops::Range;
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, Ordering};
 
+use super::decoded::{Decoded, chunks};
 use super::index::SYNTAX;
 use super::{Bank, PhysReg, number};
 use crate::model::text::split_at_byte;
@@ -57,6 +57,18 @@ impl Meaning {
     }
 }
 
+/// Those of a table's meanings that are known.
+#[derive(Clone, Copy)]
+pub struct Meanings(&'static [AtomicU32]);
+
+impl Meanings {
+    #[inline(always)]
+    pub fn get(self, index: u32) -> Option<Meaning> {
+        let bits = self.0.get(index as usize)?.load(Ordering::Relaxed);
+        (bits != 0).then(|| Meaning::unpack(bits))
+    }
+}
+
 pub struct Table {
     runs: Vec<(u64, &'static str)>,
     has_registers: bool,
@@ -68,8 +80,8 @@ pub struct Table {
 
 impl Table {
     pub fn at(row: usize) -> &'static Self {
-        static TABLES: [OnceLock<Box<Table>>; SYNTAX.count()] = [const { OnceLock::new() }; _];
-        TABLES[row].get_or_init(|| Box::new(Self::parse(SYNTAX.at(row))))
+        static TABLES: Decoded<Table, { chunks(SYNTAX.count()) }> = Decoded::new();
+        TABLES.get(row, || Self::parse(SYNTAX.at(row)))
     }
 
     fn parse(row: &'static str) -> Self {
@@ -107,16 +119,13 @@ impl Table {
         self.runs[self.runs.partition_point(|&(start, _)| start <= index) - 1]
     }
 
-    #[inline]
-    pub fn meaning(&self, index: u32) -> Meaning {
-        match self.meanings.get(index as usize).map(|kept| kept.load(Ordering::Relaxed)) {
-            None | Some(0) => self.work_out(index),
-            Some(bits) => Meaning::unpack(bits),
-        }
+    pub fn meanings(&'static self) -> Meanings {
+        Meanings(&self.meanings)
     }
 
+    /// What [`Meanings::get`] does not have yet.
     #[cold]
-    fn work_out(&self, index: u32) -> Meaning {
+    pub fn work_out(&self, index: u32) -> Meaning {
         let (start, template) = self.run(index.into());
         let meaning = match template.as_bytes() {
             [b'!'] => Meaning::Invalid,

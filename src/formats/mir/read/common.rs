@@ -12,14 +12,25 @@ use crate::target::isa::{PhysReg, RegClass, SubReg};
 /// The ends of a `registers` entry, after its hint, as the releases print them.
 pub const ENTRY_ENDINGS: [&str; 3] = ["', flags: [  ] }\n", "', \n      flags: [  ] }\n", "' }\n"];
 
-/// Up to nine digits, which cannot overflow.
+/// What follows an id in the `registers` list, and the class that it gives.
+pub type Tail<'s> = (&'s [u8], RegClass);
+
+/// Up to seven digits, all at once. Numbers near the end of the text are left to the general reader.
 #[inline(always)]
 fn digits(text: &[u8]) -> Option<(u32, &[u8])> {
-    let (mut value, mut rest) = (0u32, text);
-    while let [digit @ b'0'..=b'9', after @ ..] = rest {
-        (value, rest) = (value.wrapping_mul(10).wrapping_add(u32::from(digit - b'0')), after);
+    const ONES: u64 = u64::MAX / 255;
+    let values = u64::from_le_bytes(*text.first_chunk()?) ^ (ONES * b'0' as u64);
+    // A carry can only spoil the bytes after one that is no digit.
+    let others = (values.wrapping_add(ONES * 0x76) | values) & (ONES * 0x80);
+    let length = others.trailing_zeros() / 8;
+    if !(1..8).contains(&length) {
+        return None;
     }
-    (1..=9).contains(&(text.len() - rest.len())).then_some((value, rest))
+    // Each step joins neighbours: digits into pairs, those into fours, and those into one.
+    let value = values << (64 - 8 * length);
+    let value = (value.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
+    let value = (value.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
+    Some(((value.wrapping_mul(10_000 << 32 | 1) >> 32) as u32, &text[length as usize..]))
 }
 
 /// `.subN`, or nothing.
@@ -95,7 +106,11 @@ impl<'s> Reader<'s, '_> {
 
     #[inline(always)]
     fn common_operand<'t>(&self, text: &'t [u8]) -> Option<(Operand, &'t [u8])> {
-        if let Some(number) = text.strip_prefix(b"%") {
+        if let [b'0', rest @ ..] = text
+            && rest.starts_with(b",")
+        {
+            Some((Operand::Imm(0), rest))
+        } else if let Some(number) = text.strip_prefix(b"%") {
             let (number, rest) = digits(number)?;
             let (vreg, (sub, rest)) = (self.known_vreg(number.into())?, one_dword(rest)?);
             Some((RegOperand::new(vreg, RegFlags::empty()).with_sub(sub).into(), rest))
@@ -113,10 +128,10 @@ impl<'s> Reader<'s, '_> {
 
     /// Reads `registers` entries for as long as they carry on the list, and only give a class of our tables.
     pub fn common_entries(&mut self) {
-        let mut rest = self.cursor.rest();
+        let (mut rest, mut last) = (self.cursor.rest(), None);
         while let Some((number, tail)) = rest.strip_prefix(b"  - { id: ").and_then(digits)
             && self.is_next_listed(number.into())
-            && let Some((class, after)) = self.entry_tail(tail)
+            && let Some((class, after)) = self.entry_tail(tail, &mut last)
         {
             self.list_vreg(Some(class));
             rest = after;
@@ -124,14 +139,22 @@ impl<'s> Reader<'s, '_> {
         self.cursor.resume_at(rest);
     }
 
-    /// What follows an entry's id. A list has few distinct ones, so the start of the class finds the whole text.
+    /// A list has few distinct tails, so the start of the class finds the whole text. Neighbours often share it.
     #[inline(always)]
-    fn entry_tail(&mut self, text: &'s [u8]) -> Option<(RegClass, &'s [u8])> {
+    fn entry_tail(
+        &mut self,
+        text: &'s [u8],
+        last: &mut Option<(u128, Tail<'s>)>,
+    ) -> Option<(RegClass, &'s [u8])> {
         let key = u128::from_le_bytes(*text.get(", class: ".len()..)?.first_chunk()?);
-        let known = self.entry_tails.get(&key);
-        known.and_then(|&(tail, class)| Some((class, text.strip_prefix(tail)?))).or_else(|| {
+        if last.is_none_or(|(known, _)| known != key) {
+            *last = self.entry_tails.get(&key).map(|&tail| (key, tail));
+        }
+        last.and_then(|(_, (tail, class))| Some((class, text.strip_prefix(tail)?))).or_else(|| {
             let (class, after) = self.new_entry_tail(text)?;
-            self.entry_tails.insert(key, (&text[..text.len() - after.len()], class));
+            let tail = (&text[..text.len() - after.len()], class);
+            self.entry_tails.insert(key, tail);
+            *last = Some((key, tail));
             Some((class, after))
         })
     }
@@ -144,5 +167,39 @@ impl<'s> Reader<'s, '_> {
         let is_plain = cursor.eat(", preferred-register: '")
             && ENTRY_ENDINGS.iter().any(|ending| cursor.eat(ending));
         is_plain.then(|| (class, cursor.rest()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn digits_stop_at_any_other_byte() {
+        for (number, next) in [0, 7, 10, 905, 65_535, 9_999_999]
+            .into_iter()
+            .flat_map(|n| (0..=255).map(move |next| (n, next)))
+        {
+            let text = [number.to_string().as_bytes(), &[next], b", implicit"].concat();
+            if !u8::is_ascii_digit(&next) {
+                assert_eq!(digits(&text), Some((number, &text[text.len() - 11..])));
+            }
+        }
+        assert_eq!([b"12345678, ", b"-1, 0, 0, "].map(|text| digits(text)), [None; 2]);
+    }
+
+    #[test]
+    fn a_word_is_padded_whatever_follows_it() {
+        for length in 0..=32 {
+            let word = &b"V_MFMA_F32_32X32X16_BF8_BF8_vgprcd"[..length];
+            let padded = [word, &[0; 32][length..]].concat();
+            let key = [0, 16].map(|at| u128::from_le_bytes(*padded[at..].first_chunk().unwrap()));
+            for tail in [[b' '; 33], [b'\n'; 33], *b" !, %0.sub1, 0, 0, implicit $exec"] {
+                assert_eq!(
+                    padded_word(&[word, &tail].concat()),
+                    (length < 32).then_some((key, length))
+                );
+            }
+        }
     }
 }

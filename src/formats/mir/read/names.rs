@@ -6,7 +6,7 @@ use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{EntityRef, PrimaryMap};
 use rustc_hash::FxHashMap;
 
-use super::common::padded_word;
+use super::common::{Tail, padded_word};
 use super::cursor::Cursor;
 use crate::formats::mir::yaml::Yaml;
 use crate::ir::{
@@ -40,8 +40,8 @@ pub struct Reader<'s, 'l> {
     symbols: FxHashMap<&'s str, Symbol>,
     /// By their padded names.
     opcodes: FxHashMap<[u128; 2], Opcode>,
-    /// The texts that have followed an id in the `registers` list, by the start of their class.
-    pub entry_tails: FxHashMap<u128, (&'s [u8], RegClass)>,
+    /// By the start of their class.
+    pub entry_tails: FxHashMap<u128, Tail<'s>>,
 }
 
 impl<'s, 'l> Reader<'s, 'l> {
