@@ -41,7 +41,7 @@ impl LiveUnits {
     }
 
     /// Moves from just after `inst` to just before it, and returns the pressure at it.
-    #[inline]
+    #[inline(always)]
     pub fn step_back(&mut self, liveness: &PhysLiveness, inst: Inst) -> Pressure {
         let (defs, reads) = liveness.operands(inst);
         defs.iter().for_each(|def| self.insert(def));

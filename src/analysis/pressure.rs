@@ -83,6 +83,7 @@ impl LiveLanes {
     }
 
     /// Moves from just after `inst` to just before it, and returns the pressure at it.
+    #[inline(always)]
     pub fn step_back(&mut self, func: &Function<'_>, liveness: &Liveness, inst: Inst) -> Pressure {
         if !func.affects_liveness(inst) {
             return larger(self.counts, self.counts);

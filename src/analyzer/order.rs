@@ -32,10 +32,7 @@ pub fn known_calls(func: &Function<'_>, ir: &IrModule<'_>) -> Vec<(Inst, String)
 pub fn overwritten(func: &Function<'_>) -> Box<RegSet> {
     let mut written = Box::<RegSet>::default();
     for inst in func.all_insts() {
-        func.regs(inst)
-            .filter(|reg| reg.is_def())
-            .filter_map(|reg| reg.phys())
-            .for_each(|reg| written.insert(reg));
+        func.defs(inst).filter_map(|reg| reg.phys()).for_each(|reg| written.insert(reg));
         if func.opcode(inst).is_call() {
             let mut clobbered = RegSet::everything();
             func.preserved(inst).inspect(|preserved| clobbered.subtract(preserved));

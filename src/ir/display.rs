@@ -29,13 +29,13 @@ pub fn write_inst(func: &Function<'_>, inst: Inst, is_defined: &[bool], out: &mu
         write_register(func, reg, is_defined, out);
         out.push_str(if index + 1 < results.len() { ", " } else { " = " });
     }
-    if data.spelling.is_empty() {
+    if data.spelling.is_none() {
         for (_, word) in InstFlags::WORDS.iter().filter(|(flag, _)| data.flags.contains(*flag)) {
             let _ = write!(out, "{word} ");
         }
         out.push_str(data.opcode.name());
     } else {
-        out.push_str(func.text(data.spelling));
+        out.push_str(func.spelling(inst));
     }
     for (index, operand) in arguments.iter().enumerate() {
         out.push_str(if index == 0 { " " } else { ", " });

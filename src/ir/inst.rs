@@ -1,8 +1,9 @@
 //! Instructions: how they are made and changed, and what passes ask of them.
 
 use cranelift_entity::entity_impl;
+use cranelift_entity::packed_option::PackedOption;
 
-use super::{Function, MemOperand, Operand, RegOperand, Span, VReg};
+use super::{Function, MemOperand, Operand, RegOperand, Span, Symbol, VReg};
 use crate::model::Rules;
 use crate::target::isa::{Bank, LaneMask, Op, Opcode, PhysReg, RegSet, Role};
 
@@ -88,7 +89,7 @@ pub struct InstData {
     /// Where the instruction, or the one that it came from, starts in the source. 0 if there is none.
     pub offset: u32,
     /// The flags and opcode as written, if we do not know them all.
-    pub spelling: Span,
+    pub spelling: PackedOption<Symbol>,
     /// What follows the operands, such as `debug-location !7`.
     pub trailer: Span,
     /// What follows `::`.
@@ -113,7 +114,7 @@ impl Function<'_> {
             flags: InstFlags::empty(),
             operands: OperandRange::default(),
             offset: 0,
-            spelling: Span::EMPTY,
+            spelling: None.into(),
             trailer: Span::EMPTY,
             memory: Span::EMPTY,
         });
@@ -128,7 +129,7 @@ impl Function<'_> {
             .extend(opcode.implicit_defs().iter().map(|&reg| Operand::implicit_def(reg)));
         self.operand_pool
             .extend(opcode.implicit_uses().iter().map(|&reg| Operand::implicit_use(reg)));
-        self.insts[inst].operands.end = self.operand_pool.len() as u32;
+        self.claim_operands(inst, self.insts[inst].operands.start as usize);
         for (operand, info) in self.operands_mut(inst).iter_mut().zip(opcode.operands()) {
             if let Operand::Reg(reg) = operand {
                 reg.tie_to(info.tied_to);
@@ -139,17 +140,24 @@ impl Function<'_> {
 
     /// Makes a copy of an instruction that is in no block yet.
     pub fn clone_inst(&mut self, inst: Inst) -> Inst {
-        let mut data = self.insts[inst];
-        let start = self.operand_pool.len() as u32;
+        let (data, start) = (self.insts[inst], self.operand_pool.len());
         self.operand_pool.extend_from_within(data.operands.indices());
-        data.operands = OperandRange { start, end: self.operand_pool.len() as u32 };
-        self.insts.push(data)
+        let copy = self.insts.push(data);
+        self.claim_operands(copy, start);
+        copy
     }
 
     pub fn set_operands(&mut self, inst: Inst, operands: &[Operand]) {
-        let start = self.operand_pool.len() as u32;
+        let start = self.operand_pool.len();
         self.operand_pool.extend_from_slice(operands);
-        self.insts[inst].operands = OperandRange { start, end: self.operand_pool.len() as u32 };
+        self.claim_operands(inst, start);
+    }
+
+    /// Gives an instruction the end of the pool.
+    fn claim_operands(&mut self, inst: Inst, start: usize) {
+        let is_def = |operand: &Operand| operand.reg().is_some_and(RegOperand::is_def);
+        let defs = self.operand_pool[start..].iter().rposition(is_def).map_or(0, |last| last + 1);
+        self.insts[inst].operands = OperandRange::new(start, start + defs, self.operand_pool.len());
     }
 
     #[inline]
@@ -186,7 +194,7 @@ impl Function<'_> {
 
     /// The flags and opcode of an `UNKNOWN` instruction, as written.
     pub fn spelling(&self, inst: Inst) -> &str {
-        self.text(self.insts[inst].spelling)
+        self.insts[inst].spelling.expand().map_or("", |spelling| self.symbol(spelling))
     }
 
     #[inline]
@@ -199,6 +207,14 @@ impl Function<'_> {
         &self.operand_pool[self.insts[inst].operands.indices()]
     }
 
+    /// The operands up to the last definition: for most instructions, only the first.
+    #[inline]
+    fn operands_with_defs(&self, inst: Inst) -> &[Operand] {
+        let OperandRange { start, defs_end, .. } = self.insts[inst].operands;
+        &self.operand_pool[start as usize..defs_end as usize]
+    }
+
+    /// No operand may become a definition: that takes [`Self::set_operands`].
     pub fn operands_mut(&mut self, inst: Inst) -> &mut [Operand] {
         &mut self.operand_pool[self.insts[inst].operands.indices()]
     }
@@ -211,31 +227,36 @@ impl Function<'_> {
         self.operands(inst).iter().filter_map(Operand::reg)
     }
 
+    #[inline]
+    pub fn defs(&self, inst: Inst) -> impl DoubleEndedIterator<Item = RegOperand> + Clone + '_ {
+        self.operands_with_defs(inst).iter().filter_map(Operand::reg).filter(|reg| reg.is_def())
+    }
+
     pub fn regs_mut(&mut self, inst: Inst) -> impl Iterator<Item = &mut RegOperand> {
         self.operands_mut(inst).iter_mut().filter_map(Operand::reg_mut)
     }
 
     /// Each virtual register operand, with the lanes that it names.
     pub fn vreg_operands(&self, inst: Inst) -> impl Iterator<Item = VRegOperand> + Clone + '_ {
-        self.vreg_operands_where(inst, |_| true)
+        self.vreg_operands_where(self.operands(inst), |_| true)
     }
 
     pub fn vreg_defs(&self, inst: Inst) -> impl Iterator<Item = VRegOperand> + Clone + '_ {
-        self.vreg_operands_where(inst, RegOperand::is_def)
+        self.vreg_operands_where(self.operands_with_defs(inst), RegOperand::is_def)
     }
 
     /// The uses that need their register's value.
     pub fn vreg_reads(&self, inst: Inst) -> impl Iterator<Item = VRegOperand> + Clone + '_ {
-        self.vreg_operands_where(inst, RegOperand::reads)
+        self.vreg_operands_where(self.operands(inst), RegOperand::reads)
     }
 
     #[inline(always)]
-    fn vreg_operands_where(
-        &self,
-        inst: Inst,
+    fn vreg_operands_where<'a>(
+        &'a self,
+        operands: &'a [Operand],
         is_wanted: impl Fn(RegOperand) -> bool + Copy + 'static,
-    ) -> impl Iterator<Item = VRegOperand> + Clone + '_ {
-        self.operands(inst).iter().filter_map(move |operand| {
+    ) -> impl Iterator<Item = VRegOperand> + Clone + 'a {
+        operands.iter().filter_map(move |operand| {
             let (vreg, reg) = operand.virtual_reg().filter(|&(_, reg)| is_wanted(reg))?;
             Some((vreg, reg.sub.lanes(self.vregs[vreg].lanes), reg))
         })
@@ -305,8 +326,7 @@ impl Function<'_> {
 
     /// By a definition or by a call's mask.
     pub fn modifies_phys(&self, inst: Inst, reg: PhysReg) -> bool {
-        let mut named = self.operands(inst).iter().filter_map(Operand::physical_reg);
-        named.any(|(written, operand)| operand.is_def() && written.overlaps(reg))
+        self.defs(inst).filter_map(RegOperand::phys).any(|written| written.overlaps(reg))
             || self.preserved(inst).is_some_and(|preserved| !preserved.contains(reg))
     }
 
@@ -413,12 +433,14 @@ impl Function<'_> {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct OperandRange {
     start: u32,
+    /// No definition is at or after this.
+    defs_end: u32,
     end: u32,
 }
 
 impl OperandRange {
-    pub fn new(start: usize, end: usize) -> Self {
-        Self { start: start as u32, end: end as u32 }
+    pub fn new(start: usize, defs_end: usize, end: usize) -> Self {
+        Self { start: start as u32, defs_end: defs_end as u32, end: end as u32 }
     }
 
     fn indices(self) -> std::ops::Range<usize> {

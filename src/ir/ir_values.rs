@@ -58,6 +58,9 @@ impl<'s> Definitions<'s> {
             self.named.insert(name, text);
             return;
         };
+        if number == self.numbered.len() {
+            return self.numbered.push(Some(text));
+        }
         self.numbered.resize(self.numbered.len().max(number + 1), None);
         self.numbered[number] = Some(text);
     }

@@ -37,6 +37,8 @@ pub fn verify(func: &Function<'_>, dominates: impl Fn(Block, Block) -> bool) -> 
             let opcode = func.opcode(inst);
             if !placed.insert(inst) {
                 return Err(broken(inst, "an instruction is in two places"));
+            } else if func.regs(inst).filter(|reg| reg.is_def()).ne(func.defs(inst)) {
+                return Err(broken(inst, "an operand was made a definition in place"));
             } else if opcode.is_phi() && past_phis {
                 return Err(broken(inst, "a PHI follows another kind of instruction"));
             } else if in_terminators

@@ -118,7 +118,7 @@ fn signatures(listing: &Listing<'_>) -> Vec<Signature> {
             }
         }
         let computation = hash.finish();
-        let results = func.regs(row.inst).filter(|operand| operand.is_def());
+        let results = func.defs(row.inst);
         let results = results.flat_map(|operand| values::parts(func, operand));
         computations.extend(results.map(|(reg, _)| (reg, computation)));
         [computation, shape, opcode, 0]

@@ -56,7 +56,7 @@ pub fn live_at(listing: &Listing<'_>, at: usize) -> Vec<Value> {
             later_blocks.contains(row.block) || (row.block == listing.rows[at].block && !is_before);
         let precedes = if shared > 0 { is_before } else { !can_follow };
         let reads = func.regs(row.inst).filter(|operand| operand.reads());
-        for operand in reads.chain(func.regs(row.inst).filter(|operand| operand.is_def())) {
+        for operand in reads.chain(func.defs(row.inst)) {
             for (reg, lanes) in parts(func, operand) {
                 let trace = traces.get_mut(&reg).filter(|trace| trace.lanes.overlaps(lanes));
                 let Some(trace) = trace else { continue };

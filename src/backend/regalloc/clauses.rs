@@ -61,8 +61,8 @@ fn waves(alloc: &Allocation<'_, '_>, pressure: Pressure) -> u32 {
 /// `pressure`, with what the node defines.
 fn with_results(alloc: &Allocation<'_, '_>, mut pressure: Pressure, node: Node) -> Pressure {
     let before = alloc.program.slot(node);
-    for reg in alloc.program.insts(node).iter().flat_map(|&inst| alloc.func.regs(inst)) {
-        if let Some(range) = reg.vreg().filter(|_| reg.is_def()).map(|vreg| &alloc.ranges[vreg]) {
+    for reg in alloc.program.insts(node).iter().flat_map(|&inst| alloc.func.defs(inst)) {
+        if let Some(range) = reg.vreg().map(|vreg| &alloc.ranges[vreg]) {
             let lanes = reg.sub.lanes(range.lanes()) & !range.interval.lanes_at(before);
             *count(&mut pressure, range.class.bank()) += lanes.dwords();
         }

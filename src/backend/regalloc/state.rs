@@ -305,9 +305,7 @@ impl Scan {
             func.regs(inst)
                 .filter(|reg| reg.is_use())
                 .for_each(|reg| self.operand(node, reg, early));
-            func.regs(inst)
-                .filter(|reg| reg.is_def())
-                .for_each(|reg| self.operand(node, reg, early));
+            func.defs(inst).for_each(|reg| self.operand(node, reg, early));
             if let Some(preserved) = func.preserved(inst) {
                 let slot = program.slot(node).reg();
                 match self.calls.iter_mut().find(|calls| calls.preserved == *preserved) {

@@ -10,7 +10,7 @@ use super::region::{Effect, Local, Ref, Region, Unit};
 use super::region_pressure::RegPressure;
 use super::zone::Bias;
 use crate::analysis::Liveness;
-use crate::ir::{Block, Function, Inst, Operand, Reg, VReg};
+use crate::ir::{Block, Function, Inst, Reg, RegOperand, VReg};
 use crate::target::isa::{Bank, LaneMask, Op, PhysReg, PressureSet, RegSet, SchedModel, Timing};
 
 /// Longer stretches are cut, which bounds every cost that grows faster than a region, and fits a node's number in 16
@@ -43,6 +43,11 @@ fn is_boundary(func: &Function<'_>, inst: Inst) -> bool {
             && func.operands(inst).first().and_then(|mask| mask.imm()) == Some(0))
         || (!opcode.is_valu() && changes_state())
         || func.modifies_phys(inst, PhysReg::EXEC)
+}
+
+/// An `undef` use of a physical register still must not cross a write of it.
+fn uses<'f>(func: &'f Function<'_>, inst: Inst) -> impl Iterator<Item = RegOperand> + 'f {
+    func.regs(inst).filter(|reg| reg.reads() || (reg.is_use() && reg.phys().is_some()))
 }
 
 fn is_loop(func: &Function<'_>, block: Block) -> bool {
@@ -120,8 +125,7 @@ impl<'f> Decoder<'_, 'f> {
         }
         self.defs.resize(self.func.vregs.len(), (None, 0, 0));
         for (position, &inst) in (0..).zip(&self.func.blocks[block].insts) {
-            for vreg in self.func.regs(inst).filter(|reg| reg.is_def()).filter_map(|reg| reg.vreg())
-            {
+            for vreg in self.func.defs(inst).filter_map(|reg| reg.vreg()) {
                 let (home, first, _) = self.defs[vreg.index()];
                 self.defs[vreg.index()] =
                     (Some(block), if home == Some(block) { first } else { position }, position);
@@ -170,14 +174,19 @@ impl<'f> Decoder<'_, 'f> {
         let mut written = RegSet::default();
         written.insert(PhysReg::VCC);
         for &inst in &insts[span.clone()] {
-            let named = func.operands(inst).iter().filter_map(Operand::physical_reg);
-            named.filter(|(_, reg)| reg.is_def()).for_each(|(phys, _)| written.insert(phys));
+            func.defs(inst).filter_map(RegOperand::phys).for_each(|phys| written.insert(phys));
         }
         written.remove(PhysReg::NULL);
 
         let exit = insts.get(span.end).copied();
         if let Some(exit) = exit {
-            self.add_refs::<false>(&mut region, exit, self.timing(exit), &written);
+            self.add_refs::<false>(
+                &mut region,
+                exit,
+                uses(func, exit),
+                self.timing(exit),
+                &written,
+            );
         }
         if exit.is_none_or(|exit| !func.opcode(exit).is_call() && !func.opcode(exit).is_barrier()) {
             let needed =
@@ -203,8 +212,8 @@ impl<'f> Decoder<'_, 'f> {
         for position in span.rev().filter(|&position| func.affects_liveness(insts[position])) {
             let (inst, first) = (insts[position], region.all_refs.len() as u32);
             let timing = self.timing(inst);
-            self.add_refs::<true>(&mut region, inst, timing, &written);
-            self.add_refs::<false>(&mut region, inst, timing, &written);
+            self.add_refs::<true>(&mut region, inst, func.defs(inst), timing, &written);
+            self.add_refs::<false>(&mut region, inst, uses(func, inst), timing, &written);
             let refs = first..region.all_refs.len() as u32;
             for each in &region.all_refs[first as usize..] {
                 if let Some(vreg) = region.locals[each.reg as usize].vreg {
@@ -296,16 +305,13 @@ impl<'f> Decoder<'_, 'f> {
         &mut self,
         region: &mut Region<'f>,
         inst: Inst,
+        operands: impl Iterator<Item = RegOperand>,
         timing: Option<&Timing>,
         written: &RegSet,
     ) {
         let (func, opcode, defs) = (self.func, self.func.opcode(inst), DEFS);
         let first = region.all_refs.len();
         let advances = timing.map_or(&[][..], |timing| &timing.read_advances);
-        // An `undef` use of a physical register still must not cross a write of it.
-        let operands = func.regs(inst).filter(|reg| {
-            if defs { reg.is_def() } else { reg.reads() || (reg.is_use() && reg.phys().is_some()) }
-        });
         for (index, operand) in operands.enumerate() {
             let cycles = if defs {
                 timing

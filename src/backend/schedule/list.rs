@@ -203,7 +203,8 @@ impl<'a> ListScheduler<'a> {
         };
         let bottom_claim = claim(self, BOTTOM, bottom.node);
         let may_reach_threshold = !self.met_high_pressure && self.is_near_threshold(TOP);
-        let has_no_claim = !self.has_physical_copies && self.zones[TOP].cluster.is_none();
+        let has_no_claim = (!self.has_physical_copies && self.zones[TOP].cluster.is_none())
+            || (self.zones[TOP].attached == 0 && bottom_claim >= (0, false));
         if !bottom.is_pending
             && !may_reach_threshold
             && (has_no_claim
@@ -258,7 +259,10 @@ impl<'a> ListScheduler<'a> {
         let slack = self.thresholds.critical[set] - now[set];
         let mut round = near[set].then(|| self.tracker.begin_round(SIDE == TOP));
         let watch = round.as_mut().map(|round| Watch { round, set, slack });
-        let (node, reaches_threshold) = ranking::best::<SIDE>(zone, &self.nodes, situation, watch);
+        let (node, reaches_threshold) = match zone.attached {
+            0 => ranking::best::<SIDE, false>(zone, &self.nodes, situation, watch),
+            _ => ranking::best::<SIDE, true>(zone, &self.nodes, situation, watch),
+        };
         self.met_high_pressure |= reaches_threshold;
         let (choice, met_high_pressure) =
             (Candidate { node, is_pending: false }, self.met_high_pressure);

@@ -21,19 +21,20 @@ pub struct Watch<'r, 't, 'a> {
     pub slack: i32,
 }
 
-/// The best available node, and whether any would reach a threshold.
-pub fn best<const SIDE: usize>(
+/// The best available node, and whether any would reach a threshold. Unless `ANY_ATTACHED`, biases and clusters need
+/// no look.
+pub fn best<const SIDE: usize, const ANY_ATTACHED: bool>(
     zone: &SchedBoundary,
     nodes: &[Node],
     now: Situation,
     watch: Option<Watch<'_, '_, '_>>,
 ) -> (u32, bool) {
     let Some(Watch { round, set, slack }) = watch else {
-        return (least::<SIDE>(zone, nodes, now, |_| 0), false);
+        return (least::<SIDE, ANY_ATTACHED>(zone, nodes, now, |_| 0), false);
     };
     // Both overshoots rise with the change, so it ranks the candidates as they would.
     let (highest_below, mut reached) = (slack.max(-LARGEST_STEP) - 1, 0);
-    let node = least::<SIDE>(zone, nodes, now, |node| {
+    let node = least::<SIDE, ANY_ATTACHED>(zone, nodes, now, |node| {
         let overshoot = (round.change(node.unit)[set % 2] - highest_below).max(0) as u64;
         reached |= overshoot;
         overshoot
@@ -42,7 +43,7 @@ pub fn best<const SIDE: usize>(
 }
 
 #[inline(always)]
-fn least<const SIDE: usize>(
+fn least<const SIDE: usize, const ANY_ATTACHED: bool>(
     zone: &SchedBoundary,
     nodes: &[Node],
     now: Situation,
@@ -52,11 +53,14 @@ fn least<const SIDE: usize>(
     let (cycle, scheduled_latency) = (zone.cycle, zone.scheduled_latency());
     let flip = if SIDE == TOP { 0 } else { u16::MAX };
     // In 16 bits.
-    let mut urgency = |node: &Node| ((1 - node.bias(SIDE)) as u64) << 14 | overshoot(node);
+    let mut urgency = |node: &Node| {
+        let bias = if ANY_ATTACHED { (1 - node.bias(SIDE)) as u64 } else { 0 };
+        bias << 14 | overshoot(node)
+    };
     // In 32. No edge's latency, and so no stall, has more than 16 bits, and a node has a few weak edges at most.
     let delays = |node: &Node| {
-        let stall = node.stall(SIDE, cycle) << 16;
-        u64::from(stall | u32::from(node.cluster != cluster) << 15 | node.weak_waiting[SIDE])
+        let clusters = u32::from(node.cluster != cluster) << 15 | node.weak_waiting[SIDE];
+        u64::from(node.stall(SIDE, cycle) << 16 | if ANY_ATTACHED { clusters } else { 0 })
     };
     // In 48.
     let latency = |node: &Node| {

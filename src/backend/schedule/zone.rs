@@ -84,6 +84,10 @@ impl Node {
         }
     }
 
+    fn is_attached(&self) -> bool {
+        (self.bias != Bias::NONE) | self.cluster.is_some()
+    }
+
     /// The cycles for which it would wait for its operands.
     #[inline(always)]
     pub fn stall(&self, side: usize, cycle: u32) -> u32 {
@@ -138,6 +142,8 @@ pub struct SchedBoundary {
     held_back: BinaryHeap<u64>,
     /// How many of `available` need a blocking resource.
     blocking: usize,
+    /// How many of them have a bias or are in a cluster.
+    pub attached: usize,
     pub cycle: u32,
     expected_latency: u32,
     dependent_latency: u32,
@@ -193,6 +199,7 @@ impl SchedBoundary {
         if can_issue {
             self.available.push(id);
             self.blocking += usize::from(node.can_block);
+            self.attached += usize::from(node.is_attached());
         }
         can_issue
     }
@@ -218,6 +225,7 @@ impl SchedBoundary {
                 let id = self.available.swap_remove(index);
                 self.hold_back(id, &nodes[id as usize]);
                 self.blocking -= 1;
+                self.attached -= usize::from(nodes[id as usize].is_attached());
             } else {
                 index += 1;
             }
@@ -241,6 +249,7 @@ impl SchedBoundary {
         if let Some(index) = self.available.iter().rposition(|&each| each == id) {
             self.available.swap_remove(index);
             self.blocking -= usize::from(node.can_block);
+            self.attached -= usize::from(node.is_attached());
         } else if let Some(index) = self.pending.iter().position(|&each| each == id) {
             self.pending.swap_remove(index);
         }

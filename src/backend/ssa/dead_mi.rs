@@ -90,15 +90,14 @@ impl Sweep<'_> {
     }
 
     fn writes_live_register(&self, inst: Inst, live: &RegSet) -> bool {
-        let mut written =
-            self.func.regs(inst).filter(|reg| reg.is_def()).filter_map(RegOperand::phys);
+        let mut written = self.func.defs(inst).filter_map(RegOperand::phys);
         written.any(|reg| live.overlaps(reg) || self.facts.is_reserved(reg))
     }
 
     /// Physical registers aside.
     fn is_dead(&self, inst: Inst) -> bool {
         let (func, opcode) = (self.func, self.func.opcode(inst));
-        let mut results = func.regs(inst).filter(|reg| reg.is_def()).filter_map(RegOperand::vreg);
+        let mut results = func.defs(inst).filter_map(RegOperand::vreg);
         // Stack colouring is over by now, so LLVM drops its markers here too.
         results.all(|vreg| self.index.users(func, vreg).all(|user| user == inst))
             && !opcode.is_inline_asm()

@@ -140,7 +140,7 @@ fn split_edges_into_phis(func: &mut Function<'_>, context: &Context<'_>) -> Resu
 
 /// The one register that the instruction is there to define, if it may run later and for fewer threads.
 fn result(func: &Function<'_>, index: &DefUse, facts: &PhysFacts, inst: Inst) -> Option<VReg> {
-    let mut results = func.regs(inst).filter(|reg| reg.is_def()).filter_map(RegOperand::vreg);
+    let mut results = func.defs(inst).filter_map(RegOperand::vreg);
     let is_used = |vreg: &VReg| index.use_count(*vreg) > 0;
     let result = results.find(is_used).filter(|_| !results.any(|other| is_used(&other)))?;
     let follows_exec = func.vregs[result].bank != Bank::Sgpr;

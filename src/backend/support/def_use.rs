@@ -187,8 +187,7 @@ impl DefUse {
         first: Inst,
         second: Inst,
     ) -> impl Iterator<Item = (VReg, VReg)> {
-        let results =
-            |inst| func.regs(inst).filter(|reg| reg.is_def()).filter_map(RegOperand::vreg);
+        let results = |inst| func.defs(inst).filter_map(RegOperand::vreg);
         results(first).zip(results(second))
     }
 

@@ -41,9 +41,7 @@ impl PhysFacts {
                     }
                 }
                 if defines {
-                    for reg in
-                        func.regs(inst).filter(|reg| reg.is_def()).filter_map(RegOperand::phys)
-                    {
+                    for reg in func.defs(inst).filter_map(RegOperand::phys) {
                         known.insert(reg);
                         facts.written.insert(reg);
                     }

@@ -320,7 +320,7 @@ impl Builder<'_> {
         };
         let passes_values = !is_nothing
             && copy.is_some_and(|(to, from)| self.note_copy(func, block, inst, to, from, &values));
-        for reg in func.regs(inst).filter(|reg| reg.is_def()) {
+        for reg in func.defs(inst) {
             let parts = tracked.parts_named(reg);
             let Some(vreg) = reg.vreg().filter(|_| !parts.is_empty()) else { continue };
             if reg.is_undef() {

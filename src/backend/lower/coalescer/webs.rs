@@ -220,7 +220,7 @@ impl Webs {
     }
 
     fn link_definitions(&mut self, func: &Function<'_>, inst: Inst, slot: u32) {
-        for reg in func.regs(inst).filter(|reg| reg.is_def()) {
+        for reg in func.defs(inst) {
             if let Some((place, segments)) = self.segments(reg, slot) {
                 self.link(place, &segments);
             }

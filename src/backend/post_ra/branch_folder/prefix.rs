@@ -43,7 +43,7 @@ impl Folder<'_, '_> {
         for &(kept, gone) in &pairs {
             unite(func, kept, gone);
             func.regs_mut(kept).for_each(|reg| reg.flags.set(RegFlags::KILLED, false));
-            let defs: Vec<RegOperand> = func.regs(kept).filter(|reg| reg.is_def()).collect();
+            let defs: Vec<RegOperand> = func.defs(kept).collect();
             for (def, reg) in defs.into_iter().filter_map(|def| Some((def, def.phys()?))) {
                 for arm in arms {
                     let liveins = &mut func.blocks[arm].liveins;

@@ -36,7 +36,7 @@ fn run(func: &mut Function<'_>, context: &mut Context<'_>) -> Result<u32> {
     let order = Cfg::new(func).reverse_postorder;
     let mut defs = SecondaryMap::new();
     for inst in func.all_insts() {
-        let results = func.regs(inst).filter(|reg| reg.is_def()).filter_map(RegOperand::vreg);
+        let results = func.defs(inst).filter_map(RegOperand::vreg);
         results.for_each(|vreg| defs[vreg] = Some(inst));
     }
     let (facts, wave32) = (PhysFacts::new(func, context.abi), context.target.wave_size == 32);
@@ -121,8 +121,7 @@ impl Converter<'_, '_> {
             speculated.extend(insts);
         }
         let is_harmless = |&inst: &Inst| {
-            let mut written =
-                func.regs(inst).filter(|reg| reg.is_def()).filter_map(RegOperand::phys);
+            let mut written = func.defs(inst).filter_map(RegOperand::phys);
             func.opcode(inst).is_debug()
                 || (is_movable(func, inst)
                     && !func.may_load(inst)

@@ -80,7 +80,7 @@ impl Cse<'_, '_> {
             && !func.may_load(inst)
             && !func.is_convergent(inst)
             && is_candidate(func, inst)
-            && func.regs(inst).filter(|reg| reg.is_def()).count() == 1;
+            && func.defs(inst).count() == 1;
         func.operands(inst).first()?.reg().filter(|reg| liftable && reg.is_def())?.vreg()
     }
 

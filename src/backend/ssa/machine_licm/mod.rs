@@ -336,7 +336,7 @@ impl Licm<'_, '_> {
 }
 
 fn results<'f>(func: &'f Function<'_>, inst: Inst) -> impl Iterator<Item = VReg> + 'f {
-    func.regs(inst).filter(|reg| reg.is_def()).filter_map(RegOperand::vreg)
+    func.defs(inst).filter_map(RegOperand::vreg)
 }
 
 /// An `IMPLICIT_DEF` stays apart so that each use can still become `undef`.

@@ -1,9 +1,11 @@
 //! A function's body: blocks, and the instructions in them.
 
+use cranelift_entity::packed_option::PackedOption;
+
 use super::cursor::Cursor;
 use super::names::Reader;
 use super::operand::opens_trailer;
-use crate::ir::{Block, Edge, InstData, InstFlags, Operand, OperandRange, RegFlags, Span};
+use crate::ir::{Block, Edge, InstData, InstFlags, Operand, OperandRange, RegFlags, Span, Symbol};
 use crate::model::Result;
 use crate::target::isa::{Op, Opcode};
 
@@ -151,6 +153,7 @@ impl Reader<'_, '_> {
         if !self.common_definition()? {
             self.definitions()?;
         }
+        self.defs_end = self.func.operand_pool.len();
         let (opcode, mut flags, spelling) = self.flags_and_opcode()?;
 
         let mut trailer = Span::EMPTY;
@@ -164,6 +167,9 @@ impl Reader<'_, '_> {
             }
             let operand = self.operand(&mut flags)?;
             self.func.operand_pool.push(operand);
+            if operand.reg().is_some_and(|reg| reg.is_def()) {
+                self.defs_end = self.func.operand_pool.len();
+            }
             self.cursor.skip_blanks();
             if !self.cursor.eat(",") {
                 break;
@@ -179,7 +185,8 @@ impl Reader<'_, '_> {
             memory = self.cursor.balanced(b"{}", self.limits.nesting)?;
         }
         self.constrain_operands(opcode, first_operand, start)?;
-        let operands = OperandRange::new(first_operand, self.func.operand_pool.len());
+        let operands =
+            OperandRange::new(first_operand, self.defs_end, self.func.operand_pool.len());
         Ok(InstData { opcode, flags, operands, offset: start.at as u32, spelling, trailer, memory })
     }
 
@@ -208,7 +215,7 @@ impl Reader<'_, '_> {
     }
 
     /// Opcodes start with a capital and flags do not, so an unknown word can be told to be one or the other.
-    fn flags_and_opcode(&mut self) -> Result<(Opcode, InstFlags, Span)> {
+    fn flags_and_opcode(&mut self) -> Result<(Opcode, InstFlags, PackedOption<Symbol>)> {
         let start = self.cursor;
         let is_quiet = self.cursor.eat("nofpexcept ");
         let mut flags = if is_quiet { InstFlags::NO_FP_EXCEPT } else { InstFlags::empty() };
@@ -225,12 +232,12 @@ impl Reader<'_, '_> {
             flags.set(InstFlags::UNKNOWN, true);
             Op::Other.opcode()
         });
-        let spelling = if flags.contains(InstFlags::UNKNOWN) {
-            Span::new(start.at, self.cursor.at)
-        } else {
-            Span::EMPTY
-        };
-        Ok((opcode, flags, spelling))
+        let is_unknown = flags.contains(InstFlags::UNKNOWN);
+        Ok((
+            opcode,
+            flags,
+            is_unknown.then(|| self.symbol(Span::new(start.at, self.cursor.at))).into(),
+        ))
     }
 
     /// Adds what the opcode implies of its operands, and refuses the shapes that analyses and passes rely on not meeting.

@@ -105,7 +105,7 @@ impl<'s> Reader<'s, '_> {
     }
 
     #[inline(always)]
-    fn common_operand<'t>(&self, text: &'t [u8]) -> Option<(Operand, &'t [u8])> {
+    fn common_operand<'t>(&mut self, text: &'t [u8]) -> Option<(Operand, &'t [u8])> {
         if let [b'0', rest @ ..] = text
             && rest.starts_with(b",")
         {
@@ -119,6 +119,7 @@ impl<'s> Reader<'s, '_> {
         } else if let Some(rest) = text.strip_prefix(b"implicit $mode") {
             Some((Operand::implicit_use(PhysReg::MODE), rest))
         } else if let Some(rest) = text.strip_prefix(b"implicit-def dead $scc") {
+            self.defs_end = self.func.operand_pool.len() + 1;
             let flags = RegFlags::IMPLICIT | RegFlags::DEF | RegFlags::DEAD;
             Some((RegOperand::new(PhysReg::SCC, flags).into(), rest))
         } else {

@@ -35,8 +35,9 @@ pub struct Reader<'s, 'l> {
     /// By whether it is fixed and its id.
     pub stack_objects: FxHashMap<(bool, u32), u32>,
     pub masks: FxHashMap<&'s str, Operand>,
-    /// In the current instruction.
+    /// Of the current instruction: whether it has an explicit tie, and where in the pool its definitions end.
     pub has_read_a_tie: bool,
+    pub defs_end: usize,
     symbols: FxHashMap<&'s str, Symbol>,
     /// By their padded names.
     opcodes: FxHashMap<[u128; 2], Opcode>,
@@ -66,6 +67,7 @@ impl<'s, 'l> Reader<'s, 'l> {
             stack_objects: FxHashMap::default(),
             masks: FxHashMap::default(),
             has_read_a_tie: false,
+            defs_end: 0,
             symbols: FxHashMap::default(),
             opcodes: FxHashMap::with_capacity_and_hasher(100, Default::default()),
             entry_tails: FxHashMap::default(),
