@@ -264,11 +264,13 @@ def large() -> None:
         for commit in range(commits + 1, commits + 4):
             server.call(f"{PROJECT}/commits/c{commit}", b'{"shards": 1}', method="PUT")
             with ThreadPoolExecutor(32) as clients:
-                for _ in range(32):
-                    clients.submit(server.ok, f"{PROJECT}/compare?base=c0&head=c{commit}&wait=300&format=text")
+                path = f"{PROJECT}/compare?base=c0&head=c{commit}&wait=300&format=text"
+                answers = [clients.submit(server.ok, path) for _ in range(32)]
                 time.sleep(1)
                 waited.append(post(commit))
+                assert not any(answer.done() for answer in answers), "a comparison did not wait"
                 server.ok(f"{PROJECT}/commits/c{commit}/complete?shard=all", b"")
+                assert {answer.result() for answer in answers} == {server.ok(path)}
         print(f"an upload while 32 comparisons wait for it: {statistics.median(waited) / alone:.2f} times the time")
 
         path = f"{PROJECT}/compare?base=c0&head=c1"

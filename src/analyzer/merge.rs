@@ -5,8 +5,8 @@ use std::borrow::Cow;
 
 use rustc_hash::FxHashMap;
 
-use super::Analysis;
 use super::module::{Analyzed, settle};
+use super::{Analysis, Versions};
 use crate::backend::Pipeline;
 use crate::formats::{self, Binary, BinaryFile, FileKind, Kernel, Launch, mir};
 use crate::model::{
@@ -145,6 +145,10 @@ impl<'a> ModuleFiles<'a> {
     }
 
     pub fn analyze(&self, limits: &Limits) -> Result<Report> {
+        self.analyze_beside(&Versions::default(), limits)
+    }
+
+    pub(super) fn analyze_beside(&self, versions: &Versions, limits: &Limits) -> Result<Report> {
         if self.mir.is_none() && self.binary.is_none() {
             return Err(Error::bad_input(
                 "the module has no code: a launch file goes with its kernel's MIR or binary",
@@ -162,7 +166,7 @@ impl<'a> ModuleFiles<'a> {
             }
         }
         if let Some((file, id)) = self.binary() {
-            let binary = file.read(id, Some(crate::analysis::shape), limits)?;
+            let binary = file.read(id, Some(&versions.0), limits)?;
             match TargetId::new(id).processor() {
                 Ok(_) => self.add_binary(&binary, &mut functions)?,
                 Err(_) => unmodelled

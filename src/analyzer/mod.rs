@@ -23,7 +23,7 @@ pub use table::table;
 use std::time::Duration;
 
 use crate::backend;
-use crate::formats::mir;
+use crate::formats::{Surveys, mir};
 use crate::model::{Deadline, Error, Limits, Options, Report, Result, Stage};
 
 /// Rises whenever the same input would give another report. Stored results are keyed by it.
@@ -32,6 +32,21 @@ pub const REVISION: i32 = 2;
 /// Analyses the files of one module. Functions run in parallel if the caller is on a rayon pool, or the file is large.
 pub fn analyze(files: &[&[u8]], options: &Options, limits: &Limits) -> Result<Report> {
     ModuleFiles::read(files, options, limits)?.analyze(limits)
+}
+
+/// Analyses versions of one module in turn. A compiled kernel that they share is decoded once.
+pub struct Versions(Surveys);
+
+impl Default for Versions {
+    fn default() -> Self {
+        Self(Surveys::new(crate::analysis::shape))
+    }
+}
+
+impl Versions {
+    pub fn analyze(&self, files: &[&[u8]], options: &Options, limits: &Limits) -> Result<Report> {
+        ModuleFiles::read(files, options, limits)?.analyze_beside(self, limits)
+    }
 }
 
 /// The MIR after the passes.

@@ -1,5 +1,6 @@
 //! `wavegauge submit`: posts a build's modules to its commit.
 
+use std::cmp::Reverse;
 use std::io::Write;
 use std::path::PathBuf;
 
@@ -109,7 +110,10 @@ pub fn run(arguments: Arguments) -> Outcome {
             true => Ok(0),
             false => service.upload(&run, module, files, compiler),
         };
-        let sent = contents.into_par_iter().zip(known).with_max_len(1).map(upload);
+        // The largest first, so that no worker is left to finish one alone.
+        let mut contents = Vec::from_iter(contents.into_iter().zip(known));
+        contents.sort_by_key(|((module, _), _)| Reverse(module.size()));
+        let sent = contents.into_iter().par_bridge().map(upload);
         sizes.extend(pool.install(|| sent.collect::<Result<Vec<usize>, Failure>>())?);
         progress.inc(batch.len() as u64);
     }

@@ -84,6 +84,7 @@ pub fn analyze_builds<const N: usize>(builds: &[Build; N], llc: &Llc) -> Result<
 /// Equal files are analysed once and share their report, as stored results do.
 fn analyze_versions(modules: &[(usize, &Module)], llc: &Llc) -> Vec<Result<Slot>> {
     let mut known: Vec<(_, Outcome, String)> = Vec::new();
+    let versions = analyzer::Versions::default();
     let mut analyze = |module: &Module| {
         let files = module.read(llc)?;
         let files: Vec<&[u8]> = files.iter().map(Vec::as_slice).collect();
@@ -91,7 +92,7 @@ fn analyze_versions(modules: &[(usize, &Module)], llc: &Llc) -> Vec<Result<Slot>
         let input = (hashes, module.options.clone());
         let at = known.iter().position(|(earlier, ..)| *earlier == input).unwrap_or(known.len());
         if at == known.len() {
-            let report = analyzer::analyze(&files, &module.options, &Limits::default());
+            let report = versions.analyze(&files, &module.options, &Limits::default());
             let outcome = Outcome::Done(Arc::new(report.map_err(|error| module.fault(error))?));
             known.push((
                 input,

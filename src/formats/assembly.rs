@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::code::parse::{Labels, Line, Parser};
-use super::code::{CodeListing, ListingBuilder, Measure, Surveyor};
+use super::code::{CodeListing, ListingBuilder, Surveyor, Surveys};
 use super::expression::{Symbols, split_symbol};
 use super::metadata::{Code, Descriptor, Metadata};
 use super::{Binary, check_kernel_count, newest_compiler, not_hsa};
@@ -45,10 +45,10 @@ fn unsure(what: &str) -> Error {
 pub fn read(
     source: &str,
     fallback: Option<&str>,
-    measure: Option<Measure>,
+    surveys: Option<&Surveys>,
     limits: &Limits,
 ) -> Result<Vec<Binary>> {
-    let read = |text| Listing::scan(source, text, limits)?.into_binary(fallback, measure, limits);
+    let read = |text| Listing::scan(source, text, limits)?.into_binary(fallback, surveys, limits);
     parts(source).into_iter().map(read).collect()
 }
 
@@ -309,7 +309,7 @@ impl<'a> Listing<'a> {
     fn into_binary(
         mut self,
         fallback: Option<&str>,
-        measure: Option<Measure>,
+        surveys: Option<&Surveys>,
         limits: &Limits,
     ) -> Result<Binary> {
         let (target_id, target) = self.target(fallback)?;
@@ -322,7 +322,7 @@ impl<'a> Listing<'a> {
 
         let mut metadata = self.metadata.take().unwrap_or_default();
         let (mut kernels, mut surveyor) =
-            (Vec::new(), measure.filter(|_| !self.has_macros).map(Surveyor::new));
+            (Vec::new(), surveys.filter(|_| !self.has_macros).map(Surveyor::new));
         let (functions, labels) =
             (std::mem::take(&mut self.functions), std::mem::take(&mut self.labels));
         let bodies = FxHashMap::from_iter(

@@ -6,7 +6,7 @@ use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, SymbolSection};
 use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::code::{Measure, Memo, Surveyor, lengths};
+use super::code::{MachineCode, Memo, Surveyor, Surveys, lengths};
 use super::disassembly::{Bodies, Body};
 use super::metadata::{Code, Descriptor, Metadata, vgpr_block};
 use super::{Binary, check_kernel_count, check_name, newest_compiler, not_hsa};
@@ -69,7 +69,7 @@ impl<'a> CodeObject<'a> {
         Some(Descriptor { vgprs, ..descriptor(fields.first_chunk()?, self.target) })
     }
 
-    pub fn read(&self, measure: Option<Measure>, limits: &Limits) -> Result<Binary> {
+    pub fn read(&self, surveys: Option<&Surveys>, limits: &Limits) -> Result<Binary> {
         let mut metadata = metadata(&self.elf, limits)?;
         let comment = self.elf.section_by_name(".comment").and_then(|section| section.data().ok());
         let compiler =
@@ -88,7 +88,7 @@ impl<'a> CodeObject<'a> {
             return Err(damaged("its kernels have no metadata"));
         }
 
-        let (mut kernels, mut surveyor) = (Vec::new(), measure.map(Surveyor::new));
+        let (mut kernels, mut surveyor) = (Vec::new(), surveys.map(Surveyor::new));
         let text = self.elf.section_by_name(".text").map_or(0, |section| section.size());
         let mut memo = Memo::new(text as usize);
         for (_, name) in descriptors {
@@ -114,19 +114,21 @@ impl<'a> CodeObject<'a> {
         &self,
         body: Body<'_>,
         descriptor: &Descriptor,
-        surveyor: Option<&mut Surveyor>,
+        surveyor: Option<&mut Surveyor<'_>>,
         memo: &mut Memo,
     ) -> Code {
-        let mut code = Code { fingerprint: Some(xxh3_64(body.bytes)), ..Code::default() };
+        let fingerprint = xxh3_64(body.bytes);
+        let mut code = Code { fingerprint: Some(fingerprint), ..Code::default() };
         if let Some((surveyor, dialect)) = surveyor.zip(descriptor.target.and_then(Dialect::of)) {
             let place = (body.section.0, body.address as u32);
-            code.survey =
-                surveyor.kernel(place, descriptor.has_scratch_buffer(), |address, walker| {
-                    self.bodies
-                        .at(body.section, address)
-                        .map(|body| memo.walk(dialect, body.bytes, body.address, walker))
-                        .is_some()
-                });
+            let (bytes, has_scratch_buffer) = (body.bytes.len(), descriptor.has_scratch_buffer());
+            let key = MachineCode { fingerprint, bytes, dialect, has_scratch_buffer };
+            code.survey = surveyor.machine_code(key, place, |address, walker| {
+                self.bodies
+                    .at(body.section, address)
+                    .map(|body| memo.walk(dialect, body.bytes, body.address, walker))
+                    .is_some()
+            });
         }
         // The lengths are only stepped through for what the survey leaves open.
         if let Some(target) = self.target {

@@ -18,7 +18,7 @@ mod profile;
 mod tests;
 
 pub use assembly::{has_macros, stated_target};
-pub use code::CodeListing;
+pub use code::{CodeListing, Surveys};
 pub use code_object::target_id;
 pub use kind::{FileKind, describe, is_for_a_host, is_text, kind, sealed};
 pub use launch::Launch;
@@ -27,7 +27,6 @@ pub use profile::read_profile;
 
 use crate::model::{Allowance, Error, Finding, Limits, Result, Shape};
 use crate::target::{RegisterCounts, Target};
-use code::Measure;
 use code_object::CodeObject;
 
 /// The kernels that a file holds for one target.
@@ -124,16 +123,16 @@ impl BinaryFile<'_> {
         if ids.is_empty() { Err(none()) } else { Ok(ids) }
     }
 
-    /// Its kernels for one of [`Self::targets`]. Their instructions are decoded only if there is a `measure`.
+    /// Its kernels for one of [`Self::targets`]. Their instructions are decoded only if there are `surveys`.
     pub fn read(
         self,
         target_id: &str,
-        measure: Option<Measure>,
+        surveys: Option<&Surveys>,
         limits: &Limits,
     ) -> Result<Binary> {
         let mut binary = Binary::new(target_id);
         let mut parts = Vec::new();
-        match self.read_text(measure, limits)? {
+        match self.read_text(surveys, limits)? {
             Some(all) => parts.extend(all.into_iter().filter(|part| part.target_id == target_id)),
             None => self.each_object(
                 limits,
@@ -141,7 +140,7 @@ impl BinaryFile<'_> {
                 |id, bytes| {
                     parts.extend(
                         (id == target_id)
-                            .then(|| CodeObject::open(bytes, &id, limits)?.read(measure, limits))
+                            .then(|| CodeObject::open(bytes, &id, limits)?.read(surveys, limits))
                             .transpose()?,
                     );
                     Ok(())
@@ -211,10 +210,10 @@ impl BinaryFile<'_> {
         })
     }
 
-    fn read_text(self, measure: Option<Measure>, limits: &Limits) -> Result<Option<Vec<Binary>>> {
+    fn read_text(self, surveys: Option<&Surveys>, limits: &Limits) -> Result<Option<Vec<Binary>>> {
         match self.kind {
             FileKind::Assembly => {
-                assembly::read(&mir::decode(self.bytes), self.fallback, measure, limits).map(Some)
+                assembly::read(&mir::decode(self.bytes), self.fallback, surveys, limits).map(Some)
             }
             FileKind::Log => log::read(&mir::decode(self.bytes), self.fallback, limits).map(Some),
             _ => Ok(None),

@@ -22,7 +22,9 @@ fn read_within(bytes: &[u8], limits: &Limits) -> Result<Vec<Binary>> {
     }
     file.targets(limits)?
         .iter()
-        .map(|id| file.read(id, Some(crate::analysis::shape), limits))
+        .map(|id| {
+            file.read(id, Some(&crate::formats::Surveys::new(crate::analysis::shape)), limits)
+        })
         .collect()
 }
 

@@ -198,11 +198,20 @@ impl<'a, 'f> Clusters<'a, 'f> {
         // The length and the bytes of the cluster that ends in each access.
         let mut so_far: Vec<Option<(u32, u32)>> = vec![None; accesses.len()];
         for (index, &(node, bytes)) in accesses.iter().enumerate() {
+            // In a chain of lookups, each depends on the last that did, which is a short search away.
+            let mut dependent = None;
             let is_free = |&next: &usize| {
-                so_far[next].is_none()
-                    && (is_quick
-                        || !(self.reaches(node, accesses[next].0)
-                            || self.reaches(accesses[next].0, node)))
+                let other = accesses[next].0;
+                if so_far[next].is_some() || is_quick {
+                    return so_far[next].is_none();
+                }
+                if dependent.is_some_and(|last| self.reaches(last, other))
+                    || self.reaches(node, other)
+                {
+                    dependent = Some(other);
+                    return false;
+                }
+                !self.reaches(other, node)
             };
             let Some(next) = (index + 1..accesses.len()).find(is_free) else { continue };
             let (partner, (length, total)) =

@@ -136,8 +136,9 @@ pub struct SchedBoundary {
     pub available: Vec<u32>,
     /// Ready, but for a busy resource or a full list.
     pub pending: Vec<u32>,
-    /// The longest distance from the other end to a node of either list. None once that node has gone.
-    furthest: Option<u32>,
+    /// The longest distance from the other end to a node of either list. Once that node has gone, it is only a bound.
+    furthest: u32,
+    is_furthest_gone: bool,
     /// The nodes that have been pending, under that distance. Scheduled ones are dropped as they come to the top.
     held_back: BinaryHeap<u64>,
     /// How many of `available` need a blocking resource.
@@ -181,7 +182,9 @@ impl SchedBoundary {
 
     #[inline]
     pub fn release(&mut self, id: u32, node: &Node) {
-        self.furthest = self.furthest.map(|furthest| furthest.max(node.distance[1 - self.side]));
+        let distance = node.distance[1 - self.side];
+        self.is_furthest_gone &= distance < self.furthest;
+        self.furthest = self.furthest.max(distance);
         if !self.try_make_available(id, node) {
             self.hold_back(id, node);
         }
@@ -245,7 +248,7 @@ impl SchedBoundary {
     }
 
     pub fn remove(&mut self, id: u32, node: &Node) {
-        self.furthest = self.furthest.filter(|&furthest| furthest > node.distance[1 - self.side]);
+        self.is_furthest_gone |= node.distance[1 - self.side] == self.furthest;
         if let Some(index) = self.available.iter().rposition(|&each| each == id) {
             self.available.swap_remove(index);
             self.blocking -= usize::from(node.can_block);
@@ -291,17 +294,14 @@ impl SchedBoundary {
         self.scheduled.push(id);
     }
 
-    fn furthest(&mut self, nodes: &[Node]) -> u32 {
-        *self.furthest.get_or_insert_with(|| {
-            let is_gone = |&entry: &u64| nodes[entry as u32 as usize].is_scheduled;
-            while self.held_back.peek().is_some_and(is_gone) {
-                self.held_back.pop();
-            }
-            let held_back = self.held_back.peek().map_or(0, |&entry| (entry >> 32) as u32);
-            let distances =
-                self.available.iter().map(|&id| nodes[id as usize].distance[1 - self.side]);
-            distances.fold(held_back, u32::max)
-        })
+    fn find_furthest(&mut self, nodes: &[Node]) {
+        let is_gone = |&entry: &u64| nodes[entry as u32 as usize].is_scheduled;
+        while self.held_back.peek().is_some_and(is_gone) {
+            self.held_back.pop();
+        }
+        let held_back = self.held_back.peek().map_or(0, |&entry| (entry >> 32) as u32);
+        let distances = self.available.iter().map(|&id| nodes[id as usize].distance[1 - self.side]);
+        (self.furthest, self.is_furthest_gone) = (distances.fold(held_back, u32::max), false);
     }
 
     /// Whether latency or a resource bounds what is left, and so what this zone should favour.
@@ -311,7 +311,6 @@ impl SchedBoundary {
         total: &ResourceCounts,
         critical_path: u32,
     ) -> CandPolicy {
-        let latency_left = self.furthest(nodes).max(self.dependent_latency);
         let (mut bottleneck, mut most_left) = (None, total.micro_ops - self.done.micro_ops);
         let left: [u32; MOST_RESOURCES] =
             std::array::from_fn(|at| total.cycles[at] - self.done.cycles[at]);
@@ -320,6 +319,14 @@ impl SchedBoundary {
             most_left = left.into_iter().fold(0, u32::max);
             bottleneck = left.iter().position(|&each| each == most_left);
         }
+        // The bound will do if it is too low to change either answer.
+        if self.is_furthest_gone
+            && self.furthest > self.dependent_latency
+            && self.furthest + 1 >= most_left
+        {
+            self.find_furthest(nodes);
+        }
+        let latency_left = self.furthest.max(self.dependent_latency);
         let rest_is_resource_limited = most_left > latency_left + 1;
         let differs = self.critical != bottleneck;
         CandPolicy {

@@ -17,7 +17,7 @@ mod tests;
 pub use flow::{Registers, Walker};
 pub use listing::{CodeListing, ListingBuilder};
 pub use memo::Memo;
-pub use survey::{Measure, Survey, Surveyor};
+pub use survey::{MachineCode, Survey, Surveyor, Surveys};
 
 use crate::target::isa::{Arguments, Opcode};
 

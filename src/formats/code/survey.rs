@@ -1,13 +1,38 @@
 //! What a report takes from a kernel's instructions and from those of the functions that it calls.
 
+use std::cell::RefCell;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Registers, Walker};
 use crate::ir::Outline;
 use crate::model::{Mix, Shape};
+use crate::target::isa::Dialect;
 
-/// Finds the loops and the mix. That is an analysis, so the caller brings it.
-pub type Measure = fn(&Outline) -> Shape;
+/// How kernels are surveyed, and what came of those so far: a library has copies of many, and most are the same in its
+/// next version.
+pub struct Surveys {
+    /// Finds the loops and the mix. That is an analysis, so the caller brings it.
+    measure: Measure,
+    known: RefCell<FxHashMap<MachineCode, Survey>>,
+}
+
+type Measure = fn(&Outline) -> Shape;
+
+/// All that a survey rests on, unless the kernel makes calls.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct MachineCode {
+    pub fingerprint: u64,
+    pub bytes: usize,
+    pub dialect: Dialect,
+    pub has_scratch_buffer: bool,
+}
+
+impl Surveys {
+    pub fn new(measure: Measure) -> Self {
+        Self { measure, known: RefCell::default() }
+    }
+}
 
 #[derive(Clone, Debug, Default)]
 pub struct Survey {
@@ -27,16 +52,34 @@ struct Callee {
 }
 
 /// Surveys the kernels of one code object or one file of assembly.
-pub struct Surveyor {
-    measure: Measure,
+pub struct Surveyor<'a> {
+    surveys: &'a Surveys,
     walker: Walker,
     /// By section and address. None for one that could not be followed.
     callees: FxHashMap<(usize, u32), Option<Callee>>,
 }
 
-impl Surveyor {
-    pub fn new(measure: Measure) -> Self {
-        Self { measure, walker: Walker::default(), callees: FxHashMap::default() }
+impl<'a> Surveyor<'a> {
+    pub fn new(surveys: &'a Surveys) -> Self {
+        Self { surveys, walker: Walker::default(), callees: FxHashMap::default() }
+    }
+
+    /// As [`Self::kernel`], but code that was met before is not walked again.
+    pub fn machine_code(
+        &mut self,
+        code: MachineCode,
+        place: (usize, u32),
+        walk: impl FnMut(u32, &mut Walker) -> bool,
+    ) -> Survey {
+        if let Some(known) = self.surveys.known.borrow().get(&code) {
+            return known.clone();
+        }
+        let survey = self.kernel(place, code.has_scratch_buffer, walk);
+        let makes_no_call = survey.shape.as_ref().is_some_and(|it| it.mix.in_callees.is_none());
+        if survey.is_complete && makes_no_call {
+            self.surveys.known.borrow_mut().insert(code, survey.clone());
+        }
+        survey
     }
 
     /// `walk` takes the walker through the function at an address of `section`, and is false if there is none.
@@ -54,7 +97,7 @@ impl Surveyor {
         if own.undecoded > 0 {
             return Survey { undecoded: own.undecoded, ..Survey::default() };
         }
-        let (mut shape, mut registers) = ((self.measure)(&own.outline), own.registers);
+        let (mut shape, mut registers) = ((self.surveys.measure)(&own.outline), own.registers);
         let mut is_complete = own.callees.is_some() && !own.outline.has_unknown_jump;
         let (mut pending, mut seen, mut mix) =
             (own.callees.unwrap_or_default(), FxHashSet::default(), Mix::default());

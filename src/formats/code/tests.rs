@@ -1,3 +1,4 @@
+use std::cell::Cell;
 use std::fmt::Write;
 use std::io::Write as _;
 use std::process::{Command, Stdio};
@@ -6,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::decode::Decoder;
 use super::{Memo, Walker};
-use crate::formats::{BinaryFile, FileKind, Kernel, kind};
+use crate::formats::{BinaryFile, FileKind, Kernel, Surveys, kind};
 use crate::model::{FindingCode, Limits, Mix};
 use crate::target::isa::Dialect;
 
@@ -189,11 +190,15 @@ fn source(cpu: &str, code: &str, functions: &str) -> String {
 }
 
 fn read(bytes: &[u8]) -> Kernel {
+    read_beside(&Surveys::new(crate::analysis::shape), bytes)
+}
+
+fn read_beside(surveys: &Surveys, bytes: &[u8]) -> Kernel {
     let (file, limits) =
         (BinaryFile { bytes, kind: kind(bytes), fallback: None }, Limits::default());
     assert!(matches!(file.kind, FileKind::Assembly | FileKind::CodeObject));
     let target = file.targets(&limits).unwrap().remove(0);
-    file.read(&target, Some(crate::analysis::shape), &limits).unwrap().kernels.remove(0)
+    file.read(&target, Some(surveys), &limits).unwrap().kernels.remove(0)
 }
 
 /// From the assembly, which must agree with its code object.
@@ -289,6 +294,31 @@ fn a_call_is_followed_into_its_callee() {
     );
     assert!(kernel.findings[0].message.contains("uses 41 VGPRs"), "{:?}", kernel.findings);
     assert_eq!(read(source("gfx900", call, "").as_bytes()).shape.unwrap().mix.in_callees, None);
+}
+
+#[test]
+fn equal_code_is_surveyed_once_unless_what_is_around_it_counts() {
+    thread_local!(static MEASURED: Cell<u32> = const { Cell::new(0) });
+    let surveys = Surveys::new(|outline| {
+        MEASURED.set(MEASURED.get() + 1);
+        crate::analysis::shape(outline)
+    });
+    let load = "buffer_load_dword v0, off, s[0:3], 0\ns_endpgm";
+    let call = "s_call_b64 s[30:31], f\ns_endpgm";
+    let callee = |code| format!(".type f,@function\nf: {code}\ns_setpc_b64 s[30:31]\n.size f, .-f");
+    let no_buffer = |text: String| text.replace(".amdhsa_private_segment_fixed_size 16", "");
+    for (cpu, text, is_new) in [
+        ("gfx900", source("gfx900", load, ""), true),
+        ("gfx900", source("gfx900", load, &callee("s_nop 0")), false),
+        ("gfx900", no_buffer(source("gfx900", load, "")), true),
+        ("gfx942", source("gfx942", load, ""), true),
+        ("gfx900", source("gfx900", call, &callee("s_nop 0")), true),
+        ("gfx900", source("gfx900", call, &callee("v_mov_b32 v40, 0")), true),
+    ] {
+        let Some(object) = assemble(cpu, &text) else { return };
+        assert_eq!(read_beside(&surveys, &object), read(&object), "{text}");
+        assert_eq!(MEASURED.take(), is_new.into(), "{text}");
+    }
 }
 
 #[test]

@@ -267,7 +267,7 @@ impl Encoded {
 }
 
 /// The encodings of some processors, in one wave size.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Dialect {
     row: usize,
     /// From gfx12 on, the row of gfx11's in the same wave size.

@@ -181,6 +181,16 @@ fn a_rows_sides_are_the_reports_whole_entries() {
     }
     let mut database = server.database().session();
     assert_eq!(database.count("page_texts where length(outline) < length(entries)"), 2);
+
+    // An early release stored a report in one piece, with no outline.
+    let report =
+        server.upload("before", "name=m&wait=90", example("before/histogram.mir")).expect(200);
+    let packed = hex::encode(zstd::encode_all(report.to_string().as_bytes(), 1).unwrap());
+    database.execute(&format!(
+        "update results set report = '\\x{packed}', outline = null where id = (select min(id) from results);
+         update result_pages set text_id = null where result_id = (select min(id) from results)"
+    ));
+    assert_eq!(&server.compare("base=before&head=after")["kernels"], rows);
 }
 
 #[test]

@@ -15,8 +15,6 @@ mod tests;
 use std::borrow::Cow;
 use std::ops::Range;
 
-use memchr::memmem;
-
 use crate::ir::{Block, Function, IrModule};
 use crate::model::text::line_ends;
 use crate::model::{Error, ErrorKind, Limits, Result};
@@ -257,11 +255,7 @@ fn document_ranges(source: &str, start: usize) -> Vec<Range<usize>> {
         matches!(bytes.get(at..at + 3), Some(b"---" | b"..."))
             && bytes.get(at + 3).is_none_or(u8::is_ascii_whitespace)
     };
-    let after_newlines = |text| memmem::find_iter(&bytes[start..], text).map(|at| start + at + 1);
-    let lines =
-        std::iter::once(start).chain(after_newlines("\n---")).chain(after_newlines("\n..."));
-    let mut markers = Vec::from_iter(lines.filter(is_marker));
-    markers.sort_unstable();
+    let markers = Vec::from_iter(unindented_lines(bytes, start).filter(is_marker));
     let starts = std::iter::once(start).chain(markers.iter().map(|at| at + 3));
     starts
         .zip(markers.iter().copied().chain([source.len()]))
