@@ -73,6 +73,12 @@ impl Graph {
         reached
     }
 
+    /// The graph of one of its commits alone.
+    pub fn up_to(&self, id: i64) -> Option<Self> {
+        let kept = self.contains(id).then(|| self.ancestors_of([id]))?;
+        Some(Self::new(self.nodes.iter().filter(|node| kept.contains(&node.id)).cloned().collect()))
+    }
+
     /// What descends from a commit, children first. With no commit, everything.
     pub fn descendants(&self, of: Option<i64>) -> Vec<&Node> {
         let order = self.children_first().0;

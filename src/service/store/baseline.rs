@@ -8,12 +8,14 @@ use crate::service::history::baseline::{self, Lineage, Placement, Search, Standi
 use crate::service::history::graph::Node;
 
 /// A commit's lineage on one branch.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Ancestry {
     pub lineage: Lineage,
     pub branch: String,
     /// To be said if the lineage has no whole build.
     pub why_none: String,
+    /// It is the same for either purpose.
+    pub serves_to_inherit: bool,
 }
 
 /// What the ancestors are wanted for.
@@ -33,8 +35,11 @@ impl Store {
     ) -> Result<Ancestry> {
         let into = if let Purpose::Comparing(into) = purpose { into } else { None };
         let (branch, merge_base) = self.branch_to_search(project, commit.id, into).await?;
-        let ancestors = self.ancestors(commit.id).await?;
         let graph = Graph::of_branch(&mut *self.pool.acquire().await?, project.id, &branch).await?;
+        let ancestors = match graph.up_to(commit.id) {
+            Some(ancestors) => ancestors,
+            None => self.ancestors(commit.id).await?,
+        };
         let mut line = graph.clone().into_line();
         let mut reached = graph.ancestors_of(line.iter().map(|node| node.id));
         let merge_base = merge_base.filter(|&base| ancestors.contains(base) && base != commit.id);
@@ -60,6 +65,7 @@ impl Store {
                 && *name != commit.name
                 && candidates.iter().all(|(node, _)| node.name != *name)
         });
+        let serves_to_inherit = into.is_none() && replaced.is_none();
         let (former, mut unposted) =
             (self.posted_ancestors(project, replaced.as_deref()).await?, None);
         match &former {
@@ -76,7 +82,7 @@ impl Store {
         self.visit(&mut search, &candidates, &branch).await?;
         let lineage = search.lineage;
         let why_none = baseline::why_none(&commit.name, &branch, &ancestors, &lineage);
-        Ok(Ancestry { lineage, branch, why_none })
+        Ok(Ancestry { lineage, branch, why_none, serves_to_inherit })
     }
 
     /// The branch that the commit is to be merged into if that has results, and otherwise the default branch. With it

@@ -148,11 +148,13 @@ impl Store {
         };
         let head = self.pin(project, head).await?;
         loop {
-            let (base, baseline) = match &base {
-                Some(base) => (self.draft(project, base).await?, None),
-                None => self.draft_baseline(project, &head, into).await?,
+            let ([base, head], baseline) = match &base {
+                Some(base) => {
+                    let base = self.draft(project, base, None).await?;
+                    ([base, self.draft(project, &head, None).await?], None)
+                }
+                None => self.draft_with_baseline(project, &head, into).await?,
             };
-            let head = self.draft(project, &head).await?;
 
             let slots = || base.slots.iter().chain(&head.slots);
             let revision = slots().filter_map(|slot| slot.revision).fold(REVISION, i32::max);
@@ -227,7 +229,12 @@ impl Store {
         Ok(commit.ok_or_else(|| reference.to_owned()))
     }
 
-    async fn draft(&self, project: Option<&Project>, commit: &Pinned) -> Result<Draft> {
+    async fn draft(
+        &self,
+        project: Option<&Project>,
+        commit: &Pinned,
+        ancestry: Option<&Ancestry>,
+    ) -> Result<Draft> {
         let (project, commit) = match (project, commit) {
             (Some(project), Ok(commit)) => (project, commit),
             (_, Ok(Commit { name, .. }) | Err(name)) => {
@@ -240,7 +247,7 @@ impl Store {
             return Ok(Draft::without_data(Some(&commit.name), SideState::NoData));
         }
         let commit = Commit { partial: summary.partial, ..commit.clone() };
-        let found = self.slots(project, &commit).await?;
+        let found = self.slots_along(project, &commit, ancestry).await?;
         // And again, as a run that began meanwhile may have replaced only some of them.
         let summary = match summary.status {
             CommitStatus::Uploading => summary,
@@ -263,22 +270,25 @@ impl Store {
         Ok(draft)
     }
 
-    async fn draft_baseline(
+    /// The baseline, and the head.
+    async fn draft_with_baseline(
         &self,
         project: Option<&Project>,
         head: &Pinned,
         into: Option<&str>,
-    ) -> Result<(Draft, Option<Baseline>)> {
+    ) -> Result<([Draft; 2], Option<Baseline>)> {
         let none = |why| Draft::without_data(None, SideState::NoBaseline(why));
-        let (Some(project), Ok(head)) = (project, head) else {
-            return Ok((none("the head is not a known commit".into()), None));
+        let (Some(project), Ok(commit)) = (project, head) else {
+            let head = self.draft(project, head, None).await?;
+            return Ok(([none("the head is not a known commit".into()), head], None));
         };
         loop {
-            let ancestry = self.ancestry(project, head, Purpose::Comparing(into)).await?;
+            let ancestry = self.ancestry(project, commit, Purpose::Comparing(into)).await?;
+            let head = self.draft(Some(project), head, Some(&ancestry)).await?;
             let lineage = &ancestry.lineage;
             let Some(commit) = lineage.baseline.clone() else {
                 let abandoned = ancestry.lineage.abandoned;
-                return Ok((Draft { abandoned, ..none(ancestry.why_none) }, None));
+                return Ok(([Draft { abandoned, ..none(ancestry.why_none) }, head], None));
             };
             let mut draft = Draft {
                 slots: self.slots_of(&lineage.sources).await?,
@@ -300,7 +310,7 @@ impl Store {
                 skipped_commits: lineage.skipped.clone(),
             };
             draft.rest_on(ancestry);
-            return Ok((draft, Some(baseline)));
+            return Ok(([draft, head], Some(baseline)));
         }
     }
 

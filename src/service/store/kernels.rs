@@ -67,21 +67,29 @@ impl Store {
 
         let results: Vec<i64> = slots.iter().map(|slot| slot.job).collect();
         let modules: Vec<String> = slots.iter().map(|slot| slot.name.clone()).collect();
-        // The nesting makes Postgres go page by page and stop at the limit, however large a module is.
+        // The recursion goes page by page and stops at the limit, however large a module is and whatever the plan.
         let found = sqlx::query!(
             r#"select place - 1 as "slot!", position as "position!"
              from unnest($1::bigint[], $2::text[]) with ordinality slot (id, module, place), lateral (
-                 select first + place_in_page as position
-                 from (select * from result_pages
-                       where result_id = slot.id and (place > 1 or first + functions > $3)
-                       order by first) page, lateral (
-                     select place_in_page from page_kernels
-                     where page_id = page.page_id and (place > 1 or first + place_in_page > $3)
-                       and ($4 or kind <> 'function') and ($5::text is null or $5 in (name, display_name))
-                       and ($6::text is null or
-                            strpos(lower(concat_ws(E'\n', module, name, display_name)), lower($6)) > 0)
-                     offset 0) kernel
-                 order by first, place_in_page limit $7) found
+                 with recursive walk (first, positions, found) as (
+                     select -1, '{}'::integer[], 0
+                     union all
+                     select page.first, page.positions, found + cardinality(page.positions)
+                     from walk, lateral (
+                         select p.first, array(
+                             select p.first + place_in_page from page_kernels
+                             where page_id = p.page_id and (place > 1 or p.first + place_in_page > $3)
+                               and ($4 or kind <> 'function') and ($5::text is null or $5 in (name, display_name))
+                               and ($6::text is null or
+                                    strpos(lower(concat_ws(E'\n', module, name, display_name)), lower($6)) > 0)
+                             order by place_in_page limit $7) as positions
+                         from (select * from result_pages r
+                               where result_id = slot.id and r.first > walk.first
+                                 and (place > 1 or r.first + functions > $3)
+                               order by r.first limit 1) p
+                         offset 0) page
+                     where found < $7)
+                 select unnest(positions) as position from walk) kernels
              order by place, position limit $7"#,
             &results,
             &modules,

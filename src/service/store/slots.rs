@@ -45,9 +45,20 @@ pub struct Slots {
 
 impl Store {
     pub async fn slots(&self, project: &Project, commit: &Commit) -> Result<Slots> {
-        let ancestry = match commit.partial {
-            true => Some(self.ancestry(project, commit, Purpose::Inheriting).await?),
-            false => None,
+        self.slots_along(project, commit, None).await
+    }
+
+    /// `known` is an ancestry of the commit that was just found. It may spare a second walk of a long chain.
+    pub(super) async fn slots_along(
+        &self,
+        project: &Project,
+        commit: &Commit,
+        known: Option<&Ancestry>,
+    ) -> Result<Slots> {
+        let ancestry = match known.filter(|known| known.serves_to_inherit) {
+            _ if !commit.partial => None,
+            Some(known) => Some(known.clone()),
+            None => Some(self.ancestry(project, commit, Purpose::Inheriting).await?),
         };
         let mut sources = vec![Source { commit: commit.id, is_passed_over: false }];
         sources.extend(ancestry.iter().flat_map(|ancestry| &ancestry.lineage.sources));
