@@ -72,7 +72,11 @@ impl ResourceUse {
                     has_vregs = true;
                 } else if let Some((phys, reg)) = operand.physical_reg() {
                     // A spill pseudo names the stack pointer after its slot, but a kernel's real access will not.
-                    if !(is_frame_base || phys == PhysReg::EXEC || phys == PhysReg::MODE) {
+                    if is_frame_base || phys == PhysReg::EXEC || phys == PhysReg::MODE {
+                        continue;
+                    } else if let Some((Bank::Vgpr, first)) = phys.numbered() {
+                        used.vgprs = used.vgprs.max(first + phys.dwords());
+                    } else {
                         named.insert(phys);
                         // Flat instructions read it implicitly whether or not there is a stack.
                         used.uses_flat_scratch |= phys.overlaps(PhysReg::FLAT_SCR)

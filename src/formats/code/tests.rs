@@ -317,7 +317,7 @@ fn equal_code_is_surveyed_once_unless_what_is_around_it_counts() {
     ] {
         let Some(object) = assemble(cpu, &text) else { return };
         assert_eq!(read_beside(&surveys, &object), read(&object), "{text}");
-        assert_eq!(MEASURED.take(), is_new.into(), "{text}");
+        assert_eq!(MEASURED.take(), u32::from(is_new), "{text}");
     }
 }
 
