@@ -26,19 +26,24 @@ class Cost:
     peak_bytes: int
 
 
-def measure(command: list[str], runs: int) -> Cost | None:
+def cpu_seconds(command: list[str], runs: int) -> float | None:
     """None if the command fails."""
-    costs = []
+    times = []
     for _ in range(runs):
-        # A child of this script would inherit its peak memory, so GNU time reports that.
-        with tempfile.NamedTemporaryFile("r") as peak:
-            timed = ["time", "--format=%M", f"--output={peak.name}", *command]
-            child = subprocess.Popen(timed, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-            _, status, usage = os.wait4(child.pid, 0)
-            if status != 0:
-                return None
-            costs.append(Cost(usage.ru_utime + usage.ru_stime, 1024 * int(peak.read())))
-    return min(costs, key=lambda cost: cost.seconds)
+        child = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        _, status, usage = os.wait4(child.pid, 0)
+        if status != 0:
+            return None
+        times.append(usage.ru_utime + usage.ru_stime)
+    return min(times)
+
+
+def measure(command: list[str], runs: int) -> Cost | None:
+    """The time includes the start of GNU time itself, which only a run of milliseconds would notice."""
+    # A child of this script would inherit its peak memory, so GNU time reports that.
+    with tempfile.NamedTemporaryFile("r") as peak:
+        seconds = cpu_seconds(["time", "--format=%M", f"--output={peak.name}", *command], runs)
+        return None if seconds is None else Cost(seconds, 1024 * int(peak.read()))
 
 
 def main() -> None:
@@ -58,29 +63,21 @@ def main() -> None:
             with tempfile.NamedTemporaryFile("w", suffix=".mir") as file:
                 file.write(text)
                 file.flush()
-                own = measure([args.wavegauge, "analyze", file.name, "--format", "json", *flags], args.runs)
-                other = measure([args.llc, *cpu, llc_flag, "-filetype=null", file.name], args.runs)
-            if own is None:
+                command = [args.wavegauge, "analyze", file.name, "--format", "json", *flags]
+                own, cost = cpu_seconds(command, args.runs), measure(command, 1)
+                other = cpu_seconds([args.llc, *cpu, llc_flag, "-filetype=null", file.name], args.runs)
+            if own is None or cost is None:
                 raise SystemExit(f"wavegauge cannot analyse {path}")
-            share = own.peak_bytes / (10 * len(text) + 32 * MIB)
-            worst = max(worst, (share, f"{own.peak_bytes / MIB:.0f} MiB for {len(text) / MIB:.1f} MiB, {path}"))
+            share = cost.peak_bytes / (10 * len(text) + 32 * MIB)
+            worst = max(worst, (share, f"{cost.peak_bytes / MIB:.0f} MiB for {len(text) / MIB:.1f} MiB, {path}"))
             if other:
-                ours, theirs, compared, size = (
-                    ours + own.seconds,
-                    theirs + other.seconds,
-                    compared + 1,
-                    size + len(text),
-                )
+                ours, theirs, compared, size = ours + own, theirs + other, compared + 1, size + len(text)
         print(f"{job}: {compared} files, {size / MIB:.0f} MiB")
         if compared:
             print(f"  wavegauge {ours:.2f} s, llc {llc_flag} {theirs:.2f} s: {theirs / ours:.1f} times as fast")
         print(f"  peak memory: at most {worst[0]:.0%} of 10 times the input plus 32 MiB ({worst[1]})")
     totals = [
-        sum(
-            cost.seconds
-            for path in args.folder.rglob(args.glob)
-            if (cost := measure([args.wavegauge, job, str(path)], args.runs))
-        )
+        sum(cpu_seconds([args.wavegauge, job, str(path)], args.runs) or 0 for path in args.folder.rglob(args.glob))
         for job in ["advise", "analyze"]
     ]
     print(f"advise: {totals[0]:.2f} s, {totals[0] / totals[1]:.1f} times analyze")

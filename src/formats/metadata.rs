@@ -203,6 +203,7 @@ pub fn vgpr_block(target: Option<Target>, wave_size: u32) -> u32 {
 #[derive(Clone, Default)]
 pub struct Code {
     pub instructions: Option<u32>,
+    /// It only counts, and is only sure, for a kernel with no static LDS.
     pub accesses_lds: bool,
     pub fingerprint: Option<u64>,
     pub survey: Survey,

@@ -59,7 +59,7 @@ pub enum Effect {
 
 pub struct Unit<'f> {
     pub inst: Inst,
-    /// These three save a look at the instruction.
+    /// These four save a look at the instruction.
     pub op: Op,
     pub may_trap: bool,
     pub may_load: bool,

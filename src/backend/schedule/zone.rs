@@ -143,7 +143,7 @@ pub struct SchedBoundary {
     held_back: BinaryHeap<u64>,
     /// How many of `available` need a blocking resource.
     blocking: usize,
-    /// How many of them have a bias or are in a cluster.
+    /// How many of `available` have a bias or are in a cluster.
     pub attached: usize,
     pub cycle: u32,
     expected_latency: u32,
@@ -173,7 +173,8 @@ impl SchedBoundary {
     }
 
     fn first_free_cycle(&self, node: &Node) -> u32 {
-        let Some((resource, cycles)) = node.can_block.then(|| node.timing.blocks).flatten() else {
+        let Some((resource, cycles)) = (if node.can_block { node.timing.blocks } else { None })
+        else {
             return 0;
         };
         self.busy_until[resource]

@@ -6,6 +6,7 @@ use super::flow::Walk;
 use super::{Statement, Walker};
 use crate::ir::{Edge, Function, Operand, Property};
 use crate::model::SourceLine;
+use crate::model::text::line_ends;
 use crate::target::isa::{Access, Argument, Bank, Op, PhysReg};
 
 pub struct CodeLine {
@@ -91,7 +92,8 @@ impl CodeListing {
 
     /// Its instructions are in the order of the lines.
     pub fn function(&self) -> Function<'_> {
-        let (mut func, outline) = (Function::in_source(&self.text, 0, 0), &self.walk.outline);
+        let mut func = Function::in_source(&self.text, self.text.len(), line_ends(&self.text));
+        let outline = &self.walk.outline;
         func.name = self.name.as_str().into();
         func.info.scratch_descriptor = self.walk.scratch_descriptor;
         let mut operands = Vec::new();

@@ -9,8 +9,7 @@ use crate::ir::Outline;
 use crate::model::{Mix, Shape};
 use crate::target::isa::Dialect;
 
-/// How kernels are surveyed, and what came of those so far: a library has copies of many, and most are the same in its
-/// next version.
+/// The kernels surveyed so far. A library has copies of many, and most are the same in its next version.
 pub struct Surveys {
     /// Finds the loops and the mix. That is an analysis, so the caller brings it.
     measure: Measure,
