@@ -327,6 +327,11 @@ enum Value<'s> {
 impl<'s> Value<'s> {
     /// Drops the type and attributes before a pointer operand.
     fn of(operand: &'s str) -> Self {
+        if let Some(name) = last_word(operand).strip_prefix('%')
+            && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'.')
+        {
+            return Self::Named(name);
+        }
         // A constant expression ends in a bracket, and the search for one is slow.
         let expression = ["getelementptr ", "addrspacecast "]
             .iter()

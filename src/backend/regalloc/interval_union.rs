@@ -31,10 +31,13 @@ impl LiveIntervalUnion {
     }
 
     /// The chunk and the index in it of the first segment that ends after `point`.
-    #[inline]
+    #[inline(always)]
     fn seek(&self, point: SlotIndex) -> Option<(usize, usize)> {
         // Local ranges come in layout order, so many points are past everything.
-        self.ends.last().filter(|&&end| point < end)?;
+        self.ends.last().filter(|&&end| point < end).map(|_| self.find(point))
+    }
+
+    fn find(&self, point: SlotIndex) -> (usize, usize) {
         let (chunk, at) = self.last_found.get();
         if let Some([first, second, third]) =
             self.chunks.get(chunk).and_then(|all| all.get(at.wrapping_sub(1)..)?.first_chunk())
@@ -42,12 +45,18 @@ impl LiveIntervalUnion {
         {
             let found = (chunk, at + usize::from(second.end <= point));
             self.last_found.set(found);
-            return Some(found);
+            return found;
         }
         let chunk = self.ends.partition_point(|&end| end <= point);
         let found = (chunk, self.chunks[chunk].position_after(point));
         self.last_found.set(found);
-        Some(found)
+        found
+    }
+
+    /// The first segment that ends after `point`.
+    #[inline]
+    pub fn first_after(&self, point: SlotIndex) -> Option<&UnionSegment> {
+        self.seek(point).map(|(chunk, at)| &self.chunks[chunk][at])
     }
 
     /// The segments that end after `point`.
@@ -113,7 +122,19 @@ impl LiveIntervalUnion {
         }
     }
 
+    #[inline]
     fn insert(&mut self, segment: UnionSegment) {
+        if let Some((chunk, end)) = self.chunks.last_mut().zip(self.ends.last_mut())
+            && *end <= segment.start
+            && chunk.len() + 1 < Self::CHUNK
+        {
+            *end = segment.end;
+            return chunk.push(segment);
+        }
+        self.insert_anywhere(segment);
+    }
+
+    fn insert_anywhere(&mut self, segment: UnionSegment) {
         let at_end = || Some((self.chunks.len().checked_sub(1)?, self.chunks.last()?.len()));
         let Some((chunk, at)) = self.seek(segment.start).or_else(at_end) else {
             (self.chunks, self.ends) =

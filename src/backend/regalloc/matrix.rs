@@ -88,6 +88,7 @@ impl LiveRegMatrix {
         reg.dword_units().filter_map(|dword| Some((dword, self.fixed[dword].as_deref()?)))
     }
 
+    #[inline]
     pub fn assign(&mut self, vreg: VReg, interval: &LiveInterval, reg: PhysReg) {
         for (cell, lanes) in self.cells_of(reg) {
             self.union_mut(cell).occupy(interval, lanes, vreg);
@@ -128,7 +129,24 @@ impl LiveRegMatrix {
         }
     }
 
+    #[inline]
     fn search(&mut self, interval: &LiveInterval, reg: PhysReg) -> bool {
+        // Most ranges are one stretch of one cell.
+        if let [only] = interval.segments[..]
+            && usize::from(reg.count) <= self.cell_width(reg)
+            && only.value.0 & 1 != 0
+        {
+            let cell = usize::from(reg.first);
+            let conflict =
+                self.union(cell).first_after(only.start).filter(|it| it.start < only.end);
+            let Some(blocker) = conflict.map(|it| (it.start, it.end)) else { return true };
+            self.blockers[cell] = blocker;
+            return false;
+        }
+        self.search_cells(interval, reg)
+    }
+
+    fn search_cells(&mut self, interval: &LiveInterval, reg: PhysReg) -> bool {
         let is_blocked = |(cell, lanes): (usize, LaneMask)| {
             let (start, end) = self.blockers[cell];
             match &interval.segments[..] {
@@ -203,7 +221,7 @@ impl LiveRegMatrix {
             found = Some(found.map_or((first, last), |(a, b)| (a.min(first), b.max(last))));
         };
         for (union, _) in self.unions(reg) {
-            if let Some(first) = union.after(start).next().filter(|first| first.start < end) {
+            if let Some(first) = union.first_after(start).filter(|first| first.start < end) {
                 let last = if first.end >= end { Some(first) } else { union.last_before(end) };
                 add(first.start, last.unwrap_or(first).end);
             }

@@ -95,17 +95,17 @@ impl<'a, 'f> Clusters<'a, 'f> {
         self.visited[from as usize] = self.search;
         self.stack.clear();
         self.stack.push(from);
+        let (rank, visited, search) = (&self.rank[..], &mut self.visited[..], self.search);
         while let Some(node) = self.stack.pop() {
-            for edge in self.graph.edges_out_of(node) {
-                if edge.to == to || self.steps_left == 0 {
+            for (next, _) in self.graph.neighbours(node, true) {
+                if next == to || self.steps_left == 0 {
                     return true;
                 }
                 self.steps_left -= 1;
-                if self.rank[edge.to as usize] < bound
-                    && std::mem::replace(&mut self.visited[edge.to as usize], self.search)
-                        != self.search
+                if rank[next as usize] < bound
+                    && std::mem::replace(&mut visited[next as usize], search) != search
                 {
-                    self.stack.push(edge.to);
+                    self.stack.push(next);
                 }
             }
         }

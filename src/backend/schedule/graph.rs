@@ -95,6 +95,18 @@ impl Graph {
         })
     }
 
+    /// Each edge out of a node, or into it, with the node at its far end.
+    #[inline(always)]
+    pub fn neighbours(&self, node: u32, below: bool) -> impl Iterator<Item = (u32, &Edge)> {
+        let (into, out_of) = self.heads[node as usize];
+        let mut next = if below { out_of } else { into };
+        std::iter::from_fn(move || {
+            let edge = self.edges.get(next as usize)?;
+            next = if below { edge.next_out } else { edge.next_in };
+            Some((if below { edge.to } else { edge.from }, edge))
+        })
+    }
+
     /// None if the graph would be too dense.
     pub fn new<'f>(
         func: &Function<'_>,

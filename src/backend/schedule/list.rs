@@ -169,7 +169,7 @@ impl<'a> ListScheduler<'a> {
                 deadline.check()?;
             }
             let (side, choice) = self.pick();
-            self.schedule(side, choice);
+            if side == TOP { self.schedule::<TOP>(choice) } else { self.schedule::<BOTTOM>(choice) }
         }
         let [top, bottom] = self.zones;
         Ok(Schedule {
@@ -236,6 +236,7 @@ impl<'a> ListScheduler<'a> {
         self.near_thresholds(side) != [false; 2]
     }
 
+    #[inline(always)]
     fn policy(&mut self, side: usize) -> CandPolicy {
         self.zones[side].policy(&self.nodes, &self.total, self.critical_path)
     }
@@ -328,7 +329,8 @@ impl<'a> ListScheduler<'a> {
         choice
     }
 
-    fn schedule(&mut self, side: usize, Candidate { node: id, is_pending }: Candidate) {
+    fn schedule<const SIDE: usize>(&mut self, Candidate { node: id, is_pending }: Candidate) {
+        let side = SIDE;
         if is_pending {
             self.zones[side].wait_for(id, &self.nodes);
         }
@@ -371,24 +373,21 @@ impl<'a> ListScheduler<'a> {
         }
     }
 
+    #[inline(always)]
     fn release_neighbours(&mut self, id: u32, side: usize) {
         let (graph, cycle) = (self.graph, self.nodes[id as usize].ready_cycle[side]);
-        let mut release = |next: u32, kind: DepKind, latency: u16| {
-            let node = &mut self.nodes[next as usize];
-            if kind == DepKind::Cluster {
+        let (nodes, released) = (&mut self.nodes[..], &mut self.released);
+        for (next, edge) in graph.neighbours(id, side == TOP) {
+            let node = &mut nodes[next as usize];
+            if edge.kind == DepKind::Cluster {
                 node.weak_waiting[side] -= 1;
-                return;
+                continue;
             }
-            node.ready_cycle[side] = node.ready_cycle[side].max(cycle + u32::from(latency));
+            node.ready_cycle[side] = node.ready_cycle[side].max(cycle + u32::from(edge.latency));
             node.waiting[side] -= 1;
             if node.waiting[side] == 0 && !node.is_scheduled {
-                self.released.push(next);
+                released.push(next);
             }
-        };
-        if side == TOP {
-            graph.edges_out_of(id).for_each(|edge| release(edge.to, edge.kind, edge.latency));
-        } else {
-            graph.edges_into(id).for_each(|edge| release(edge.from, edge.kind, edge.latency));
         }
         // In the order in which their edges were added, which decides ties between pending nodes.
         while let Some(next) = self.released.pop() {

@@ -122,8 +122,10 @@ impl Region<'_> {
             defs.iter().for_each(|def| step(def, |def, live| live | def.lanes, true));
             uses.iter().for_each(|each| step(each, |each, live| live | each.live, true));
             defs.iter().for_each(|def| step(def, |def, live| live & !def.lanes, false));
-            for each in uses.iter().filter(|each| defs.iter().any(|def| def.reg == each.reg)) {
-                step(each, |each, live| live | each.live, false);
+            for def in defs {
+                for each in uses.iter().filter(|each| each.reg == def.reg) {
+                    step(each, |each, live| live | each.live, false);
+                }
             }
         }
         peak

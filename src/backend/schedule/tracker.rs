@@ -95,6 +95,7 @@ impl<'a> PressureTracker<'a> {
         }
     }
 
+    #[inline]
     pub fn schedule(&mut self, unit: u32, at_top: bool) {
         let registers = &mut self.registers;
         let indices = registers.region.ref_indices(unit);
@@ -184,21 +185,21 @@ impl Registers<'_> {
         let (refs, mut counts, mut signature) = (self.region.refs(unit), [0; 2], 0);
         for each in refs.iter().filter(|each| !each.live.is_empty()) {
             signature |= bit(each.reg);
-            let (reads_left, live) =
-                (self.reads_left[each.reg as usize], self.live_below[each.reg as usize]);
+            let reads_left = || self.reads_left[each.reg as usize];
+            let live = || self.live_below[each.reg as usize];
             let sign = match (at_top, each.is_def) {
                 // LLVM looks at both against the state before, so a register that is read last and written again seems to die.
-                (true, true) => i32::from(reads_left == 0),
-                (true, false) => -i32::from(reads_left == each.live.count()),
+                (true, true) => i32::from(reads_left() == 0),
+                (true, false) => -i32::from(reads_left() == each.live.count()),
                 (false, true) => {
                     let is_read = || {
                         refs.iter().any(|other| {
                             other.reg == each.reg && !other.is_def && !other.live.is_empty()
                         })
                     };
-                    -i32::from(!live.is_empty() && each.lanes.covers(live) && !is_read())
+                    -i32::from(!live().is_empty() && each.lanes.covers(live()) && !is_read())
                 }
-                (false, false) => i32::from(live.is_empty()),
+                (false, false) => i32::from(live().is_empty()),
             };
             add(&mut counts, self.charges[each.reg as usize], sign);
         }

@@ -306,6 +306,7 @@ impl SchedBoundary {
     }
 
     /// Whether latency or a resource bounds what is left, and so what this zone should favour.
+    #[inline]
     pub fn policy(
         &mut self,
         nodes: &[Node],

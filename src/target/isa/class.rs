@@ -28,7 +28,11 @@ struct Runs(&'static str, OnceLock<Vec<u16>>);
 
 impl Runs {
     fn get(&self) -> &[u16] {
-        self.1.get_or_init(|| runs(self.0).map(|number| number as u16).collect())
+        self.1.get_or_init(|| {
+            let mut numbers = Vec::with_capacity(1024);
+            runs(self.0).for_each(|number| numbers.push(number as u16));
+            numbers
+        })
     }
 }
 

@@ -64,7 +64,7 @@ fn number<T: std::str::FromStr>(text: &str) -> T {
 fn runs(column: &'static str) -> impl Iterator<Item = usize> {
     list(column).flat_map(|run| {
         let [first, last, step] = columns(run, ':').map(number::<usize>);
-        (first..=last).step_by(step)
+        (0..(last - first) / step + 1).map(move |at| first + at * step)
     })
 }
 

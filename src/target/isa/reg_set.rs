@@ -34,7 +34,11 @@ impl RegSet {
     /// The word of a register's first unit, its bits in that word, and for the few that straddle two, in the next.
     #[inline]
     pub fn bits(reg: PhysReg) -> (usize, u64, Option<u64>) {
-        let (bits, shift) = (LaneMask::first(reg.count.into()).0, reg.first % 64);
+        let shift = reg.first % 64;
+        if reg.count == 2 && shift < 63 {
+            return (usize::from(reg.first / 64), 3 << shift, None);
+        }
+        let bits = LaneMask::first(reg.count.into()).0;
         let rest = (shift + u16::from(reg.count) > 64).then(|| bits >> (64 - shift));
         (usize::from(reg.first / 64), bits << shift, rest)
     }
