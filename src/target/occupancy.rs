@@ -184,7 +184,8 @@ impl Dispatch {
 
     fn headroom(&self, waves: u32) -> Levels {
         let target = self.target;
-        let groups = target.workgroups_with_lds(self.lds_bytes).min(target.wave_slots_per_cu());
+        // LDS for more workgroups than a CU can take anyway changes nothing.
+        let groups = target.workgroups_per_cu(self.lds_bytes, self.sizes.min);
         let most_lds = (1..=groups)
             .rev()
             .map(|groups| target.lds_that_fits(groups))

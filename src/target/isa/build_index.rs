@@ -34,6 +34,8 @@ pub fn write(isa: &Path, out: &Path) -> io::Result<()> {
         let ends = table.match_indices('\n').map(|(newline, _)| newline as u32 + 1);
         write(name, &Vec::from_iter(std::iter::once(0).chain(ends)))?;
     }
+    let syntax = read("encodings/syntax.txt")?;
+    write("syntax_marks", &Vec::from_iter(syntax.lines().map(|row| u32::from(has_marks(row)))))?;
     let classes = read("tables/classes.txt")?;
     let names = Vec::from_iter(classes.lines().map(first_column));
     write("class_slots", &hash_table(names.iter().copied().zip(0..).collect()))?;
@@ -47,6 +49,11 @@ pub fn write(isa: &Path, out: &Path) -> io::Result<()> {
 
 fn first_column(row: &str) -> &str {
     row.split(' ').next().unwrap_or(row)
+}
+
+fn has_marks(table: &str) -> bool {
+    let runs = table.split('\t').filter_map(|run| run.split_once(':'));
+    runs.map(|(_, text)| text).any(|text| text.starts_with(['!', '@']))
 }
 
 fn hash_table(entries: Vec<(&str, u32)>) -> Vec<u32> {

@@ -34,6 +34,8 @@ pub static LAYOUTS: Rows =
     Rows { text: include_str!("encodings/layouts.txt"), starts: words!("layouts") };
 pub static SYNTAX: Rows =
     Rows { text: include_str!("encodings/syntax.txt"), starts: words!("syntax") };
+/// For each table of syntax, 1 if it has a run that is no instruction or that takes a literal.
+pub static SYNTAX_MARKS: Words = words!("syntax_marks");
 
 /// Each dialect's decision tree, with the roots first. A node is `place << 11 | shift << 4 | width`: a field of the
 /// instruction picks one of the nodes at `place`. With no width, a count and that many rows of forms are there.

@@ -12,10 +12,11 @@
 
 use std::fmt::Write;
 use std::ops::Range;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use super::decoded::{Decoded, chunks};
-use super::index::SYNTAX;
+use super::index::{SYNTAX, SYNTAX_MARKS};
 use super::{Bank, PhysReg, number};
 use crate::model::text::split_at_byte;
 
@@ -70,7 +71,9 @@ impl Meanings {
 }
 
 pub struct Table {
-    runs: Vec<(u64, &'static str)>,
+    row: &'static str,
+    /// Listed when first wanted. The largest tables, of over 100,000 runs, are only for printing.
+    runs: OnceLock<Vec<(u64, &'static str)>>,
     has_registers: bool,
     /// Decoding has to look at it, as well as printing.
     pub has_meaning: bool,
@@ -81,42 +84,28 @@ pub struct Table {
 impl Table {
     pub fn at(row: usize) -> &'static Self {
         static TABLES: Decoded<Table, { chunks(SYNTAX.count()) }> = Decoded::new();
-        TABLES.get(row, || Self::parse(SYNTAX.at(row)))
+        TABLES.get(row, || Self::new(SYNTAX.at(row), SYNTAX_MARKS[row] != [0; 4]))
     }
 
-    fn parse(row: &'static str) -> Self {
-        let ends = memchr::memchr_iter(b'\t', row.as_bytes());
-        let mut runs = Vec::with_capacity(ends.clone().count() + 1);
-        let cells = ends
-            .chain([row.len()])
-            .scan(0, |start, end| Some(&row[std::mem::replace(start, end + 1)..end]));
-        runs.extend(
-            cells
-                .filter_map(|run| split_at_byte(run, b':'))
-                .map(|(start, text)| (number(start), text)),
-        );
-        let mut table =
-            Self { runs, has_registers: false, has_meaning: false, meanings: Box::default() };
+    fn new(row: &'static str, has_marks: bool) -> Self {
         let mut text = String::new();
-        let has_registers =
-            table.runs.iter().filter(|run| !run.1.starts_with('@')).take(KEPT).any(|run| {
-                may_name_a_register(run.1) && {
-                    text.clear();
-                    table.write(run.0, 0, &mut text);
-                    find_register(&text).is_some()
-                }
-            });
-        table.has_registers = has_registers;
-        table.has_meaning =
-            has_registers || table.runs.iter().any(|(_, text)| text.starts_with(['!', '@']));
-        if table.has_meaning {
-            table.meanings = (0..KEPT).map(|_| AtomicU32::new(0)).collect();
-        }
-        table
+        let templates = runs(row).filter(|(_, template)| !template.starts_with('@'));
+        let has_registers = templates.take(KEPT).any(|(start, template)| {
+            may_name_a_register(template) && {
+                text.clear();
+                fill_in(template, number(start), number(start), &mut text);
+                find_register(&text).is_some()
+            }
+        });
+        let has_meaning = has_registers || has_marks;
+        let meanings = (0..if has_meaning { KEPT } else { 0 }).map(|_| AtomicU32::new(0)).collect();
+        Self { row, runs: OnceLock::new(), has_registers, has_meaning, meanings }
     }
 
     fn run(&self, index: u64) -> (u64, &'static str) {
-        self.runs[self.runs.partition_point(|&(start, _)| start <= index) - 1]
+        let list = || runs(self.row).map(|(start, template)| (number(start), template)).collect();
+        let runs = self.runs.get_or_init(list);
+        runs[runs.partition_point(|&(start, _)| start <= index) - 1]
     }
 
     pub fn meanings(&'static self) -> Meanings {
@@ -155,6 +144,13 @@ impl Table {
             None => fill_in(template, start, index, out),
         }
     }
+}
+
+/// Each one's start and text.
+fn runs(row: &'static str) -> impl Iterator<Item = (&'static str, &'static str)> {
+    let ends = memchr::memchr_iter(b'\t', row.as_bytes()).chain([row.len()]);
+    let cells = ends.scan(0, |start, end| Some(&row[std::mem::replace(start, end + 1)..end]));
+    cells.filter_map(|run| split_at_byte(run, b':'))
 }
 
 /// Writes the text of a run that begins at `start`.
