@@ -80,9 +80,7 @@ pub fn run(arguments: Arguments) -> Outcome {
 
     let service = Service::new(arguments.service)?;
     let commit = Commit::detect(arguments.commit)?;
-    if !arguments.allow_empty
-        && !modules.iter().any(|module| may_have_kernels(module, &arguments.llc))
-    {
+    if !arguments.allow_empty && !any_may_have_kernels(&modules, &arguments.llc) {
         return Err(modules[0].fault(
             "neither this nor any other module has a kernel or a shader; \
              pass --allow-empty to post device functions alone",
@@ -134,6 +132,13 @@ pub fn run(arguments: Arguments) -> Outcome {
     };
     let _ = writeln!(std::io::stdout(), "Submitted {modules} ({sent}) for {}{branch}.", commit.id);
     Ok(Status::Success)
+}
+
+/// The smallest are tried first, as one is enough.
+fn any_may_have_kernels(modules: &[Module], llc: &Llc) -> bool {
+    let mut modules = Vec::from_iter(modules);
+    modules.sort_by_cached_key(|module| module.size());
+    modules.into_iter().any(|module| may_have_kernels(module, llc))
 }
 
 /// A module that cannot be read may have some. Its upload or its job will say what is wrong with it.

@@ -1,6 +1,7 @@
 //! The service's routes, as a client calls them. Each call can be repeated safely, so each is retried.
 
 use std::error::Error;
+use std::io;
 use std::time::{Duration, Instant};
 
 use backon::{BackoffBuilder, ExponentialBuilder};
@@ -19,6 +20,7 @@ use crate::model::Profile;
 const LONGEST_WAIT: u64 = 300;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+const ZSTD_LEVEL: i32 = 1;
 
 #[derive(clap::Args)]
 pub struct ServiceFlags {
@@ -78,6 +80,18 @@ pub(super) fn client(url: &Url, timeout: Duration) -> reqwest::Result<Client> {
         .timeout(timeout);
     // Plain http needs no certificates, and a slim image has none.
     if url.scheme() == "http" { builder.tls_certs_only([]) } else { builder }.build()
+}
+
+/// A module's files as a compressed body, and its content type.
+fn pack(files: Vec<Vec<u8>>) -> io::Result<(String, Vec<u8>)> {
+    // The service stores this form without compressing the file again.
+    if let [file] = &files[..] {
+        return Ok(("application/octet-stream".into(), zstd::bulk::compress(file, ZSTD_LEVEL)?));
+    }
+    let part = |file: Vec<u8>| multipart::Part::bytes(file).file_name("file");
+    let form = files.into_iter().fold(multipart::Form::new(), |form, f| form.part("file", part(f)));
+    let content_type = format!("multipart/form-data; boundary={}", form.boundary());
+    Ok((content_type, zstd::encode_all(form.into_reader(), ZSTD_LEVEL)?))
 }
 
 impl Service {
@@ -171,11 +185,7 @@ impl Service {
         files: Vec<Vec<u8>>,
         compiler: Option<&str>,
     ) -> Result<usize> {
-        let part = |file: Vec<u8>| multipart::Part::bytes(file).file_name("file");
-        let form =
-            files.into_iter().fold(multipart::Form::new(), |form, f| form.part("file", part(f)));
-        let content_type = format!("multipart/form-data; boundary={}", form.boundary());
-        let body = zstd::encode_all(form.into_reader(), 1).map_err(|error| module.fault(error))?;
+        let (content_type, body) = pack(files).map_err(|error| module.fault(error))?;
         let slot = [
             ("name", Some(&*module.name)),
             ("variant", module.variant.as_deref()),

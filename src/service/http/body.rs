@@ -10,6 +10,7 @@ use axum::http::{HeaderMap, HeaderName, StatusCode};
 use futures_util::StreamExt;
 use serde::de::DeserializeOwned;
 use utoipa::ToSchema;
+use zstd::zstd_safe;
 
 use super::limits::Ticket;
 use super::{App, Problem, Result};
@@ -22,6 +23,8 @@ const ZSTD_WINDOW_LOG: u32 = 23;
 /// The files of one module: the body itself, or its `file` parts.
 pub struct Files {
     pub files: Vec<Vec<u8>>,
+    /// A lone file as it came, if that was as one zstd frame that states its size.
+    pub frame: Option<Vec<u8>>,
     /// Keep it for as long as the files.
     pub ticket: Ticket,
 }
@@ -44,14 +47,15 @@ impl FromRequest<App> for Files {
     async fn from_request(request: Request, app: &App) -> Result<Self> {
         let limits = &app.admission.limits;
         let (parts, body) = request.into_parts();
-        let (bytes, mut ticket) = read(app, &parts.headers, body, limits.max_body_bytes).await?;
+        let Received { bytes, frame, mut ticket } =
+            read(app, &parts.headers, body, limits.max_body_bytes).await?;
         if !header(&parts.headers, CONTENT_TYPE).starts_with("multipart/form-data") {
-            return Ok(Self { files: vec![bytes], ticket });
+            return Ok(Self { files: vec![bytes], frame, ticket });
         }
         ticket.charge(bytes.len())?;
         let mut request = Request::from_parts(parts, Body::from(bytes));
         DefaultBodyLimit::disable().apply(&mut request);
-        Ok(Self { files: split(request, limits.max_parts).await?, ticket })
+        Ok(Self { files: split(request, limits.max_parts).await?, frame: None, ticket })
     }
 }
 
@@ -63,8 +67,8 @@ impl<T: DeserializeOwned> FromRequest<App> for JsonBody<T> {
 
     async fn from_request(request: Request, app: &App) -> Result<Self> {
         let (parts, body) = request.into_parts();
-        let (bytes, _ticket) = read(app, &parts.headers, body, MAX_SETTINGS_BYTES).await?;
-        let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+        let body = read(app, &parts.headers, body, MAX_SETTINGS_BYTES).await?;
+        let (text, ..) = encoding_rs::UTF_8.decode(&body.bytes);
         // serde would take a list for the fields in their order.
         if !text.trim_start().starts_with('{') {
             return Err(Problem::bad_request("the body must be a JSON object"));
@@ -74,13 +78,16 @@ impl<T: DeserializeOwned> FromRequest<App> for JsonBody<T> {
     }
 }
 
-/// A whole body, decompressed. Memory is charged as it is used, so a false length gains nothing.
-pub async fn read(
-    app: &App,
-    headers: &HeaderMap,
-    body: Body,
-    limit: u32,
-) -> Result<(Vec<u8>, Ticket)> {
+/// A whole body.
+pub struct Received {
+    /// Decompressed.
+    pub bytes: Vec<u8>,
+    frame: Option<Vec<u8>>,
+    ticket: Ticket,
+}
+
+/// Memory is charged as it is used, so a false length gains nothing.
+pub async fn read(app: &App, headers: &HeaderMap, body: Body, limit: u32) -> Result<Received> {
     let limit = limit as usize;
     let encoding = header(headers, CONTENT_ENCODING);
     if !["", "identity", "gzip", "x-gzip", "zstd"].contains(&encoding.as_str()) {
@@ -106,26 +113,42 @@ pub async fn read(
         bytes.extend_from_slice(&chunk);
     }
     if ["", "identity"].contains(&encoding.as_str()) {
-        return Ok((bytes, ticket));
+        return Ok(Received { bytes, frame: None, ticket });
     }
-    let work = move || Ok((decompress(&encoding, &bytes, limit, &mut ticket)?, ticket));
-    app.admission.unpack(work).await
+    app.admission.unpack(move || decompress(&encoding, bytes, limit, ticket)).await
 }
 
-/// Measures the body first, keeping nothing, so that one past the limit takes no memory at all.
-fn decompress(encoding: &str, packed: &[u8], limit: usize, ticket: &mut Ticket) -> Result<Vec<u8>> {
+/// Learns the body's size first, keeping nothing, so that one past the limit takes no memory at all.
+fn decompress(
+    encoding: &str,
+    packed: Vec<u8>,
+    limit: usize,
+    mut ticket: Ticket,
+) -> Result<Received> {
     let damaged =
         |error| Problem::bad_request(format!("the body is not valid {encoding}: {error}"));
-    let open = || decoder(encoding, packed).map_err(damaged);
-    let size = io::copy(&mut open()?.take(limit as u64 + 1), &mut io::sink());
-    let size = size.map_err(damaged)? as usize;
-    if size > limit {
-        return Err(too_large("decompressed, the body", limit));
+    let mut admit = |size: u64| match size > limit as u64 {
+        true => Err(too_large("decompressed, the body", limit)),
+        false => ticket.charge(size as usize).map(|()| size as usize),
+    };
+    if encoding == "zstd"
+        && let Some(size) = stated_size(&packed)
+    {
+        // zstd refuses a frame that is not of that size.
+        let bytes = zstd::bulk::decompress(&packed, admit(size)?).map_err(damaged)?;
+        return Ok(Received { bytes, frame: Some(packed), ticket });
     }
-    ticket.charge(size)?;
-    let mut plain = vec![0; size];
-    open()?.read_exact(&mut plain).map_err(damaged)?;
-    Ok(plain)
+    let open = || decoder(encoding, &packed).map_err(damaged);
+    let size = io::copy(&mut open()?.take(limit as u64 + 1), &mut io::sink());
+    let mut bytes = vec![0; admit(size.map_err(damaged)?)?];
+    open()?.read_exact(&mut bytes).map_err(damaged)?;
+    Ok(Received { bytes, frame: None, ticket })
+}
+
+/// None unless the body is one frame, whose header gives it.
+fn stated_size(packed: &[u8]) -> Option<u64> {
+    let is_one_frame = zstd_safe::find_frame_compressed_size(packed) == Ok(packed.len());
+    zstd_safe::get_frame_content_size(packed).ok()?.filter(|_| is_one_frame)
 }
 
 fn decoder<'a>(encoding: &str, packed: &'a [u8]) -> io::Result<Box<dyn Read + 'a>> {

@@ -1,17 +1,20 @@
 //! A report's figures as rows of `page_kernels`, which the view `kernels` gives by result.
 
 use std::borrow::Cow;
+use std::io;
 
 use serde::{Serialize, Serializer};
 use sqlx::postgres::PgRow;
+use sqlx::types::Json;
 use sqlx::{FromRow, PgConnection, Row as _};
 use utoipa::openapi::schema::SchemaType;
 use utoipa::openapi::{KnownFormat, ObjectBuilder, RefOr, Schema, SchemaFormat, Type};
 use utoipa::{PartialSchema, ToSchema};
 
+use super::copy::{self, Rows};
 use super::{Result, names};
+use crate::model::FunctionReport;
 use crate::model::figures::{DYNAMIC_LDS, Figure, LDS, STATIC_LDS, STORED};
-use crate::model::{FunctionReport, Range};
 
 /// A function's value for each of [`STORED`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -71,65 +74,53 @@ impl ToSchema for Figures {
     }
 }
 
-#[derive(Serialize)]
-struct Row<'a> {
-    place_in_page: usize,
-    name: String,
-    display_name: String,
-    name_hash: i64,
-    display_hash: i64,
-    kind: &'static str,
-    basis: &'static str,
-    lower_bound: bool,
-    #[serde(flatten)]
-    figures: Figures,
-    limited_by: &'a [String],
-    vgpr_headroom: Option<u32>,
-    lds_headroom: Option<u32>,
-    forecast: Option<Range>,
-}
+/// The page's id, then what [`rows`] gives before the figures.
+const COLUMNS: [&str; 13] = [
+    "page_id",
+    "place_in_page",
+    "name",
+    "display_name",
+    "name_hash",
+    "display_hash",
+    "kind",
+    "basis",
+    "lower_bound",
+    "limited_by",
+    "vgpr_headroom",
+    "lds_headroom",
+    "forecast",
+];
 
 /// Stored, so it can never change.
 pub(super) fn name_hash(name: &str) -> i64 {
     xxhash_rust::xxh3::xxh3_64(name.as_bytes()).cast_signed()
 }
 
-/// The rows as the JSON that [`insert`] takes.
-pub(super) fn rows(functions: &[FunctionReport]) -> serde_json::Result<String> {
-    let rows = functions.iter().enumerate().map(|(place_in_page, function)| {
+pub(super) fn rows(functions: &[FunctionReport]) -> io::Result<Rows> {
+    let mut rows = Rows::default();
+    for (place_in_page, function) in (0i32..).zip(functions) {
         let occupancy = function.occupancy.as_ref();
         let headroom = occupancy.and_then(|occupancy| occupancy.headroom).unwrap_or_default();
-        Row {
-            place_in_page,
-            name: names::storable(&function.name),
-            display_name: names::storable(&function.display_name),
-            name_hash: name_hash(&function.name),
-            display_hash: name_hash(&function.display_name),
-            kind: function.kind.name(),
-            basis: function.basis.name(),
-            lower_bound: function.lower_bound,
-            figures: Figures::of(function),
-            limited_by: occupancy.map_or(&[], |occupancy| &occupancy.limited_by),
-            vgpr_headroom: headroom.total_vgprs,
-            lds_headroom: headroom.lds_bytes,
-            forecast: function.range,
-        }
-    });
-    serde_json::to_string(&rows.collect::<Vec<_>>())
+        rows.field(place_in_page)?;
+        rows.field(names::storable(&function.name))?;
+        rows.field(names::storable(&function.display_name))?;
+        rows.field(name_hash(&function.name))?;
+        rows.field(name_hash(&function.display_name))?;
+        rows.field(function.kind.name())?;
+        rows.field(function.basis.name())?;
+        rows.field(function.lower_bound)?;
+        rows.field(occupancy.map_or(&[][..], |occupancy| &occupancy.limited_by))?;
+        rows.field(headroom.total_vgprs.map(i64::from))?;
+        rows.field(headroom.lds_bytes.map(i64::from))?;
+        rows.field(function.range.map(Json))?;
+        Figures::of(function).0.into_iter().try_for_each(|value| rows.field(value))?;
+        rows.end_row();
+    }
+    Ok(rows)
 }
 
-pub(super) async fn insert(
-    connection: &mut PgConnection,
-    pages: &[i64],
-    rows: &[&str],
-) -> Result<()> {
-    let insert = sqlx::query!(
-        "insert into page_kernels
-         select k.* from unnest($1::bigint[], $2::text[]) page (id, rows), json_populate_recordset(
-             json_populate_record(null::page_kernels, json_build_object('page_id', id)), rows::json) k",
-        pages,
-        rows as _
-    );
-    insert.execute(connection).await?;
-    Ok(())
+/// `pages` is their ids and their rows.
+pub(super) async fn insert(connection: &mut PgConnection, pages: &[(i64, &Rows)]) -> Result<()> {
+    let columns = Vec::from_iter(COLUMNS.into_iter().chain(STORED.iter().map(|it| it.name)));
+    copy::insert(connection, "page_kernels", &columns, pages).await
 }

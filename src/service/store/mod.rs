@@ -6,6 +6,7 @@ mod changes;
 mod cleanup;
 mod commits;
 mod comparison;
+mod copy;
 mod dashboard;
 mod error;
 mod figures;

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use sqlx::PgConnection;
 
+use super::copy::Rows;
 use super::{Result, figures, reports};
 use crate::analyzer::REVISION;
 use crate::compare::reduce_to_outline;
@@ -33,7 +34,7 @@ pub(super) struct Page {
     text_hash: Vec<u8>,
     entries: Vec<u8>,
     outline: Vec<u8>,
-    rows: String,
+    rows: Rows,
 }
 
 impl Page {
@@ -45,7 +46,7 @@ impl Page {
         let text_hash = Sha256::new().chain_update(REVISION.to_le_bytes()).chain_update(&entries);
         Ok(Self {
             functions: functions.len() as i32,
-            rows_hash: Sha256::digest(&rows).to_vec(),
+            rows_hash: Sha256::digest(rows.as_bytes()).to_vec(),
             text_hash: text_hash.finalize().to_vec(),
             entries,
             outline: reports::pack(&Functions { functions: &*functions })?,
@@ -98,10 +99,9 @@ pub(super) async fn replace(
         &rows_hashes as _,
     );
     let new = insert.fetch_all(&mut *connection).await?;
-    let rows = FxHashMap::from_iter(pages.iter().map(|page| (&page.rows_hash, page.rows.as_str())));
-    let (ids, rows): (Vec<i64>, Vec<&str>) =
-        new.iter().map(|page| (page.id, rows[&page.sha256])).unzip();
-    figures::insert(connection, &ids, &rows).await?;
+    let rows = FxHashMap::from_iter(pages.iter().map(|page| (&page.rows_hash, &page.rows)));
+    let new = Vec::from_iter(new.iter().map(|page| (page.id, rows[&page.sha256])));
+    figures::insert(connection, &new).await?;
 
     let link = sqlx::query!(
         "insert into result_pages

@@ -36,15 +36,14 @@ pub struct Job {
 #[derive(Debug)]
 pub struct Input {
     pub options: Options,
-    packed: Vec<Vec<u8>>,
-    sizes: Vec<i64>,
+    /// Compressed, each with its size once unpacked.
+    files: Vec<(Vec<u8>, usize)>,
 }
 
 impl Input {
     /// The module's files. Call it off the async threads.
     pub fn unpack(&self) -> io::Result<Vec<Vec<u8>>> {
-        let files = self.packed.iter().zip(&self.sizes);
-        files.map(|(packed, &size)| zstd::bulk::decompress(packed, size as usize)).collect()
+        self.files.iter().map(|(packed, size)| zstd::bulk::decompress(packed, *size)).collect()
     }
 }
 
@@ -138,17 +137,16 @@ impl Store {
 
     pub async fn input(&self, id: i64) -> Result<Option<Input>> {
         let query = sqlx::query!(
-            r#"select options as "options: Json<Options>", packed as "packed!", sizes as "sizes!"
-               from results,
-               lateral (select array_agg(zstd order by place) as packed,
-                               array_agg(size order by place) as sizes
-                        from unnest(results.files) with ordinality file (sha256, place)
-                        join blobs using (sha256)) files
-               where id = $1 and has_files"#,
+            r#"select options as "options: Json<Options>", zstd, size
+               from results, unnest(results.files) with ordinality file (sha256, place)
+               join blobs using (sha256)
+               where id = $1 and has_files order by place"#,
             id,
         );
-        let row = query.fetch_optional(&self.pool).await?;
-        Ok(row.map(|row| Input { options: row.options.0, packed: row.packed, sizes: row.sizes }))
+        let rows = query.fetch_all(&self.pool).await?;
+        let options = rows.first().map(|row| row.options.0.clone());
+        let files = Vec::from_iter(rows.into_iter().map(|row| (row.zstd, row.size as usize)));
+        Ok(options.map(|options| Input { options, files }))
     }
 
     /// Stores an outcome. A job may run twice, and then the second outcome is dropped.

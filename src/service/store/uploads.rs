@@ -1,5 +1,6 @@
 //! Storing a module and queueing it, in one transaction.
 
+use std::borrow::Cow;
 use std::panic::catch_unwind;
 use std::sync::Arc;
 
@@ -29,6 +30,7 @@ pub struct Upload {
 /// A module's files and options, hashed.
 pub struct Contents {
     files: Vec<Vec<u8>>,
+    frame: Option<Vec<u8>>,
     hashes: Vec<Vec<u8>>,
     options: Options,
     key: Vec<u8>,
@@ -71,7 +73,12 @@ impl Contents {
         // Whatever keeps us from a target that can be stored, the job will meet it too, and report it.
         let target = catch_unwind(|| analyzer::module_target(&slices, &options)).ok().flatten();
         let target = target.filter(|name| names::label("target", name).is_ok()).unwrap_or_default();
-        Self { files, hashes, options, key, target }
+        Self { files, frame: None, hashes, options, key, target }
+    }
+
+    /// `frame` is what the lone file was decompressed from, which is then stored as it is.
+    pub fn packed_as(self, frame: Option<Vec<u8>>) -> Self {
+        Self { frame, ..self }
     }
 }
 
@@ -263,12 +270,16 @@ async fn store_blobs(connection: &mut PgConnection, contents: &Arc<Contents>) ->
     .await?;
     for index in missing.into_iter().map(|index| index as usize) {
         let shared = Arc::clone(contents);
-        let packed = blocking(move || zstd::bulk::compress(&shared.files[index], ZSTD_LEVEL));
+        let pack = move || zstd::bulk::compress(&shared.files[index], ZSTD_LEVEL);
+        let packed = match &contents.frame {
+            Some(frame) => Cow::from(frame),
+            None => Cow::from(blocking(pack).await?),
+        };
         sqlx::query!(
             "insert into blobs values ($1, $2, $3) on conflict do nothing",
             &contents.hashes[index],
             contents.files[index].len() as i64,
-            packed.await?
+            &*packed
         )
         .execute(&mut *connection)
         .await?;

@@ -38,6 +38,30 @@ fn body_size_before_and_after_decompression() {
 }
 
 #[test]
+fn a_zstd_frame_is_held_to_the_size_that_it_states() {
+    let size = good().len();
+    let server = Server::with(&["--max-body-bytes", &size.to_string()]);
+    let send = |body: Vec<u8>| {
+        server.request("POST", "/v1/analyze").header("content-encoding", "zstd").body(body).ask()
+    };
+    let frame = |file: &[u8]| zstd::bulk::compress(file, 1).unwrap();
+    let report = send(frame(&good())).expect(200);
+    send(frame(&distinct(0))).expect_problem(413, "decompressed");
+
+    let halves = [frame(&good()[..size / 2]), frame(&good()[size / 2..])].concat();
+    assert_eq!(send(halves).expect(200), report);
+    send(frame(&good()).repeat(2)).expect_problem(413, "decompressed");
+
+    // A frame of 256 to 65,791 bytes has its size, less 256, in the two after the magic and the flags.
+    for stated in [999u16, 1001] {
+        let mut false_frame = frame(&good()[..1000]);
+        assert_eq!(false_frame[5..7], 744u16.to_le_bytes());
+        false_frame[5..7].copy_from_slice(&(stated - 256).to_le_bytes());
+        send(false_frame).expect_problem(400, "not valid zstd");
+    }
+}
+
+#[test]
 #[cfg(target_os = "linux")]
 fn small_bodies_that_unpack_to_gigabytes_are_refused_and_take_no_memory() {
     let server = Server::start();

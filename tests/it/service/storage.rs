@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::{distinct, good, spilling};
-use crate::support::{Ask, PROJECT, Server, column};
+use crate::support::{Ask, PROJECT, Server, column, example};
 
 /// Kernels `k0`, `k1` and so on, each with one VGPR, but `hungry` with 200.
 fn library(kernels: impl Iterator<Item = usize> + Clone, hungry: usize) -> String {
@@ -150,5 +150,73 @@ fn lines_that_move_store_no_figures_again() {
     assert_eq!(
         ["page_texts", "page_kernels", "kernels"].map(|table| database.count(table)),
         [2, 1, 2]
+    );
+}
+
+#[test]
+fn a_lone_file_is_kept_in_the_frame_that_it_came_in() {
+    let server = Server::start();
+    let frame = zstd::bulk::compress(&good(), 19).unwrap();
+    let request = server.request("POST", &format!("{PROJECT}/commits/a/modules?name=fir&wait=90"));
+    let report = request.header("content-encoding", "zstd").body(frame.clone()).ask().expect(200);
+    assert_eq!(report, server.post("/v1/analyze", good()).expect(200));
+
+    let (frame, hash) = (hex::encode(frame), hex::encode(Sha256::digest(good())));
+    let kept = format!("blobs where zstd = '\\x{frame}' and sha256 = '\\x{hash}'");
+    assert_eq!(server.database().session().count(&kept), 1);
+}
+
+#[test]
+fn each_column_holds_its_field_of_the_report() {
+    let server = Server::start();
+    let forecast = String::from_utf8(example("before/fir.mir")).unwrap();
+    let files = [forecast.replace("fir", "_Z3firPf").into_bytes(), spilling()];
+    let mut database = server.database().session();
+    for (result, file) in (1..).zip(files) {
+        let report = server.upload("a", &format!("name=m{result}&wait=90"), file).expect(200);
+        let function = &report["functions"][0];
+        assert_eq!(function["range"].is_null(), result == 2);
+        let fields = [
+            ("name", "/name"),
+            ("display_name", "/display_name"),
+            ("kind", "/kind"),
+            ("basis", "/basis"),
+            ("limited_by", "/occupancy/limited_by"),
+            ("vgpr_headroom", "/occupancy/headroom/total_vgprs"),
+            ("lds_headroom", "/occupancy/headroom/lds_bytes"),
+            ("forecast", "/range"),
+            ("waves", "/occupancy/waves"),
+            ("vgprs", "/resources/vgprs"),
+            ("vgpr_spills", "/resources/vgpr_spills"),
+        ];
+        for (column, field) in fields {
+            let test = match function.pointer(field).filter(|value| !value.is_null()) {
+                Some(value) => format!("to_jsonb({column}) = $${value}$$"),
+                None => format!("{column} is null"),
+            };
+            let rows = format!("kernels where result_id = {result} and position = 0 and {test}");
+            assert_eq!(database.count(&rows), 1, "{test}");
+        }
+    }
+}
+
+#[test]
+fn a_refusal_amid_the_rows_is_sat_out_and_leaves_none_twice() {
+    let server = Server::start();
+    let mut database = server.database().session();
+    database.execute(
+        "create sequence rows_tried;
+         create function refuse_one() returns trigger language plpgsql as $$ begin
+             if nextval('rows_tried') = 100 then raise disk_full; end if;
+             return new;
+         end $$;
+         create trigger refuse_one before insert on page_kernels
+             for each row execute function refuse_one()",
+    );
+    server.upload("a", "name=lib&wait=90", library(0..1500, 7)).expect(200);
+    assert_eq!(database.number("select last_value from rows_tried"), 1600);
+    assert_eq!(
+        [database.count("page_kernels"), database.number("select attempts::bigint from results")],
+        [1500, 1]
     );
 }

@@ -42,7 +42,7 @@ async fn analyze(
 ) -> Result<Response> {
     caller.require_token()?;
     let as_table = prefers(request.headers(), TEXT_PLAIN);
-    let Files { files, ticket } = Files::from_request(request, &app).await?;
+    let Files { files, ticket, .. } = Files::from_request(request, &app).await?;
     let work = app.pool.run(move |limits| {
         let (_ticket, files) = (ticket, files.iter().map(Vec::as_slice).collect::<Vec<_>>());
         Ok(report_response(&analyzer::analyze(&files, &options, limits)?, as_table))
@@ -67,7 +67,7 @@ async fn optimize(
     request: Request,
 ) -> Result<String> {
     caller.require_token()?;
-    let Files { files, ticket } = Files::from_request(request, &app).await?;
+    let Files { files, ticket, .. } = Files::from_request(request, &app).await?;
     let [file]: [Vec<u8>; 1] =
         files.try_into().map_err(|_| Problem::invalid("opt takes one file, which is MIR"))?;
     let work = app.pool.run(move |limits| {

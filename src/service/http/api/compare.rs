@@ -90,7 +90,7 @@ async fn compare_under_policy(
         (files.next().unwrap_or_default(), files.next())
     } else {
         let (parts, body) = request.into_parts();
-        (body::read(&app, &parts.headers, body, MAX_SETTINGS_BYTES).await?.0, None)
+        (body::read(&app, &parts.headers, body, MAX_SETTINGS_BYTES).await?.bytes, None)
     };
     let rules = blocking(move || {
         let policy = (!policy.is_empty()).then(|| Policy::parse(&policy)).transpose()?;

@@ -56,7 +56,7 @@ async fn explain_file(
 ) -> Result<Response> {
     caller.require_token()?;
     let answer = answer_for(&request, |explanation| explain::text(explanation, false));
-    let Files { files, ticket } = Files::from_request(request, &app).await?;
+    let Files { files, ticket, .. } = Files::from_request(request, &app).await?;
     let work = app.pool.run(move |limits| {
         let (_ticket, slices) = (ticket, files.iter().map(Vec::as_slice).collect::<Vec<_>>());
         let report = analyzer::analyze(&slices, &options, limits)?;
@@ -157,7 +157,7 @@ async fn advise_file(
 ) -> Result<Response> {
     caller.require_token()?;
     let answer = answer_for(&request, advise::text);
-    let Files { files, ticket } = Files::from_request(request, &app).await?;
+    let Files { files, ticket, .. } = Files::from_request(request, &app).await?;
     let work = app.pool.run(move |limits| {
         let (_ticket, slices) = (ticket, files.iter().map(Vec::as_slice).collect::<Vec<_>>());
         let report = analyzer::analyze(&slices, &options, limits)?;

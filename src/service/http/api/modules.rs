@@ -128,9 +128,11 @@ async fn upload_module(
     upload.check()?;
     let as_table = prefers(request.headers(), TEXT_PLAIN);
     let order = app.store.upload_order().await?;
-    let Files { files, ticket } = Files::from_request(request, &app).await?;
-    let (contents, ticket) =
-        app.admission.unpack(move || (Contents::new(files, options), ticket)).await;
+    let Files { files, frame, ticket } = Files::from_request(request, &app).await?;
+    let (contents, ticket) = app
+        .admission
+        .unpack(move || (Contents::new(files, options).packed_as(frame), ticket))
+        .await;
     let id = app.store.upload(&upload, order, contents, app.admission.limits.max_queue).await?;
     drop(ticket);
 

@@ -116,9 +116,8 @@ async fn put_profile(
     request: Request,
 ) -> Result<StatusCode> {
     let (parts, body) = request.into_parts();
-    let (file, _ticket) =
-        body::read(&app, &parts.headers, body, app.admission.limits.max_body_bytes).await?;
-    let profile = app.admission.unpack(move || parse_profile(&file)).await?;
+    let file = body::read(&app, &parts.headers, body, app.admission.limits.max_body_bytes).await?;
+    let profile = app.admission.unpack(move || parse_profile(&file.bytes)).await?;
     app.store.put_profile(&project, &profile).await?;
     Ok(StatusCode::NO_CONTENT)
 }
