@@ -346,7 +346,7 @@ impl<'a> Listing<'a> {
                         bodies
                             .get(&number)
                             .map(|lines| {
-                                lines.iter().for_each(|&line| _ = walker.step(parser.parse(line)))
+                                lines.iter().for_each(|&line| walker.step(parser.parse(line)))
                             })
                             .is_some()
                     },

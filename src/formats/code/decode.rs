@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use super::Statement;
-use crate::target::isa::{Action, Argument, Dialect, Encoded, VgprBanks};
+use crate::target::isa::{Action, Argument, Dialect, Encoded, MAX_BYTES, VgprBanks};
 
 /// Where llvm-objdump starts its comments, after a tab.
 const TEXT_WIDTH: usize = 59;
@@ -44,11 +44,11 @@ impl<'a> Decoder<'a> {
         Self { reads_true16: false, ..self }
     }
 
-    /// The next instruction's address and first 8 bytes, where those alone say what it is.
+    /// The next instruction's address and bytes, where those alone say what it is. None near the end too.
     #[inline]
-    pub fn peek(&self) -> Option<(u32, u64)> {
+    pub fn peek(&self) -> Option<(u32, &'a [u8; MAX_BYTES])> {
         let bytes = self.rest.first_chunk().filter(|_| self.next_banks.0 == 0)?;
-        Some((self.next_address as u32, u64::from_le_bytes(*bytes)))
+        Some((self.next_address as u32, bytes))
     }
 
     #[inline]

@@ -7,7 +7,7 @@ use cranelift_entity::EntityRef;
 
 use super::Statement;
 use crate::ir::{Block, FATAL_TRAP, Outline, OutlineBlock};
-use crate::target::isa::{Access, Action, Argument, Bank, Opcode, PhysReg, Tally, Work};
+use crate::target::isa::{Access, Action, Argument, Bank, Footprint, Opcode, PhysReg, Tally, Work};
 
 /// One more than the highest register of each file.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -62,6 +62,26 @@ bitflags::bitflags! {
     }
 }
 
+impl Effect {
+    /// Whether an effect is all that the opcode's instructions have, and follows from their footprints alone.
+    #[inline]
+    pub fn suffices_for(opcode: Opcode) -> bool {
+        use Action::{Absolute, Add, Move, Or, Subtract};
+        matches!(opcode.work().action, Action::None | Move | Add | Subtract | Absolute | Or)
+            && !opcode.is_buffer()
+            && !opcode.is_image()
+    }
+
+    #[inline(always)]
+    pub fn new(opcode: Opcode, operands: Footprint) -> Self {
+        let (work, mut writes) = (opcode.work(), Writes::empty());
+        writes.set(Writes::SCALAR, operands.writes_scalar() | (work.action != Action::None));
+        let sets_exec = opcode.implicit_defs().contains(&PhysReg::EXEC);
+        writes.set(Writes::EXEC, operands.writes_exec() | sets_exec);
+        Self { work, vgprs: operands.vgprs(), agprs: operands.agprs(), writes }
+    }
+}
+
 /// What a walk found.
 pub struct Walk {
     pub outline: Outline,
@@ -103,13 +123,10 @@ impl Walker {
         *self = Self { steps, is_kernel, scratch_descriptor, ..Self::default() };
     }
 
-    /// Returns the statement's effect, if that is all that it does and would be the same anywhere.
-    #[inline(always)]
-    pub fn step(&mut self, statement: &Statement) -> Option<Effect> {
+    pub fn step(&mut self, statement: &Statement) {
         let Some(opcode) = statement.opcode else {
             self.undecoded += 1;
-            self.steps.push((statement.address, Work::default()));
-            return None;
+            return self.steps.push((statement.address, Work::default()));
         };
         self.hides_registers |= statement.hides_registers;
         let effect = self.effect(statement, opcode);
@@ -119,16 +136,12 @@ impl Walker {
             self.follow(statement, opcode);
         }
         self.steps.push((statement.address, effect.work));
-        use Action::{Absolute, Add, Move, Or, Subtract};
-        let is_plain =
-            matches!(effect.work.action, Action::None | Move | Add | Subtract | Absolute | Or);
-        (is_plain && !opcode.is_buffer()).then_some(effect)
     }
 
-    /// Takes an effect that [`Self::step`] returned in place of its statement. False if the statement is needed, as
-    /// it may take part in moving the scratch descriptor or in working out an address.
+    /// Takes an effect that suffices in place of its statement. False if the statement is needed all the same, as it
+    /// may take part in moving the scratch descriptor or in working out an address.
     #[inline]
-    pub fn repeat(&mut self, address: u32, effect: Effect) -> bool {
+    pub fn skip(&mut self, address: u32, effect: Effect) -> bool {
         let is_enough = self.steps.len() >= PROLOGUE_STEPS
             && (self.values.is_empty() || !effect.writes.contains(Writes::SCALAR));
         if is_enough {
@@ -149,37 +162,23 @@ impl Walker {
 
     #[inline(always)]
     fn effect(&self, statement: &Statement, opcode: Opcode) -> Effect {
-        let (mut work, mut registers, mut writes_exec) =
-            (opcode.work(), Registers::default(), false);
-        let mut writes_scalar = work.action != Action::None;
+        let (mut operands, mut is_private) = (Footprint::default(), false);
         for argument in &statement.arguments {
-            let &Argument::Reg(reg, access) = argument else { continue };
-            match reg.numbered() {
-                Some((Bank::Vgpr, first)) => {
-                    registers.vgprs = registers.vgprs.max(first + reg.dwords())
-                }
-                Some((Bank::Agpr, first)) => {
-                    registers.agprs = registers.agprs.max(first + reg.dwords())
-                }
-                scalar => {
-                    writes_scalar |= access != Access::Read;
-                    writes_exec |= access != Access::Read && scalar.is_none();
-                    if opcode.is_buffer() && Some(reg) == self.scratch_descriptor {
-                        work = work.in_private_segment();
-                    }
-                }
+            if let &Argument::Reg(reg, access) = argument {
+                operands.add_register(reg, access);
+                is_private |= opcode.is_buffer() && Some(reg) == self.scratch_descriptor;
             }
+        }
+        let mut effect = Effect::new(opcode, operands);
+        if is_private {
+            effect.work = effect.work.in_private_segment();
         }
         if opcode.is_image()
             && let Some(Argument::Reg(data, _)) = statement.arguments.first()
         {
-            work.bytes = 4 * data.dwords() as u8;
+            effect.work.bytes = 4 * data.dwords() as u8;
         }
-        writes_exec |= opcode.implicit_defs().contains(&PhysReg::EXEC);
-        let mut writes = Writes::empty();
-        writes.set(Writes::SCALAR, writes_scalar);
-        writes.set(Writes::EXEC, writes_exec);
-        Effect { work, vgprs: registers.vgprs as u16, agprs: registers.agprs as u16, writes }
+        effect
     }
 
     fn value(&self, argument: Option<&Argument>) -> Option<Value> {

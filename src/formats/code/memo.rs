@@ -3,7 +3,7 @@
 use super::Walker;
 use super::decode::Decoder;
 use super::flow::Effect;
-use crate::target::isa::Dialect;
+use crate::target::isa::{Dialect, MAX_BYTES};
 
 /// More would not stay in the processor's cache.
 const MOST_SLOTS: usize = 1 << 14;
@@ -30,33 +30,39 @@ impl Memo {
         }
         let mut decoder = Decoder::new(dialect, code, address);
         loop {
-            let key = decoder.peek().map(|(address, bits)| {
-                // Without a literal or the like, the two top bits of the first word tell one word from two.
-                let (bits, bytes) = std::hint::select_unpredictable(
-                    bits >> 30 & 3 == 3,
-                    (bits, 8),
-                    (bits & 0xffff_ffff, 4),
-                );
-                let hash = (bits.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 50) as usize;
-                (address, bits, bytes, hash & (self.slots.len() - 1))
-            });
-            if let Some((address, bits, bytes, slot)) = key
-                && let Some((known, effect)) = self.slots[slot]
-                && known == bits
-                && walker.repeat(address, effect)
+            while let Some((address, bytes)) = decoder.peek()
+                && let Some((effect, length)) = self.effect(dialect, bytes)
+                && walker.skip(address, effect)
             {
-                decoder.skip(bytes);
-                continue;
+                decoder.skip(length);
             }
             if !decoder.advance() {
                 return;
             }
-            let statement = &decoder.statement;
-            if let (Some(effect), Some((_, bits, bytes, slot))) = (walker.step(statement), key)
-                && statement.next.wrapping_sub(statement.address) as usize == bytes
-            {
-                self.slots[slot] = Some((bits, effect));
-            }
+            walker.step(&decoder.statement);
         }
+    }
+
+    /// With the instruction's length. None if its effect does not suffice.
+    #[inline(always)]
+    fn effect(&mut self, dialect: Dialect, bytes: &[u8; MAX_BYTES]) -> Option<(Effect, usize)> {
+        let bits = u64::from_le_bytes(*bytes.first_chunk()?);
+        // Without a literal or the like, the two top bits of the first word tell one word from two.
+        let (bits, usual_length) = std::hint::select_unpredictable(
+            bits >> 30 & 3 == 3,
+            (bits, 8),
+            (bits & 0xffff_ffff, 4),
+        );
+        let hash = (bits.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 50) as usize;
+        let slot = &mut self.slots[hash & (self.size - 1)];
+        if let Some((_, effect)) = slot.filter(|&(known, _)| known == bits) {
+            return Some((effect, usual_length));
+        }
+        let (opcode, operands, length) = dialect.skim(bytes, Effect::suffices_for)?;
+        let effect = Effect::new(opcode, operands);
+        if length == usual_length {
+            *slot = Some((bits, effect));
+        }
+        Some((effect, length))
     }
 }

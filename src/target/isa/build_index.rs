@@ -35,7 +35,8 @@ pub fn write(isa: &Path, out: &Path) -> io::Result<()> {
         write(name, &Vec::from_iter(std::iter::once(0).chain(ends)))?;
     }
     let syntax = read("encodings/syntax.txt")?;
-    write("syntax_marks", &Vec::from_iter(syntax.lines().map(|row| u32::from(has_marks(row)))))?;
+    write("syntax_marks", &tables_with(&syntax, |text| text.starts_with(['!', '@'])))?;
+    write("syntax_registers", &tables_with(&syntax, may_name_a_register))?;
     let classes = read("tables/classes.txt")?;
     let names = Vec::from_iter(classes.lines().map(first_column));
     write("class_slots", &hash_table(names.iter().copied().zip(0..).collect()))?;
@@ -51,9 +52,17 @@ fn first_column(row: &str) -> &str {
     row.split(' ').next().unwrap_or(row)
 }
 
-fn has_marks(table: &str) -> bool {
-    let runs = table.split('\t').filter_map(|run| run.split_once(':'));
-    runs.map(|(_, text)| text).any(|text| text.starts_with(['!', '@']))
+/// For each table of syntax, 1 if the text of some run is such.
+fn tables_with(syntax: &str, is_such: fn(&str) -> bool) -> Vec<u32> {
+    let run_is_such = |run: &str| run.split_once(':').is_some_and(|(_, text)| is_such(text));
+    syntax.lines().map(|table| u32::from(table.split('\t').any(run_is_such))).collect()
+}
+
+/// False only if `find_register` finds none, whatever the numbers in it.
+fn may_name_a_register(text: &str) -> bool {
+    let is_numbered =
+        |pair: &[u8]| matches!(pair, [b'v' | b's' | b'a' | b'c', b'0'..=b'9' | b'[' | b'{']);
+    text.contains("exec") || text.as_bytes().windows(2).any(is_numbered)
 }
 
 fn hash_table(entries: Vec<(&str, u32)>) -> Vec<u32> {

@@ -18,7 +18,8 @@ use smallvec::SmallVec;
 
 use super::decoded::{Decoded, chunks};
 use super::index::{self, FORMS, LAYOUTS};
-use super::syntax::{Meaning, Meanings, Table, find_register, register_text};
+use super::meaning::{Footprint, Interest, Meaning, Packed};
+use super::syntax::{Meanings, Table, find_register, register_text};
 use super::{Bank, Opcode, PhysReg, columns, list, number, rows};
 use crate::target::Target;
 
@@ -84,6 +85,7 @@ impl Slot {
 struct Piece {
     slot: Slot,
     is_modifier: bool,
+    interest: Interest,
     table: &'static Table,
     meanings: Meanings,
     /// The first apart, as most pieces have no other.
@@ -126,10 +128,11 @@ impl Piece {
                 mask: (1 << width) - 1,
             })
         });
-        let table = Table::at(number(table));
+        let (table, is_modifier) = (Table::at(number(table)), kind.starts_with('m'));
         Self {
             slot: Slot { access, bank: number(&kind[1..]) },
-            is_modifier: kind.starts_with('m'),
+            is_modifier,
+            interest: if is_modifier { Interest::MODIFIER } else { Interest::of(access) },
             table,
             meanings: table.meanings(),
             field: fields.next().unwrap_or_default(),
@@ -145,7 +148,7 @@ impl Piece {
     }
 
     #[inline(always)]
-    fn meaning(&self, bytes: &[u8; MAX_BYTES]) -> Meaning {
+    fn meaning(&self, bytes: &[u8; MAX_BYTES]) -> Packed {
         let index = self.index(bytes);
         self.meanings.get(index).unwrap_or_else(|| self.table.work_out(index))
     }
@@ -389,6 +392,31 @@ impl Dialect {
         Some(Encoded { high_halves: set >> 7, ..low })
     }
 
+    /// A short cut past [`Self::decode`]: the opcode, the operands' sum and the length. None if it is not `is_wanted`.
+    #[inline(always)]
+    pub fn skim(
+        self,
+        bytes: &[u8; MAX_BYTES],
+        is_wanted: impl Fn(Opcode) -> bool,
+    ) -> Option<(Opcode, Footprint, usize)> {
+        let word = u128::from_le_bytes(*bytes.first_chunk()?);
+        for form in index::candidates(self.row, word).map(Form::at) {
+            if word & form.fixed != form.value {
+                continue;
+            }
+            let (opcode, words, layout) = form.details();
+            if !is_wanted(opcode) {
+                break;
+            }
+            let mut sum = Footprint::default();
+            layout.telling.iter().for_each(|piece| sum.add(piece.meaning(bytes), piece.interest));
+            if sum.is_valid() {
+                return Some((opcode, sum, 4 * (usize::from(words) + sum.literal_words())));
+            }
+        }
+        None
+    }
+
     /// The instruction at the start of `code`, with its operands in `arguments`. None if there is none, or it is cut short.
     #[inline(always)]
     pub fn decode(
@@ -412,13 +440,12 @@ impl Dialect {
             let (after, mut literal_words) = (u64::from_le_bytes(*bytes[size..].first_chunk()?), 0);
             arguments.clear();
             for piece in &layout.telling {
-                arguments.push(match piece.meaning(bytes) {
+                arguments.push(match piece.meaning(bytes).unpack() {
                     Meaning::Invalid => continue 'forms,
                     Meaning::Literal(words) => {
                         literal_words = literal_words.max(words);
                         Argument::Number(after as u32)
                     }
-                    // `a16` is a modifier's name too.
                     _ if piece.is_modifier => continue,
                     Meaning::Reg(reg) => {
                         Argument::Reg(piece.slot.extend(reg, banks), piece.slot.access)

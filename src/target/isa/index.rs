@@ -36,6 +36,8 @@ pub static SYNTAX: Rows =
     Rows { text: include_str!("encodings/syntax.txt"), starts: words!("syntax") };
 /// For each table of syntax, 1 if it has a run that is no instruction or that takes a literal.
 pub static SYNTAX_MARKS: Words = words!("syntax_marks");
+/// For each, 0 if none of its texts can name a register.
+pub static SYNTAX_REGISTERS: Words = words!("syntax_registers");
 
 /// Each dialect's decision tree, with the roots first. A node is `place << 11 | shift << 4 | width`: a field of the
 /// instruction picks one of the nodes at `place`. With no width, a count and that many rows of forms are there.

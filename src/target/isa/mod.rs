@@ -8,6 +8,7 @@ mod decoded;
 mod encoding;
 mod family;
 mod index;
+mod meaning;
 mod name_hash;
 mod op;
 mod opcode;
@@ -18,7 +19,8 @@ mod timing;
 mod work;
 
 pub use class::{PressureSet, RegClass};
-pub use encoding::{Access, Argument, Arguments, Dialect, Encoded, Slot, VgprBanks};
+pub use encoding::{Access, Argument, Arguments, Dialect, Encoded, MAX_BYTES, Slot, VgprBanks};
+pub use meaning::Footprint;
 pub use op::Op;
 pub use opcode::{Opcode, Role};
 pub use reg::{Bank, LaneMask, PhysReg, SubReg};

@@ -16,47 +16,13 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use super::decoded::{Decoded, chunks};
-use super::index::{SYNTAX, SYNTAX_MARKS};
+use super::index::{SYNTAX, SYNTAX_MARKS, SYNTAX_REGISTERS};
+use super::meaning::{Meaning, Packed};
 use super::{Bank, PhysReg, number};
 use crate::model::text::split_at_byte;
 
 /// Meanings are kept for the numbers below this, which covers the sources with their modifiers.
 const KEPT: usize = 1 << 11;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Meaning {
-    Invalid,
-    Reg(PhysReg),
-    Number(i16),
-    /// Of this many words.
-    Literal(u8),
-    Other,
-}
-
-impl Meaning {
-    /// Never 0.
-    fn pack(self) -> u32 {
-        match self {
-            Self::Reg(reg) => 1 | u32::from(reg.count) << 8 | u32::from(reg.first) << 16,
-            Self::Number(value) => 2 | u32::from(value.cast_unsigned()) << 16,
-            Self::Literal(words) => 3 | u32::from(words) << 8,
-            Self::Invalid => 4,
-            Self::Other => 5,
-        }
-    }
-
-    #[inline]
-    fn unpack(bits: u32) -> Self {
-        let (middle, high) = ((bits >> 8) as u8, (bits >> 16) as u16);
-        match bits as u8 {
-            1 => Self::Reg(PhysReg { first: high, count: middle }),
-            2 => Self::Number(high.cast_signed()),
-            3 => Self::Literal(middle),
-            4 => Self::Invalid,
-            _ => Self::Other,
-        }
-    }
-}
 
 /// Those of a table's meanings that are known.
 #[derive(Clone, Copy)]
@@ -64,9 +30,9 @@ pub struct Meanings(&'static [AtomicU32]);
 
 impl Meanings {
     #[inline(always)]
-    pub fn get(self, index: u32) -> Option<Meaning> {
+    pub fn get(self, index: u32) -> Option<Packed> {
         let bits = self.0.get(index as usize)?.load(Ordering::Relaxed);
-        (bits != 0).then(|| Meaning::unpack(bits))
+        (bits != 0).then_some(Packed(bits))
     }
 }
 
@@ -84,19 +50,20 @@ pub struct Table {
 impl Table {
     pub fn at(row: usize) -> &'static Self {
         static TABLES: Decoded<Table, { chunks(SYNTAX.count()) }> = Decoded::new();
-        TABLES.get(row, || Self::new(SYNTAX.at(row), SYNTAX_MARKS[row] != [0; 4]))
+        TABLES.get(row, || Self::new(row))
     }
 
-    fn new(row: &'static str, has_marks: bool) -> Self {
-        let mut text = String::new();
+    fn new(row: usize) -> Self {
+        let [has_marks, may_have_registers] =
+            [SYNTAX_MARKS, SYNTAX_REGISTERS].map(|flags| flags[row] != [0; 4]);
+        let (row, mut text) = (SYNTAX.at(row), String::new());
         let templates = runs(row).filter(|(_, template)| !template.starts_with('@'));
-        let has_registers = templates.take(KEPT).any(|(start, template)| {
-            may_name_a_register(template) && {
+        let has_registers = may_have_registers
+            && templates.take(KEPT).any(|(start, template)| {
                 text.clear();
                 fill_in(template, number(start), number(start), &mut text);
                 find_register(&text).is_some()
-            }
-        });
+            });
         let has_meaning = has_registers || has_marks;
         let meanings = (0..if has_meaning { KEPT } else { 0 }).map(|_| AtomicU32::new(0)).collect();
         Self { row, runs: OnceLock::new(), has_registers, has_meaning, meanings }
@@ -114,7 +81,7 @@ impl Table {
 
     /// What [`Meanings::get`] does not have yet.
     #[cold]
-    pub fn work_out(&self, index: u32) -> Meaning {
+    pub fn work_out(&self, index: u32) -> Packed {
         let (start, template) = self.run(index.into());
         let meaning = match template.as_bytes() {
             [b'!'] => Meaning::Invalid,
@@ -131,10 +98,11 @@ impl Table {
                     .unwrap_or(Meaning::Other)
             }
         };
+        let packed = Packed::from(meaning);
         if let Some(kept) = self.meanings.get(index as usize) {
-            kept.store(meaning.pack(), Ordering::Relaxed);
+            kept.store(packed.0, Ordering::Relaxed);
         }
-        meaning
+        packed
     }
 
     pub fn write(&self, index: u64, literal: u64, out: &mut String) {
@@ -174,11 +142,6 @@ fn fill_in(mut template: &str, start: u64, index: u64, out: &mut String) {
         };
     }
     out.push_str(template);
-}
-
-/// False only if [`find_register`] finds none, whatever the numbers in it.
-fn may_name_a_register(template: &str) -> bool {
-    without_openings(template).starts_with(['v', 's', 'a', 'e'])
 }
 
 fn without_openings(mut text: &str) -> &str {
