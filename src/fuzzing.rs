@@ -4,8 +4,8 @@ use std::io::Read;
 use std::time::Duration;
 
 use crate::analyzer::explain::{self, Page, Question, Subject};
-use crate::formats::code::ListingBuilder;
 use crate::formats::code::decode::Decoder;
+use crate::formats::code::{ListingBuilder, Memo, Walker};
 use crate::formats::container::{self, Container, Member};
 use crate::model::{Deadline, Limits, Options, Result};
 use crate::target::isa::Dialect;
@@ -36,11 +36,15 @@ pub fn decoder(bytes: &[u8]) {
     let (processor, wave_size) = dialects[usize::from(choice) % dialects.len()];
     let Some(dialect) = Dialect::named(processor, wave_size) else { return };
     let (mut decoder, mut builder) = (Decoder::new(dialect, code, 0), ListingBuilder::new(true));
+    let [mut plain, mut quick] = [(); 2].map(|()| Walker::default());
     while decoder.advance() {
+        plain.step(&decoder.statement);
         builder.add(&decoder.statement, Some(decoder.address), Default::default(), |out| {
             decoder.write_text(out)
         });
     }
+    Memo::new(code.len()).walk(dialect, code, 0, &mut quick);
+    assert_eq!(quick.finish(), plain.finish(), "the short cut differs on {processor}");
     let Some(code) = builder.finish("") else { return };
     let func = code.function();
     let _ = analysis::PressureCurve::new(&func, &analysis::Cfg::new(&func), limits().deadline);

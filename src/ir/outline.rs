@@ -12,7 +12,7 @@ use crate::target::isa::{Action, Bank, Op, Tally, Unit, Work};
 /// The operand of `s_trap` that ends the program. A debugger's trap returns.
 pub const FATAL_TRAP: u32 = 2;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct OutlineBlock {
     /// The places of its instructions among the function's.
     pub first: u32,
@@ -23,7 +23,7 @@ pub struct OutlineBlock {
     pub traps: bool,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Outline {
     pub layout: Vec<Block>,
     pub blocks: SecondaryMap<Block, OutlineBlock>,

@@ -83,6 +83,7 @@ impl Effect {
 }
 
 /// What a walk found.
+#[derive(Debug, PartialEq)]
 pub struct Walk {
     pub outline: Outline,
     /// None if some are named by expressions.

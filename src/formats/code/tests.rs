@@ -391,11 +391,6 @@ fn remembering_instructions_changes_no_walk() {
             plain.step(&decoder.statement);
         }
         memo.walk(dialect, &code, 0, &mut quick);
-        let [plain, quick] = [plain.finish(), quick.finish()].map(|walk| {
-            let blocks =
-                Vec::from_iter(walk.outline.blocks.values().map(|it| (it.end, it.mix, it.traps)));
-            (blocks, walk.registers, walk.undecoded)
-        });
-        assert_eq!(plain, quick, "{cpu}");
+        assert_eq!(plain.finish(), quick.finish(), "{cpu}");
     }
 }
