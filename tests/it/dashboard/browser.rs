@@ -161,11 +161,11 @@ impl Browser {
         self.drag(&[[point; 2]]);
     }
 
-    /// The point of an element that is this far across it, once it is in view.
+    /// The point of an element that is this far across it, once it is in view and no late answer can move it.
     #[track_caller]
     pub fn point(&mut self, selector: &str, part: &str, across: f64) -> [f64; 2] {
         let point = self.wait(&format!(
-            "(element => {{
+            "!document.querySelector('[aria-busy=true]') && (element => {{
                  element?.scrollIntoView({{block: 'nearest'}});
                  const box = element?.getClientRects()[0];
                  return box && [box.x + box.width * {across}, box.y + box.height / 2].map(Math.round);

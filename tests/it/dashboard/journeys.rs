@@ -78,6 +78,11 @@ fn a_binary_shows_its_loops_spills_cure_and_difference() {
         browser.wait("getSelection().toString().includes('amdgpu_waves_per_eu')");
         browser.click("#of-code", "");
         browser.text("#advice", "In the compiled code");
+        // The cures stay, or the chart below them would move under the pointer.
+        browser.text("#cures code", "amdgpu_waves_per_eu");
+        let asked =
+            "performance.getEntriesByType('resource').filter(e => e.name.includes('/advise'))";
+        assert_eq!(browser.evaluate(&format!("{asked}.length")), 1);
         browser.text("#loops td", "fir.hip:");
         browser.click("#spills td:last-child a", "");
         assert!(browser.text(SELECTED, "reload").contains("buffer_load_dword"));

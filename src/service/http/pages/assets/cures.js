@@ -24,7 +24,7 @@ function row({ source, waves, total_vgprs: vgprs, vgpr_spills: spills, basis, co
 /** @type {(url: URL, request: RequestInit) => Promise<void>} */
 export async function showCures(url, request) {
   const [card, list] = [byId("cures"), byId("cures").querySelector("ul")];
-  card.hidden = true;
+  Object.assign(card, { hidden: true, ariaBusy: "true" });
   try {
     const [{ options, handoffs, notes }] = (await ask(url, request)).functions;
     const remarks = [...handoffs.map((each) => each.advice), ...notes];
@@ -33,5 +33,5 @@ export async function showCures(url, request) {
     if (request.signal.aborted) return;
     fill(list, make("li.muted", `No advice could be worked out: ${error.message}.`));
   }
-  card.hidden = !list.children.length;
+  Object.assign(card, { hidden: !list.children.length, ariaBusy: "false" });
 }

@@ -24,6 +24,8 @@ const REST_MILLISECONDS = 180;
 let plots = [];
 let pending = new AbortController();
 let advising = new AbortController();
+/** Whose cures are shown or on their way. @type {{source?: Source, kernel?: string}} */
+let advised = {};
 
 /**
  * An answer that comes late must not replace a newer one, so each request ends the one before.
@@ -87,10 +89,19 @@ export async function explain(source, wanted = {}) {
   fill(status, notice);
   show(source, view, explanation);
   source.loaded?.(explanation);
+  await advise(source, explanation.function.name);
+}
 
+/**
+ * Every view of a kernel has the same cures. To fetch them again would move the chart under the pointer.
+ * @type {(source: Source, kernel: string) => Promise<void>}
+ */
+async function advise(source, kernel) {
+  if (advised.source === source && advised.kernel === kernel) return;
+  advised = { source, kernel };
   advising.abort();
   advising = new AbortController();
-  const url = withParameters(source.url.replace(/\/explain(?=\?|$)/, "/advise"), { kernel: explanation.function.name, base: null, base_kernel: null });
+  const url = withParameters(source.url.replace(/\/explain(?=\?|$)/, "/advise"), { kernel, base: null, base_kernel: null });
   await showCures(url, { ...source.request, signal: advising.signal });
 }
 
