@@ -2,6 +2,7 @@
 """Time wavegauge beside llc on every MIR file under a folder, and measure its peak memory. Needs GNU time.
 
 The files should be from -stop-before=machine-scheduler. Those that llc cannot read count for memory only.
+The code objects under the folder are timed beside llvm-objdump.
 Times are CPU seconds, user and system, so that threads earn nothing; each is the best of a few runs.
 """
 
@@ -46,6 +47,18 @@ def measure(command: list[str], runs: int) -> Cost | None:
         return None if seconds is None else Cost(seconds, 1024 * int(peak.read()))
 
 
+def time_the_mix(wavegauge: str, objdump: str, objects: list[str], runs: int) -> None:
+    if not objects:
+        print("report with the mix: no code objects")
+        return
+    ours = cpu_seconds([wavegauge, "analyze", "--format", "json", *objects], runs)
+    theirs = cpu_seconds([objdump, "-d", *objects], runs)
+    if ours is None or theirs is None:
+        raise SystemExit(f"{wavegauge if ours is None else objdump} cannot read the code objects")
+    print(f"report with the mix: {len(objects)} code objects")
+    print(f"  wavegauge {ours:.2f} s, llvm-objdump -d {theirs:.2f} s: {theirs / ours:.1f} times as fast")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
@@ -53,6 +66,7 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=2)
     parser.add_argument("--wavegauge", default="target/release/wavegauge")
     parser.add_argument("--llc", default="llc-22")
+    parser.add_argument("--objdump", default="llvm-objdump-22")
     args = parser.parse_args()
     for job, (flags, llc_flag) in JOBS.items():
         ours, theirs, compared, size, worst = 0.0, 0.0, 0, 0, (0.0, "")
@@ -81,6 +95,7 @@ def main() -> None:
         for job in ["advise", "analyze"]
     ]
     print(f"advise: {totals[0]:.2f} s, {totals[0] / totals[1]:.1f} times analyze")
+    time_the_mix(args.wavegauge, args.objdump, sorted(map(str, args.folder.rglob("*.hsaco"))), args.runs)
 
 
 if __name__ == "__main__":
