@@ -1,9 +1,6 @@
-//! Indexes the instruction tables, tells Cargo of the files that are compiled in, and keeps sqlx's macros off the network.
+//! Tells Cargo of the migrations, which are compiled in, and keeps sqlx's macros off the network.
 
-#[path = "src/target/isa/build_index.rs"]
-mod build_index;
-
-fn main() -> std::io::Result<()> {
+fn main() {
     println!("cargo::rerun-if-changed=migrations");
     // Only `tools/check-queries.sh` sets this. Any other build takes the queries' types from `.sqlx`,
     // whatever `DATABASE_URL` is.
@@ -15,6 +12,4 @@ fn main() -> std::io::Result<()> {
     if target.ends_with("-linux-gnu") {
         println!("cargo::rustc-link-lib=static:-bundle=gcc_eh");
     }
-    let out = std::env::var_os("OUT_DIR").expect("Cargo sets it");
-    build_index::write("src/target/isa".as_ref(), out.as_ref())
 }

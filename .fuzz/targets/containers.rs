@@ -2,4 +2,4 @@
 
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| wavegauge::fuzzing::containers(bytes));
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| fuzzing::containers(bytes));

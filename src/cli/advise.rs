@@ -2,14 +2,15 @@
 
 use std::path::PathBuf;
 
-use super::analyze::Format;
+use analyzer::advise::{self, Advice, AdviceQuestion, Language};
+use formats::FileKind;
+use model::Limits;
+
+use super::flags::{AnalysisFlags, Format, one_of};
 use super::subject::Module;
 use super::{Failure, Outcome, Status, files};
-use crate::analyzer;
-use crate::analyzer::advise::{self, Advice, AdviceQuestion};
 use crate::client::Llc;
-use crate::formats::{self, FileKind};
-use crate::model::{Limits, Options};
+use crate::text;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -19,29 +20,34 @@ pub struct Arguments {
     /// Another file of the same module: its assembly, code object or Triton launch file.
     #[arg(long, value_name = "FILE")]
     attach: Vec<PathBuf>,
-    #[command(flatten)]
-    question: AdviceQuestion,
+    /// A symbol or demangled name. By default, every kernel.
+    #[arg(long, value_name = "NAME")]
+    kernel: Option<String>,
+    /// The language to write the changes in. By default, the one that the files show.
+    #[arg(long, value_parser = one_of::<Language>())]
+    language: Option<Language>,
     /// Compile each option with llc, and give its figures as measured. FILE must be LLVM IR.
     #[arg(long)]
     verify: bool,
     #[arg(long, value_enum, default_value_t = Format::Text)]
     format: Format,
     #[command(flatten)]
-    options: Options,
+    analysis: AnalysisFlags,
     #[command(flatten)]
     llc: Llc,
 }
 
 pub fn run(arguments: Arguments) -> Outcome {
-    let Arguments { path, attach, question, options, llc, .. } = &arguments;
-    let module = Module::read((path, attach), question.kernel.as_deref(), options, llc)?;
+    let Arguments { path, attach, kernel, language, analysis, llc, .. } = &arguments;
+    let question = &AdviceQuestion { kernel: kernel.clone(), language: *language };
+    let module = Module::read((path, attach), kernel.as_deref(), &analysis.options(), llc)?;
     let mut advice = advise::advise(module.subject(), question, &Limits::default())
         .map_err(|error| files::in_file(path, error))?;
     if arguments.verify {
         verify(&mut advice, &arguments)?;
     }
     files::print(&match arguments.format {
-        Format::Text => advise::text(&advice),
+        Format::Text => text::advise::text(&advice),
         Format::Json => files::json_line(&advice)?,
     })?;
     Ok(Status::Success)
@@ -49,8 +55,9 @@ pub fn run(arguments: Arguments) -> Outcome {
 
 fn verify(
     advice: &mut Advice,
-    Arguments { path, attach, options, llc, .. }: &Arguments,
+    Arguments { path, attach, analysis, llc, .. }: &Arguments,
 ) -> Result<(), Failure> {
+    let options = &analysis.options();
     let source =
         Some(path).filter(|path| path.is_file()).map(|path| files::read(path)).transpose()?;
     let source =

@@ -2,16 +2,19 @@
 
 use std::path::{Path, PathBuf};
 
+use formats::FileKind;
+use inventory::{Build, Extent};
+use model::Files;
+use model::{Limits, Profile, Report};
 use rayon::prelude::*;
 use serde::Serialize;
 
+use super::flags::{AnalysisFlags, Format};
 use super::policy::Search;
 use super::{Failure, Outcome, Status, files};
-use crate::analyzer::{self, Selection};
-use crate::client::{self, Build, Extent, Llc};
-use crate::compare::Files;
-use crate::formats::{self, FileKind};
-use crate::model::{Limits, Options, Profile, Report};
+use crate::client::{self, Llc};
+use crate::text;
+use crate::text::survey::{self, Selection, Survey};
 
 /// Enough to keep the cores busy, and few enough that reports appear as the work goes on.
 const FILES_AT_ONCE: usize = 64;
@@ -32,15 +35,9 @@ pub struct Arguments {
     #[command(flatten, next_help_heading = "Rows")]
     selection: Selection,
     #[command(flatten, next_help_heading = "Analysis")]
-    options: Options,
+    analysis: AnalysisFlags,
     #[command(flatten)]
     llc: Llc,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-pub(super) enum Format {
-    Text,
-    Json,
 }
 
 /// A report, with where it is from.
@@ -85,10 +82,10 @@ pub fn run(arguments: Arguments) -> Outcome {
                     "{}{}:\n{}",
                     if index > 0 { "\n" } else { "" },
                     path.display(),
-                    analyzer::table(&report)
+                    text::table::table(&report)
                 )
             }
-            Format::Text => analyzer::table(&report),
+            Format::Text => text::table::table(&report),
         })?;
     }
     Ok(Status::Success)
@@ -96,7 +93,7 @@ pub fn run(arguments: Arguments) -> Outcome {
 
 fn analyze(path: &Path, arguments: &Arguments) -> Result<Report, Failure> {
     let analyze = |contents: &[&[u8]]| {
-        analyzer::analyze(contents, &arguments.options, &Limits::default())
+        analyzer::analyze(contents, &arguments.analysis.options(), &Limits::default())
             .map_err(|error| files::in_file(path, error))
     };
     // MIR needs no other file and no llc, so a large one is not copied.
@@ -110,7 +107,8 @@ fn analyze(path: &Path, arguments: &Arguments) -> Result<Report, Failure> {
         let _ = view.advise(memmap2::Advice::PopulateRead);
         return analyze(&[&view]);
     }
-    let contents = files::read_module(path, &arguments.attach, &arguments.options, &arguments.llc)?;
+    let contents =
+        files::read_module(path, &arguments.attach, &arguments.analysis.options(), &arguments.llc)?;
     analyze(&Vec::from_iter(contents.iter().map(Vec::as_slice)))
 }
 
@@ -127,7 +125,8 @@ fn survey(arguments: &Arguments, profile: Option<Profile>) -> Outcome {
             tally.read += 1;
             continue;
         }
-        let build = Build::find(std::slice::from_ref(path), None, &arguments.options, &exclude)?;
+        let build =
+            Build::find(std::slice::from_ref(path), None, &arguments.analysis.options(), &exclude)?;
         let [side] =
             client::analyze_builds(&[build.require_modules(path.display())?], &arguments.llc)?;
         tally.add(side.files);
@@ -139,14 +138,14 @@ fn survey(arguments: &Arguments, profile: Option<Profile>) -> Outcome {
     }
     if let Some(profile) = &profile {
         let mut reports = Vec::from_iter(modules.iter_mut().map(|each| &mut each.report));
-        if !analyzer::follow_profile(profile, &mut reports) {
+        if !survey::follow_profile(profile, &mut reports) {
             eprintln!("warning: the profile has none of these kernels, so it was not used");
         }
     }
     let reports = modules
         .iter()
         .map(|each| (each.module.as_str(), each.module_target.as_str(), &each.report));
-    let survey = analyzer::Survey::new(reports, &arguments.selection);
+    let survey = Survey::new(reports, &arguments.selection);
     match arguments.format {
         Format::Text => {
             files::print(&survey.text([tally.read, tally.skipped, tally.unread.len() as u32]))?

@@ -2,11 +2,12 @@
 
 use std::path::PathBuf;
 
+use inventory::Build;
+use model::text::printable;
+use model::{Error, Limits, Options};
+
 use super::{Failure, Outcome, Status, files};
-use crate::analyzer;
-use crate::client::{Build, Llc};
-use crate::model::text::printable;
-use crate::model::{Error, Limits, Options};
+use crate::client::Llc;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -29,7 +30,7 @@ pub fn run(Arguments { path, kernel, target, llc }: Arguments) -> Outcome {
         .require_modules(path.display())?;
     let (mut functions, mut unread) = (0, build.files.unread.clone());
     for module in &build.modules {
-        let contents = module.read(&llc)?;
+        let contents = llc.read(module)?;
         let contents = Vec::from_iter(contents.iter().map(Vec::as_slice));
         let mut heading = Some(format!(
             "\n{}:\t{}\n",
@@ -48,9 +49,10 @@ pub fn run(Arguments { path, kernel, target, llc }: Arguments) -> Outcome {
             &mut print,
         ) {
             Ok(printed) => functions += printed,
-            Err(error) if build.modules.len() == 1 => return Err(module.fault(error)),
-            Err(error) => unread
-                .push(crate::compare::Unread { path: module.name.clone(), why: error.to_string() }),
+            Err(error) if build.modules.len() == 1 => return Err(module.fault(error).into()),
+            Err(error) => {
+                unread.push(model::Unread { path: module.name.clone(), why: error.to_string() })
+            }
         }
     }
     files::warn_of_unread(&unread);

@@ -2,12 +2,14 @@
 
 use std::path::PathBuf;
 
-use super::analyze::Format;
+use analyzer::explain::{self, Page, Question, RegisterFile};
+use model::Limits;
+
+use super::flags::{AnalysisFlags, Format, one_of};
 use super::subject::{Module, Modules};
 use super::{Failure, Outcome, Status, files};
-use crate::analyzer::explain::{self, Page, Question};
 use crate::client::Llc;
-use crate::model::{Limits, Options};
+use crate::text;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -23,22 +25,37 @@ pub struct Arguments {
     /// Another file of the base's module.
     #[arg(long, value_name = "FILE", requires = "base")]
     base_attach: Vec<PathBuf>,
-    #[command(flatten)]
-    question: Question,
+    /// A symbol or demangled name. By default, the module's worst-off kernel.
+    #[arg(long, value_name = "NAME")]
+    kernel: Option<String>,
+    /// The kernel's name in the base. By default, that of the kernel that a comparison pairs it with.
+    #[arg(long, value_name = "NAME")]
+    base_kernel: Option<String>,
+    /// Whose peak to explain. By default vector, unless only SGPRs limit the kernel.
+    #[arg(long, value_name = "FILE", value_parser = one_of::<RegisterFile>())]
+    registers: Option<RegisterFile>,
+    /// List the values that are live at this line, rather than at the peak. A binary has an instruction a line, from 1.
+    #[arg(long, value_name = "N")]
+    line: Option<u32>,
+    /// Look at the binary's instructions, even where the module has MIR.
+    #[arg(long)]
+    code: bool,
     /// Give every value and source line a row. JSON always does.
     #[arg(long)]
     all: bool,
     #[arg(long, value_enum, default_value_t = Format::Text)]
     format: Format,
     #[command(flatten)]
-    options: Options,
+    analysis: AnalysisFlags,
     #[command(flatten)]
     llc: Llc,
 }
 
 pub fn run(arguments: Arguments) -> Outcome {
-    let Arguments { path, attach, base, base_attach, mut question, all, format, options, llc } =
-        arguments;
+    let Arguments { path, attach, base, base_attach, all, format, llc, .. } = arguments;
+    let Arguments { kernel, base_kernel, registers, line, code, .. } = arguments;
+    let mut question = Question { kernel, base_kernel, registers, line, code, brief: false };
+    let options = arguments.analysis.options();
     if question.base_kernel.is_some() && base.is_none() {
         return Err(Failure::bad_input("--base-kernel needs --base"));
     }
@@ -50,7 +67,7 @@ pub fn run(arguments: Arguments) -> Outcome {
         explain::explain(head.subject(), base, &question, Page::default(), &Limits::default())
             .map_err(|error| files::in_file(&path, error))?;
     files::print(&match format {
-        Format::Text => explain::text(&explanation, all),
+        Format::Text => text::explain::text(&explanation, all),
         Format::Json => files::json_line(&explanation)?,
     })?;
     Ok(Status::Success)

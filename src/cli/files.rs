@@ -3,12 +3,13 @@
 use std::io::{ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 
+use formats::{FileKind, Launch};
+use model::Options;
+use model::Unread;
+use model::text::printable;
+
 use super::Failure;
 use crate::client::Llc;
-use crate::compare::Unread;
-use crate::formats::{self, FileKind, Launch};
-use crate::model::Options;
-use crate::model::text::printable;
 
 /// `-` is standard input.
 pub fn read(path: &Path) -> Result<Vec<u8>, Failure> {
@@ -51,7 +52,7 @@ pub fn read_module(
         let beside = std::fs::read(path.with_extension("json")).ok().filter(is_its_own);
         files.extend(beside);
     }
-    llc.lower(path, files, options)
+    Ok(llc.lower(path, files, options)?)
 }
 
 pub fn warn_of_unread(files: &[Unread]) {

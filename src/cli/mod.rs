@@ -1,6 +1,5 @@
 //! The command line: one file a subcommand.
 
-#[cfg(feature = "service")]
 mod admin;
 mod advise;
 mod analyze;
@@ -9,21 +8,16 @@ mod diff;
 mod disassemble;
 mod explain;
 mod files;
-#[cfg(feature = "service")]
+mod flags;
 mod init;
 mod occupancy;
 mod opt;
 mod policy;
-#[cfg(feature = "service")]
 mod runtime;
-#[cfg(feature = "service")]
 mod serve;
 mod subject;
-#[cfg(feature = "service")]
 mod submit;
-#[cfg(feature = "service")]
 mod token;
-#[cfg(feature = "service")]
 mod worker;
 
 use std::process::ExitCode;
@@ -59,24 +53,18 @@ enum Command {
     /// Work out occupancy from register counts, LDS and workgroup size.
     Occupancy(occupancy::Arguments),
     /// Write a CI workflow and a policy into the repository that we are in.
-    #[cfg(feature = "service")]
     Init(init::Arguments),
     /// Post a build's kernels to the service, for the commit that is checked out.
-    #[cfg(feature = "service")]
     Submit(submit::Arguments),
     /// Compare a commit with its baseline, or two local files or folders.
     Compare(compare::Arguments),
     /// Run the service: the API, the dashboard and workers.
-    #[cfg(feature = "service")]
     Serve(serve::Arguments),
     /// Run more workers on the service's database.
-    #[cfg(feature = "service")]
     Worker(worker::Arguments),
     /// Make, list and revoke access tokens.
-    #[cfg(feature = "service")]
     Token(token::Arguments),
     /// Delete a project, prune old branches, or analyse stored modules again.
-    #[cfg(feature = "service")]
     Admin(admin::Arguments),
     /// Print a script that completes these commands in a shell.
     Completions { shell: clap_complete::Shell },
@@ -84,6 +72,11 @@ enum Command {
 
 /// Runs the `wavegauge` command on the process's arguments.
 pub fn run_command_line() -> ExitCode {
+    #[expect(
+        deprecated,
+        reason = "the provider with post-quantum key exchange takes minutes to build"
+    )]
+    let _ = rustls::crypto::ring::default_provider().install_default();
     let outcome: Outcome = match Arguments::parse().command {
         Command::Analyze(arguments) => call(analyze::run, arguments),
         Command::Explain(arguments) => call(explain::run, arguments),
@@ -92,19 +85,13 @@ pub fn run_command_line() -> ExitCode {
         Command::Disassemble(arguments) => call(disassemble::run, arguments),
         Command::Opt(arguments) => call(opt::run, arguments),
         Command::Occupancy(arguments) => call(occupancy::run, arguments),
-        #[cfg(feature = "service")]
         Command::Submit(arguments) => call(submit::run, arguments),
-        #[cfg(feature = "service")]
         Command::Init(arguments) => call(init::run, arguments),
         Command::Completions { shell } => completions(shell),
         Command::Compare(arguments) => call(compare::run, arguments),
-        #[cfg(feature = "service")]
         Command::Serve(arguments) => call(serve::run, arguments),
-        #[cfg(feature = "service")]
         Command::Worker(arguments) => call(worker::run, arguments),
-        #[cfg(feature = "service")]
         Command::Token(arguments) => call(token::run, arguments),
-        #[cfg(feature = "service")]
         Command::Admin(arguments) => call(admin::run, arguments),
     };
     let status = outcome.unwrap_or_else(|failure| {

@@ -3,31 +3,81 @@
 use std::io::Write;
 
 use comfy_table::{Table, presets};
+use model::{Levels, Occupancy, Rules};
+use target::{OccupancyQuery, TargetDescription};
 
+use super::flags::{Format, one_of};
 use super::{Failure, Outcome, Status};
-use crate::model::{Levels, Occupancy};
-use crate::target::{self, OccupancyQuery, TargetDescription};
 
 #[derive(clap::Args)]
 #[command(mut_arg("target", |target| target.required(false).required_unless_present("list_targets")))]
 pub struct Arguments {
     #[command(flatten)]
-    query: Option<OccupancyQuery>,
+    query: Option<QueryFlags>,
     /// List the processors instead.
-    #[arg(long, conflicts_with = "OccupancyQuery")]
+    #[arg(long, conflicts_with = "QueryFlags")]
     list_targets: bool,
     #[arg(long, value_enum, default_value_t = Format::Text)]
     format: Format,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
-    Text,
-    Json,
+#[derive(clap::Args)]
+struct QueryFlags {
+    /// The processor, such as gfx942, fiji or gfx90a:xnack-.
+    #[arg(long, value_name = "CPU")]
+    target: String,
+    /// Target features, such as +wavefrontsize64 or -trap-handler.
+    #[arg(long, value_name = "LIST", allow_hyphen_values = true)]
+    features: Option<String>,
+    /// 32 or 64. By default, the compiler's choice for the processor.
+    #[arg(long, value_name = "N")]
+    wave_size: Option<u32>,
+    /// On RDNA, confine workgroups to one CU rather than a WGP.
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, default_missing_value = "true")]
+    cu_mode: Option<bool>,
+    /// Whether a trap handler takes its 16 SGPRs. By default it does, as under amdhsa.
+    #[arg(long, value_name = "BOOL")]
+    trap_handler: Option<bool>,
+    /// VGPRs, without the AGPRs.
+    #[arg(long, value_name = "N")]
+    vgprs: Option<u32>,
+    /// AGPRs, on processors with matrix instructions.
+    #[arg(long, value_name = "N")]
+    agprs: Option<u32>,
+    /// SGPRs, with VCC and the other extras.
+    #[arg(long, value_name = "N")]
+    sgprs: Option<u32>,
+    /// A workgroup's LDS, static and dynamic together.
+    #[arg(long, value_name = "BYTES")]
+    lds_bytes: Option<u32>,
+    /// Work-items in a workgroup. By default, any number from 1 to 1024.
+    #[arg(long, value_name = "N")]
+    workgroup_size: Option<u32>,
+    /// Which LLVM's rules to follow. By default, current.
+    #[arg(long, value_parser = one_of::<Rules>())]
+    rules: Option<Rules>,
+}
+
+impl From<QueryFlags> for OccupancyQuery {
+    fn from(flags: QueryFlags) -> Self {
+        Self {
+            target: flags.target,
+            features: flags.features,
+            wave_size: flags.wave_size,
+            cu_mode: flags.cu_mode,
+            trap_handler: flags.trap_handler,
+            vgprs: flags.vgprs,
+            agprs: flags.agprs,
+            sgprs: flags.sgprs,
+            lds_bytes: flags.lds_bytes,
+            workgroup_size: flags.workgroup_size,
+            rules: flags.rules,
+        }
+    }
 }
 
 pub fn run(arguments: Arguments) -> Outcome {
-    let text = match (&arguments.query, arguments.format) {
+    let text = match (&arguments.query.map(OccupancyQuery::from), arguments.format) {
         (None, Format::Json) => serde_json::json!(target::targets()).to_string(),
         (None, Format::Text) => target_table(&target::targets()),
         (Some(query), format) => {
@@ -43,7 +93,7 @@ pub fn run(arguments: Arguments) -> Outcome {
     Ok(Status::Success)
 }
 
-fn describe(query: &OccupancyQuery, occupancy: &Occupancy) -> crate::model::Result<String> {
+fn describe(query: &OccupancyQuery, occupancy: &Occupancy) -> model::Result<String> {
     let target = query.resolve_target()?;
     let unit = if target.cu_mode { "CU" } else { "WGP" };
     let waves = match (occupancy.min_waves, occupancy.waves) {

@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
+use compare::Policy;
+use model::Profile;
+
 use super::Failure;
 use super::files::in_file;
-use crate::compare::Policy;
-use crate::formats;
-use crate::model::Profile;
 
 const POLICY_FILE: &str = "wavegauge.toml";
 

@@ -3,12 +3,12 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use analyzer::explain::{self, Question, Subject};
+use inventory::Build;
+use model::{Limits, Options, Report};
+
 use super::{Failure, files};
-use crate::analyzer;
-use crate::analyzer::explain::{self, Question, Subject};
-use crate::client::{self, Build, Llc};
-use crate::compare;
-use crate::model::{Limits, Options, Report};
+use crate::client::Llc;
 
 /// A path, with the files that are attached to it.
 pub type Source<'a> = (&'a Path, &'a [PathBuf]);
@@ -58,7 +58,7 @@ impl Module {
         let (files, options) = match attached.is_empty() && files::is_searched(path) {
             true => {
                 let module = find(path, kernel, options, llc)?;
-                (module.read(llc)?, module.options)
+                (llc.read(&module)?, module.options)
             }
             false => (files::read_module(path, attached, options, llc)?, options.clone()),
         };
@@ -82,15 +82,15 @@ fn find(
     kernel: Option<&str>,
     options: &Options,
     llc: &Llc,
-) -> Result<client::Module, Failure> {
+) -> Result<inventory::Module, Failure> {
     let mut modules = Build::find(&[path.to_owned()], None, options, &[])?
         .require_modules(path.display())?
         .modules;
     let is_one =
-        |modules: &[client::Module]| modules.iter().all(|module| module.name == modules[0].name);
+        |modules: &[inventory::Module]| modules.iter().all(|module| module.name == modules[0].name);
     if let Some(kernel) = kernel.filter(|_| !is_one(&modules)) {
-        let has_it = |module: &client::Module| {
-            let files = module.read(llc).ok()?;
+        let has_it = |module: &inventory::Module| {
+            let files = llc.read(module).ok()?;
             let report = analyzer::analyze(
                 &Vec::from_iter(files.iter().map(Vec::as_slice)),
                 &module.options,
@@ -111,7 +111,7 @@ fn find(
         [_] => return Ok(modules.remove(0)),
         [] => format!("no module has a function '{}'", kernel.unwrap_or_default()),
         _ if is_one(&modules) => {
-            let targets = Vec::from_iter(modules.iter().filter_map(client::Module::target));
+            let targets = Vec::from_iter(modules.iter().filter_map(inventory::Module::target));
             format!("it has code for {}: choose one with --target", targets.join(", "))
         }
         _ => format!(

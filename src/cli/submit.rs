@@ -4,17 +4,18 @@ use std::cmp::Reverse;
 use std::io::Write;
 use std::path::PathBuf;
 
+use compare::{count, has_kernels};
 use indicatif::HumanBytes;
+use inventory::{Build, Module};
+use model::{Limits, Options};
 use rayon::iter::Either;
 use rayon::prelude::*;
 
 use super::files::warn_of_unread;
+use super::flags::AnalysisFlags;
 use super::policy::Search;
 use super::{Failure, Outcome, Status};
-use crate::analyzer;
-use crate::client::{self, Build, Commit, CommitFlags, Llc, Module, Service, ServiceFlags};
-use crate::compare::{count, has_kernels};
-use crate::model::{Limits, Options};
+use crate::client::{self, Commit, CommitFlags, Llc, Service, ServiceFlags};
 
 /// As many as one request names.
 const MODULES_AT_ONCE: usize = 200;
@@ -55,7 +56,7 @@ pub struct Arguments {
     #[command(flatten, next_help_heading = "Commit")]
     commit: CommitFlags,
     #[command(flatten, next_help_heading = "Analysis")]
-    options: Options,
+    analysis: AnalysisFlags,
     #[command(flatten)]
     llc: Llc,
 }
@@ -65,7 +66,8 @@ pub fn run(arguments: Arguments) -> Outcome {
     let ((policy, policy_file), profile) =
         (arguments.search.policy()?, arguments.search.profile()?);
     let exclude = arguments.search.exclusions(&policy);
-    let mut build = Build::find(&arguments.paths, variant, &arguments.options, &exclude)?;
+    let mut build =
+        Build::find(&arguments.paths, variant, &arguments.analysis.options(), &exclude)?;
     if !arguments.allow_empty {
         let paths: Vec<_> = arguments.paths.iter().map(|path| path.display().to_string()).collect();
         build = build.require_modules(paths.join(", "))?;
@@ -81,10 +83,12 @@ pub fn run(arguments: Arguments) -> Outcome {
     let service = Service::new(arguments.service)?;
     let commit = Commit::detect(arguments.commit)?;
     if !arguments.allow_empty && !any_may_have_kernels(&modules, &arguments.llc) {
-        return Err(modules[0].fault(
-            "neither this nor any other module has a kernel or a shader; \
+        return Err(modules[0]
+            .fault(
+                "neither this nor any other module has a kernel or a shader; \
              pass --allow-empty to post device functions alone",
-        ));
+            )
+            .into());
     }
     // Even a lone job is a shard, so that the commit is not complete if the job dies halfway.
     let shard = arguments.shard.as_deref().unwrap_or("all");
@@ -96,12 +100,12 @@ pub fn run(arguments: Arguments) -> Outcome {
     let pool = rayon::ThreadPoolBuilder::new().num_threads(arguments.jobs.into()).build();
     let (pool, compiler) = (pool.map_err(Failure::bad_input)?, arguments.compiler.as_deref());
     let (mut sizes, mut unread) = (Vec::new(), Vec::new());
-    for batch in client::batches(&modules, MODULES_AT_ONCE, Module::size) {
-        let read = batch.par_iter().map(|module| match module.read(&arguments.llc) {
+    for batch in inventory::batches(&modules, MODULES_AT_ONCE, Module::size) {
+        let read = batch.par_iter().map(|module| match arguments.llc.read(module) {
             Ok(contents) => Ok(Either::Left((module, contents))),
             Err(failure) => module.excuse(failure).map(Either::Right),
         });
-        let (contents, excuses): (Vec<_>, Vec<_>) = read.collect::<Result<_, Failure>>()?;
+        let (contents, excuses): (Vec<_>, Vec<_>) = read.collect::<model::Result<_>>()?;
         unread.extend(excuses);
         let known = service.repeat(&run, &contents, compiler)?;
         let upload = |((module, files), is_known)| match is_known {
@@ -143,7 +147,7 @@ fn any_may_have_kernels(modules: &[Module], llc: &Llc) -> bool {
 
 /// A module that cannot be read may have some. Its upload or its job will say what is wrong with it.
 fn may_have_kernels(module: &Module, llc: &Llc) -> bool {
-    let Ok(files) = module.read(llc) else { return true };
+    let Ok(files) = llc.read(module) else { return true };
     let files: Vec<&[u8]> = files.iter().map(Vec::as_slice).collect();
     let options = Options { passes: Some("none".into()), reach: false, ..module.options.clone() };
     analyzer::analyze(&files, &options, &Limits::default()).ok().is_none_or(|it| has_kernels(&it))

@@ -22,3 +22,9 @@ impl Failure {
         Self { status: Status::BadInput, message: message.to_string() }
     }
 }
+
+impl From<model::Error> for Failure {
+    fn from(error: model::Error) -> Self {
+        Self::bad_input(error)
+    }
+}

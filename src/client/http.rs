@@ -5,6 +5,9 @@ use std::io;
 use std::time::{Duration, Instant};
 
 use backon::{BackoffBuilder, ExponentialBuilder};
+use compare::{Filter, Format, VERDICT_HEADER, Verdict, words};
+use inventory::Module;
+use model::{Files, Profile};
 use rayon::prelude::*;
 use reqwest::blocking::{Client, RequestBuilder, multipart};
 use reqwest::header::{CONTENT_ENCODING, CONTENT_TYPE, HeaderMap, LOCATION, RETRY_AFTER};
@@ -12,9 +15,7 @@ use reqwest::{Method, StatusCode, Url, redirect};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
-use super::{Commit, Failure, Module, Result, Status};
-use crate::compare::{Files, Filter, Format, VERDICT_HEADER, Verdict, words};
-use crate::model::Profile;
+use super::{Commit, Failure, Result, Status};
 
 /// The longest `wait` that the service takes.
 const LONGEST_WAIT: u64 = 300;
@@ -200,7 +201,7 @@ impl Service {
                 .header(CONTENT_ENCODING, "zstd")
                 .body(body.clone())
         })
-        .map_err(|failure| Failure { status: failure.status, ..module.fault(failure.message) })?;
+        .map_err(|failure| Failure { message: module.fault(failure.message).message, ..failure })?;
         Ok(body.len())
     }
 

@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
+use analyzer::explain::Subject;
+use compare::{Outcome, Row, Side, Slot};
+use inventory::{Build, Module, batches};
+use model::{Limits, Options, Result};
 use rayon::prelude::*;
 
-use super::{Build, Llc, Module, Result, batches, progress};
-use crate::analyzer::{self, explain::Subject};
-use crate::compare::{Outcome, Row, Side, Slot};
-use crate::model::{Limits, Options};
+use super::{Llc, progress};
 
 /// Two files, folders or archives, with their modules named so that they pair.
 pub fn find_sides(paths: [&Path; 2], options: &Options, exclude: &[String]) -> Result<[Build; 2]> {
@@ -47,7 +48,7 @@ pub fn annotate(row: &mut Row, head: &Build, llc: &Llc) {
     let Some((module, entry)) = head.modules.iter().find(is_rows).zip(row.head.as_ref()) else {
         return;
     };
-    let Ok(files) = module.read(llc) else { return };
+    let Ok(files) = llc.read(module) else { return };
     let subject = Subject { files: &files, options: &module.options, report: entry.report() };
     (row.cure, row.source) =
         analyzer::annotate(subject, row.base.as_deref(), entry, &Limits::default());
@@ -86,7 +87,7 @@ fn analyze_versions(modules: &[(usize, &Module)], llc: &Llc) -> Vec<Result<Slot>
     let mut known: Vec<(_, Outcome, String)> = Vec::new();
     let versions = analyzer::Versions::default();
     let mut analyze = |module: &Module| {
-        let files = module.read(llc)?;
+        let files = llc.read(module)?;
         let files: Vec<&[u8]> = files.iter().map(Vec::as_slice).collect();
         let hashes = Vec::from_iter(files.iter().map(|file| xxhash_rust::xxh3::xxh3_128(file)));
         let input = (hashes, module.options.clone());

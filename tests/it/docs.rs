@@ -64,7 +64,7 @@ fn the_readme_links_to_every_page() {
 
 #[test]
 fn the_pages_that_the_code_names_exist() {
-    for file in ["src", "benches", "tools", "examples/ci"].into_iter().flat_map(files) {
+    for file in ["src", "crates", "benches", "tools", "examples/ci"].into_iter().flat_map(files) {
         let Ok(text) = std::fs::read_to_string(&file) else { continue };
         let words = text.split(|c: char| !c.is_alphanumeric() && !"/-.".contains(c));
         for word in words.map(|word| word.trim_end_matches('.')) {

@@ -1,5 +1,5 @@
 // Asks LLVM's AMDGPU back end for its opcodes, registers and timings, and writes them as the text tables in
-// src/target/isa/tables. The Rust file that reads a table describes its columns.
+// crates/target/src/isa/tables. The Rust file that reads a table describes its columns.
 
 #include "llvm/CodeGen/MachineFunction.h"
 #include "llvm/CodeGen/MachineInstrBuilder.h"

@@ -1,5 +1,5 @@
 // Learns how instructions are encoded and printed by asking LLVM's disassembler, and writes the tables in
-// src/target/isa/encodings. src/target/isa/encoding.rs describes their columns.
+// crates/target/src/isa/encodings. crates/target/src/isa/encoding.rs describes their columns.
 //
 // A form is a set of encodings with one opcode. Flipping each bit of a few of them shows which bits are fixed, and which
 // word of the text each of the others bears on. Every word is then a table over its own bits. Random encodings check the

@@ -17,4 +17,4 @@ read -ra compile <<<"$("llvm-config-$version" --cxxflags)"
 read -ra link <<<"$("llvm-config-$version" --link-static --ldflags --libs "${libraries[@]}" --system-libs | xargs)"
 [ "$program" = dump ] || compile+=(-O2)
 "clang++-$version" "${compile[@]}" "$here/$program.cpp" -fuse-ld="lld-$version" "${link[@]}" -o "$scratch/$program"
-"$scratch/$program" "${1:-$here/../../src/target/isa/$folder}"
+"$scratch/$program" "${1:-$here/../../crates/target/src/isa/$folder}"

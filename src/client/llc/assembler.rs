@@ -2,10 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
+use formats::{BinaryFile, FileKind};
+use model::{Error, ErrorKind, Limits, Result};
+use target::TargetId;
+
 use super::{find_on_path, run};
-use crate::formats::{self, BinaryFile, FileKind};
-use crate::model::{Error, ErrorKind, Limits, Result};
-use crate::target::TargetId;
 
 /// The file as it is if we are sure of it, and otherwise its code object. `llc` is the one that the user named.
 pub fn assemble_if_unsure(

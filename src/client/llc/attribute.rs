@@ -1,6 +1,6 @@
 //! Gives one function of a module of LLVM IR an attribute.
 
-use crate::model::{Error, Result};
+use model::{Error, Result};
 
 /// The function gets a group of its own, since others may share the one that it has.
 pub fn set(module: &str, function: &str, [key, value]: &[String; 2]) -> Result<String> {

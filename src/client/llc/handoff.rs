@@ -6,10 +6,9 @@
 
 use std::fmt::Write;
 
+use model::{Error, Result};
 use rustc_hash::FxHashSet;
-
-use crate::model::{Error, Result};
-use crate::target::Target;
+use target::Target;
 
 const INTRINSIC: &str = "@llvm.amdgcn.regalloc.handoff";
 const MARKER: &str = "\"; regalloc handoff ";

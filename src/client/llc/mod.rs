@@ -14,10 +14,10 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::{Mutex, PoisonError};
 
-use super::Failure;
-use crate::analyzer;
-use crate::formats::{FileKind, kind};
-use crate::model::{Error, Options, Result};
+use formats::{FileKind, kind};
+use inventory::Module;
+use model::{Error, Options, Result};
+
 use retarget::Retargeted;
 
 /// The first LLVM whose MIR we read.
@@ -32,6 +32,17 @@ pub struct Llc {
 }
 
 impl Llc {
+    /// The contents of a module's files, with any LLVM IR compiled.
+    pub fn read(&self, module: &Module) -> Result<Vec<Vec<u8>>> {
+        let (first, options) = (&module.files[0], &module.options);
+        let files = module.read()?;
+        if first.is_relocatable {
+            // Its own code object would be called measured.
+            return files.into_iter().map(|file| self.to_mir(&first.path, file, options)).collect();
+        }
+        self.lower(&first.path, files, options)
+    }
+
     /// A module's files with any LLVM IR replaced by its MIR and, unless the module has one
     /// already, its code object. `path` names the module in messages.
     pub fn lower(
@@ -39,7 +50,7 @@ impl Llc {
         path: &Path,
         files: Vec<Vec<u8>>,
         options: &Options,
-    ) -> Result<Vec<Vec<u8>>, Failure> {
+    ) -> Result<Vec<Vec<u8>>> {
         let (mut sources, mut kept) = (Vec::new(), Vec::new());
         for file in files {
             match kind(&file) {
@@ -75,12 +86,7 @@ impl Llc {
     }
 
     /// The MIR of a file of LLVM IR; any other file as it is.
-    pub fn to_mir(
-        &self,
-        path: &Path,
-        file: Vec<u8>,
-        options: &Options,
-    ) -> Result<Vec<u8>, Failure> {
+    pub fn to_mir(&self, path: &Path, file: Vec<u8>, options: &Options) -> Result<Vec<u8>> {
         if !is_ir(&file) {
             return Ok(file);
         }
@@ -94,7 +100,7 @@ impl Llc {
         source: &[u8],
         function: &str,
         attribute: &[String; 2],
-    ) -> Result<Vec<u8>, Failure> {
+    ) -> Result<Vec<u8>> {
         let changed = self
             .find()
             .and_then(|llc| attribute::set(&as_text(&llc, source)?, function, attribute));
@@ -152,9 +158,9 @@ fn is_ir(file: &[u8]) -> bool {
     matches!(kind(file), FileKind::LlvmIr | FileKind::Bitcode)
 }
 
-fn failure(path: &Path, error: &Error) -> Failure {
+fn failure(path: &Path, error: &Error) -> Error {
     let path = path.display().to_string();
-    Failure::bad_input(format!("{path}: {}", error.to_string().replace("<stdin>", &path)))
+    Error::bad_input(format!("{path}: {}", error.to_string().replace("<stdin>", &path)))
 }
 
 /// Distributions keep an old release as `llc` beside newer ones with their number in the name.

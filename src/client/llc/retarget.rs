@@ -1,7 +1,7 @@
 //! Settles which target llc compiles a module of LLVM IR for.
 
-use crate::model::{Options, Result};
-use crate::target::{Os, Processor, Target, TargetId, TargetSources};
+use model::{Options, Result};
+use target::{Os, Processor, Target, TargetId, TargetSources};
 
 const CPU: &str = "\"target-cpu\"=\"";
 const FEATURES: &str = "\"target-features\"=\"";

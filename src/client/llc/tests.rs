@@ -1,7 +1,8 @@
+use formats::BinaryFile;
+use model::Rules;
+use target::{Os, Target};
+
 use super::*;
-use crate::formats::BinaryFile;
-use crate::model::Rules;
-use crate::target::{Os, Target};
 
 /// Equal handoffs side by side, in both arms of a branch and in a callee, and an unused one.
 const KERNEL: &str = r#"target triple = "amdgcn-amd-amdhsa"
@@ -66,7 +67,7 @@ fn optimized(pass: &str, ir: &str) -> String {
     String::from_utf8(opt(&["-S", &format!("-passes={pass}")], ir)).unwrap()
 }
 
-fn lower(file: &[u8], target: Option<&str>) -> Result<Vec<Vec<u8>>, Failure> {
+fn lower(file: &[u8], target: Option<&str>) -> Result<Vec<Vec<u8>>> {
     let options = Options { target: target.map(str::to_owned), ..Options::default() };
     Llc { program: Some("llc-22".into()) }.lower(Path::new("k.ll"), vec![file.to_vec()], &options)
 }

@@ -4,10 +4,10 @@ use axum::Json;
 use axum::http::header::{CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
+use model::{Error, ErrorKind};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::model::{Error, ErrorKind};
 use crate::service::store;
 
 pub const PROBLEM_JSON: &str = "application/problem+json";

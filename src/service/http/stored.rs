@@ -2,15 +2,14 @@
 
 use std::sync::Arc;
 
+use analyzer::explain::{self, Question, Subject};
 use axum::http::StatusCode;
+use compare::{Comparison, Format, Place};
+use model::{Error, Report};
 use serde::Deserialize;
 use utoipa::IntoParams;
 
 use super::{App, Problem, Result};
-use crate::analyzer;
-use crate::analyzer::explain::{self, Question, Subject};
-use crate::compare::{Comparison, Format, Place};
-use crate::model::{Error, Report};
 use crate::service::store::{Commit, Input, Project, Slot};
 
 #[derive(Deserialize, IntoParams)]

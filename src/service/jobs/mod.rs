@@ -10,7 +10,7 @@ use std::time::Duration;
 pub use pool::AnalysisPool;
 pub use worker::run_workers;
 
-use crate::model::Limits;
+use model::Limits;
 
 #[derive(Clone, Debug, clap::Args)]
 #[group(id = "jobs")]

@@ -4,10 +4,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Duration;
 
+use model::{Deadline, Error, Limits, Result};
 use rayon::{ThreadPool, ThreadPoolBuildError, ThreadPoolBuilder};
 use tokio::sync::oneshot;
-
-use crate::model::{Deadline, Error, Limits, Result};
 
 #[derive(Clone, Debug)]
 pub struct AnalysisPool {
@@ -57,7 +56,7 @@ mod tests {
     use rayon::prelude::*;
 
     use super::*;
-    use crate::model::ErrorKind;
+    use model::ErrorKind;
 
     fn pool(timeout: Duration) -> AnalysisPool {
         AnalysisPool::new(2, Limits::default(), timeout).unwrap()

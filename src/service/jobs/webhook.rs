@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
+use compare::{Comparison, Filter, Verdict, words};
 use graphile_worker::{IntoTaskHandlerResult, TaskHandler, WorkerContext};
 use reqwest::{Client, Url};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::compare::{Comparison, Filter, Verdict, words};
 use crate::service::store::{Base, CommitStatus, NOTIFY_TASK, Project, Store, blocking};
 
 const KERNELS_LISTED: usize = 10;

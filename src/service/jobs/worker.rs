@@ -6,8 +6,10 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use analyzer::REVISION;
 use backon::{ConstantBuilder, Retryable};
 use graphile_worker::{IntoTaskHandlerResult, TaskHandler, WorkerContext, WorkerOptions};
+use model::{Error, Limits, Options, Report};
 use serde::{Deserialize, Serialize};
 use tokio::sync::RwLock;
 use tokio::time::sleep;
@@ -15,8 +17,6 @@ use tracing::Instrument;
 
 use super::webhook::{Notify, Webhook};
 use super::{AnalysisPool, Settings};
-use crate::analyzer::{self, REVISION};
-use crate::model::{Error, Limits, Options, Report};
 use crate::service::metrics::METRICS;
 use crate::service::store::{
     self, Input, JobState, Packed, QUEUE_SCHEMA, Store, TASK, revision_flag,
@@ -185,8 +185,8 @@ mod tests {
     use clap::{Args, Command, FromArgMatches};
 
     use super::*;
-    use crate::model::ErrorKind;
     use crate::service::store::{CommitFacts, Contents, TestDatabase, Upload};
+    use model::ErrorKind;
 
     const KERNEL: &str = include_str!("../../../examples/allocated/before/fir.mir");
 

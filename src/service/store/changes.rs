@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
+use model::figures::OF_THE_MIX;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::line::Line;
 use super::{Error, Point, Project, Result, Store, Trend, TrendQuery};
-use crate::model::figures::OF_THE_MIX;
 use crate::service::history::graph::Node;
 
 /// Bounds the memory of one request. Far more than a kernel has in a project's life.

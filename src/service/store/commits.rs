@@ -1,6 +1,7 @@
 //! Recording what is known of a commit, and finding one by what users call it.
 
 use chrono::{DateTime, Datelike, Utc};
+use compare::Policy;
 use rustc_hash::FxHashMap;
 use serde::Deserialize;
 use sqlx::PgConnection;
@@ -8,7 +9,6 @@ use utoipa::ToSchema;
 
 use super::shards::{self, ShardRun};
 use super::{Error, Project, Result, Store, branches, names, progress, projects};
-use crate::compare::Policy;
 use crate::service::history::graph::Graph;
 
 const MAX_PARENTS: usize = 100;

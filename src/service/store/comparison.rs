@@ -3,6 +3,12 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use analyzer::REVISION;
+use compare::{
+    self, Baseline, Comparison, Filter, Notes, Outcome, Place, Policy, Reason, ReasonCode,
+    SideState,
+};
+use model::{Files, Profile};
 use rustc_hash::{FxHashMap, FxHashSet};
 use tokio::sync::OwnedSemaphorePermit;
 
@@ -11,12 +17,6 @@ use super::progress::Waiter;
 use super::slots::Slot;
 use super::status::CommitStatus;
 use super::{Commit, JobState, Project, Result, Store};
-use crate::analyzer::REVISION;
-use crate::compare::{
-    self, Baseline, Comparison, Files, Filter, Notes, Outcome, Place, Policy, Reason, ReasonCode,
-    SideState,
-};
-use crate::model::Profile;
 
 /// While a commit is unfinished, its comparisons look at everything else only this often.
 const LONGEST_DOZE: Duration = Duration::from_secs(5);

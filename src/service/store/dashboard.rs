@@ -1,5 +1,6 @@
 //! The queries that only the dashboard needs. Each reads one commit's kernels, however long the history.
 
+use model::Range;
 use rustc_hash::FxHashMap;
 use serde::Deserialize;
 use sqlx::types::Json;
@@ -7,7 +8,6 @@ use sqlx::{AssertSqlSafe, FromRow};
 
 use super::figures::Figures;
 use super::{Branch, Project, Result, Slot, Store, names};
-use crate::model::Range;
 
 /// The kernels and shaders of the results in `$1`, each with its slot's place in that list, from 1.
 const KERNELS: &str =

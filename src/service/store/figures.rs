@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::io;
 
+use model::FunctionReport;
+use model::figures::{DYNAMIC_LDS, Figure, LDS, STATIC_LDS, STORED};
 use serde::{Serialize, Serializer};
 use sqlx::postgres::PgRow;
 use sqlx::types::Json;
@@ -13,8 +15,6 @@ use utoipa::{PartialSchema, ToSchema};
 
 use super::copy::{self, Rows};
 use super::{Result, names};
-use crate::model::FunctionReport;
-use crate::model::figures::{DYNAMIC_LDS, Figure, LDS, STATIC_LDS, STORED};
 
 /// A function's value for each of [`STORED`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -2,11 +2,11 @@
 
 use std::collections::hash_map::Entry;
 
+use compare::Place;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::line::Line;
 use super::{Commit, Point, Project, Result, Store, TrendQuery};
-use crate::compare::Place;
 use crate::service::history::graph::Node;
 
 /// An end of a series of points, from which it may go on under another name.

@@ -1,11 +1,11 @@
 //! A commit's kernels, a page at a time.
 
+use model::FunctionReport;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::reports::Detail;
 use super::{Commit, Error, Page, Project, Result, Store, names};
-use crate::model::FunctionReport;
 
 #[derive(Clone, Debug, Default, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]

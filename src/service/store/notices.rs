@@ -1,9 +1,9 @@
 //! The jobs that tell a webhook of a regression on a default branch.
 
+use analyzer::REVISION;
 use sqlx::PgConnection;
 
 use super::{Project, Result, Store, revision_flag};
-use crate::analyzer::REVISION;
 
 pub const NOTIFY_TASK: &str = "notify";
 

@@ -5,6 +5,9 @@
 
 use std::io;
 
+use analyzer::REVISION;
+use compare::reduce_to_outline;
+use model::FunctionReport;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
@@ -13,9 +16,6 @@ use sqlx::PgConnection;
 
 use super::copy::Rows;
 use super::{Result, figures, reports};
-use crate::analyzer::REVISION;
-use crate::compare::reduce_to_outline;
-use crate::model::FunctionReport;
 
 const MEAN_FUNCTIONS: i64 = 64;
 /// Shorter pages would compress badly, and longer ones come of many functions with one name.

@@ -1,11 +1,11 @@
 //! What a team gives us to judge by: each commit's policy, and the project's profile.
 
+use compare::Policy;
+use model::Profile;
 use rustc_hash::FxHashMap;
 use sqlx::types::Json;
 
 use super::{Project, Result, Store, blocking, projects};
-use crate::compare::Policy;
-use crate::model::Profile;
 
 impl Store {
     /// The policies of those of the commits that have one.

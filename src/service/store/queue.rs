@@ -3,10 +3,10 @@
 //! Projects take turns. A project's jobs get rising turn numbers, which are their priorities, and a
 //! project with none waiting starts at the turn that is being served. So a flood delays only itself.
 
+use analyzer::REVISION;
 use sqlx::PgConnection;
 
 use super::{Result, Store};
-use crate::analyzer::REVISION;
 
 pub const QUEUE_SCHEMA: &str = "graphile_worker";
 pub const TASK: &str = "analyze";

@@ -6,6 +6,8 @@ use std::io::{self, Read};
 use std::ops::Range;
 use std::sync::Arc;
 
+use compare::{EntryPage, WholeEntries};
+use model::{Error as AnalysisError, FunctionReport, Report};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use serde::de::DeserializeOwned;
@@ -16,8 +18,6 @@ use zstd::zstd_safe::{DCtx, ResetDirective};
 use super::pages::Functions;
 use super::uploads::ZSTD_LEVEL;
 use super::{Result, Store, blocking};
-use crate::compare::{EntryPage, WholeEntries};
-use crate::model::{Error as AnalysisError, FunctionReport, Report};
 
 pub type Outcome<T = Arc<Report>> = Result<T, AnalysisError>;
 

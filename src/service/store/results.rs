@@ -3,13 +3,13 @@
 use std::io;
 use std::time::Duration;
 
+use analyzer::REVISION;
 use chrono::{DateTime, Utc};
+use model::{Error as AnalysisError, Options, Report};
 use serde::Serialize;
 use sqlx::types::Json;
 
 use super::{Error, Result, Store, cleanup, names, pages, progress, queue, reports};
-use crate::analyzer::REVISION;
-use crate::model::{Error as AnalysisError, Options, Report};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, sqlx::Type, utoipa::ToSchema)]
 #[serde(rename_all = "lowercase")]

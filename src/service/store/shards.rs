@@ -3,13 +3,13 @@
 //! A dead job cannot be told from a slow one. So a new run replaces its shard's open runs, and one of
 //! those that posts again is open again.
 
+use model::Files;
 use serde::Deserialize;
 use sqlx::PgConnection;
 use sqlx::types::Json;
 use utoipa::ToSchema;
 
 use super::{Error, Result, Store, names};
-use crate::compare::Files;
 use crate::service::history::shards::{is_new_split, is_of_current_split};
 
 /// One attempt at posting a shard.

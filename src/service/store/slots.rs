@@ -1,12 +1,12 @@
 //! A commit's slots, with those that a partial commit inherits.
 
+use model::Options;
 use serde::Serialize;
 use sqlx::types::Json;
 use utoipa::ToSchema;
 
 use super::baseline::{Ancestry, Purpose};
 use super::{Commit, JobState, Project, Result, Store};
-use crate::model::Options;
 use crate::service::history::baseline::Source;
 
 #[derive(Clone, Debug, Serialize, ToSchema)]

@@ -8,7 +8,10 @@ use std::ops::Bound;
 use std::sync::Arc;
 use std::time::Duration;
 
+use analyzer::REVISION;
 use chrono::{DateTime, Utc};
+use compare::Place;
+use model::{Range, Report};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use sqlx::FromRow;
@@ -18,9 +21,6 @@ use super::figures::{Figures, name_hash};
 use super::line::Line;
 use super::reports::Detail;
 use super::{Project, Result, Store, names};
-use crate::analyzer::REVISION;
-use crate::compare::{self, Place};
-use crate::model::{Range, Report};
 use crate::service::history::graph::Node;
 
 const OUTLINES_AT_ONCE: usize = 8;

@@ -4,12 +4,12 @@ use std::borrow::Cow;
 use std::panic::catch_unwind;
 use std::sync::Arc;
 
+use analyzer::REVISION;
+use model::Options;
 use sha2::{Digest, Sha256};
 use sqlx::PgConnection;
 
 use super::{CommitFacts, Error, Result, Store, blocking, commits, names, projects, queue, shards};
-use crate::analyzer::{self, REVISION};
-use crate::model::Options;
 
 /// Fast enough to keep up with the analyzer, and MIR still shrinks about tenfold.
 pub(super) const ZSTD_LEVEL: i32 = 1;

@@ -125,8 +125,7 @@ fn a_new_compiler_is_marked_and_the_demo_leaves_data_alone() {
 fn behind_a_tls_proxy_the_cookie_is_secure_and_lasts_until_it_is_forgotten_or_revoked() {
     let server = with_regression(|mir| mir, "sgemm");
     let token = server.database().token("demo", "read");
-    let client = reqwest::blocking::Client::builder()
-        .no_proxy()
+    let client = crate::support::client_builder()
         .redirect(reqwest::redirect::Policy::none())
         .build()
         .unwrap();

@@ -1,18 +1,13 @@
 //! `submit` and `compare`, run as a CI job would run them.
 
 mod damage;
-#[cfg(feature = "service")]
 mod discovery;
-#[cfg(feature = "service")]
 mod history;
 mod local;
-#[cfg(feature = "service")]
 mod model;
-#[cfg(feature = "service")]
 mod network;
 mod packages;
 mod profiles;
-#[cfg(feature = "service")]
 mod recipes;
 
 use std::path::Path;

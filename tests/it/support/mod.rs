@@ -1,18 +1,13 @@
 //! Runs the real binary: commands, servers and workers, on one shared Postgres with a database a test.
 
-#[cfg(feature = "service")]
 mod database;
-#[cfg(feature = "service")]
 mod process;
-#[cfg(feature = "service")]
 mod server;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
-#[cfg(feature = "service")]
 use std::time::{Duration, Instant};
 
-#[cfg(feature = "service")]
 pub use {database::*, process::*, server::*};
 
 /// The binary, deaf to the settings of whoever runs the tests.
@@ -73,13 +68,11 @@ pub fn repository(path: &str) -> PathBuf {
 }
 
 /// A file of `examples/`.
-#[cfg(feature = "service")]
 pub fn example(path: &str) -> Vec<u8> {
     std::fs::read(repository("examples").join(path)).unwrap()
 }
 
 /// Polls until `holds`. The limit is only there to end a test that has failed.
-#[cfg(feature = "service")]
 #[track_caller]
 pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
     let end = Instant::now() + Duration::from_secs(90);

@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use reqwest::Method;
-use reqwest::blocking::{Client, RequestBuilder};
+use reqwest::blocking::{Client, ClientBuilder, RequestBuilder};
 use reqwest::header::HeaderMap;
 use serde_json::Value;
 
@@ -15,9 +15,15 @@ use super::{Database, Process};
 pub const PROJECT: &str = "/v1/projects/demo";
 
 static CLIENT: LazyLock<Client> = LazyLock::new(|| {
-    let client = Client::builder().no_proxy().pool_max_idle_per_host(0);
+    let client = client_builder().pool_max_idle_per_host(0);
     client.timeout(Duration::from_secs(120)).build().unwrap()
 });
+
+pub fn client_builder() -> ClientBuilder {
+    #[expect(deprecated, reason = "it is the one that the binary uses")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    Client::builder().no_proxy()
+}
 
 pub struct Server {
     /// Such as `http://127.0.0.1:40123`.

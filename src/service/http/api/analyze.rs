@@ -1,20 +1,21 @@
 //! Routes that store nothing: one-off analysis, the calculator and the fixed lists.
 
+use analyzer::PassDescription;
 use axum::Json;
 use axum::extract::{FromRequest, Query, Request, State};
 use axum::response::{IntoResponse, Response};
+use model::{Occupancy, Options, Report};
 use serde::Serialize;
+use target::{OccupancyQuery, TargetDescription};
 use utoipa::ToSchema;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use crate::analyzer::{self, PassDescription};
-use crate::model::{Occupancy, Options, Report};
 use crate::service::http::accept::{TEXT_PLAIN, prefers};
 use crate::service::http::auth::Caller;
 use crate::service::http::body::{File, FileParts, Files};
 use crate::service::http::{App, Problem, Result};
-use crate::target::{self, OccupancyQuery, TargetDescription};
+use crate::text;
 
 pub fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()
@@ -51,7 +52,7 @@ async fn analyze(
 }
 
 pub fn report_response(report: &Report, as_table: bool) -> Response {
-    if as_table { analyzer::table(report).into_response() } else { Json(report).into_response() }
+    if as_table { text::table::table(report).into_response() } else { Json(report).into_response() }
 }
 
 /// Run passes over MIR.

@@ -3,13 +3,13 @@
 use axum::extract::{FromRequest, Path, Query, Request, State};
 use axum::http::header::{CONTENT_TYPE, HeaderName};
 use axum::response::{IntoResponse, Response};
+use compare::{Comparison, Filter, Format, Policy, VERDICT_HEADER};
+use model::Profile;
 use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use crate::compare::{self, Comparison, Filter, Format, Policy, VERDICT_HEADER};
-use crate::model::Profile;
 use crate::service::http::auth::{Caller, ProjectPath};
 use crate::service::http::body::{self, FileParts, Files, MAX_SETTINGS_BYTES, header};
 use crate::service::http::extract::Wait;

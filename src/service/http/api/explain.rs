@@ -1,25 +1,25 @@
 //! A look into one kernel, stored or posted: where its pressure comes from, how its listing changed, and what to change.
 
+use analyzer::advise::{self, Advice, AdviceQuestion};
+use analyzer::diff::{self, Diff, DiffQuestion};
+use analyzer::explain::{self, Explanation, Page, Question, Subject};
 use axum::Json;
 use axum::extract::{FromRequest, Path, Query, Request, State};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
+use model::Options;
 use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use crate::analyzer;
-use crate::analyzer::advise::{self, Advice, AdviceQuestion};
-use crate::analyzer::diff::{self, Diff, DiffQuestion};
-use crate::analyzer::explain::{self, Explanation, Page, Question, Subject};
-use crate::model::Options;
 use crate::service::http::accept::{TEXT_PLAIN, prefers};
 use crate::service::http::auth::{Caller, Readable};
 use crate::service::http::body::{File, FileParts, Files};
 use crate::service::http::extract::CommitPath;
 use crate::service::http::stored::{SlotQuery, Stored, find_slot, versions};
 use crate::service::http::{App, Problem, Result};
+use crate::text;
 
 pub fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()
@@ -55,7 +55,7 @@ async fn explain_file(
     request: Request,
 ) -> Result<Response> {
     caller.require_token()?;
-    let answer = answer_for(&request, |explanation| explain::text(explanation, false));
+    let answer = answer_for(&request, |explanation| text::explain::text(explanation, false));
     let Files { files, ticket, .. } = Files::from_request(request, &app).await?;
     let work = app.pool.run(move |limits| {
         let (_ticket, slices) = (ticket, files.iter().map(Vec::as_slice).collect::<Vec<_>>());
@@ -87,7 +87,7 @@ async fn explain_kernel(
     Query(page): Query<Page>,
     request: Request,
 ) -> Result<Response> {
-    let answer = answer_for(&request, |explanation| explain::text(explanation, false));
+    let answer = answer_for(&request, |explanation| text::explain::text(explanation, false));
     let (head, base) = versions(&app, &project, &commit, query, base, &mut question).await?;
     let work = app.pool.run(move |limits| {
         let (head_files, base_files) =
@@ -131,7 +131,7 @@ async fn diff_kernel(
             limits,
         )?;
         Ok(if is_text {
-            diff::text(&found, false).into_response()
+            text::diff::text(&found, false).into_response()
         } else {
             Json(found).into_response()
         })
@@ -156,7 +156,7 @@ async fn advise_file(
     request: Request,
 ) -> Result<Response> {
     caller.require_token()?;
-    let answer = answer_for(&request, advise::text);
+    let answer = answer_for(&request, text::advise::text);
     let Files { files, ticket, .. } = Files::from_request(request, &app).await?;
     let work = app.pool.run(move |limits| {
         let (_ticket, slices) = (ticket, files.iter().map(Vec::as_slice).collect::<Vec<_>>());
@@ -187,7 +187,7 @@ async fn advise_kernel(
     request: Request,
 ) -> Result<Response> {
     let (answer, commit) =
-        (answer_for(&request, advise::text), app.store.commit(&project, &commit).await?);
+        (answer_for(&request, text::advise::text), app.store.commit(&project, &commit).await?);
     let stored = Stored::read(&app, &find_slot(&app, &project, &commit, &query).await?).await?;
     let work = app.pool.run(move |limits| {
         advise::advise(stored.subject(&stored.files()?), &question, limits).map(answer)
@@ -197,8 +197,8 @@ async fn advise_kernel(
 
 fn answer_for<T: serde::Serialize>(
     request: &Request,
-    text: fn(&T) -> String,
+    as_text: fn(&T) -> String,
 ) -> impl FnOnce(T) -> Response + use<T> {
     let is_text = prefers(request.headers(), TEXT_PLAIN);
-    move |found| if is_text { text(&found).into_response() } else { Json(found).into_response() }
+    move |found| if is_text { as_text(&found).into_response() } else { Json(found).into_response() }
 }

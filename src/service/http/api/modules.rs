@@ -7,6 +7,7 @@ use axum::http::header::LOCATION;
 use axum::response::{IntoResponse, Response};
 use chrono::{DateTime, Utc};
 use hex::FromHex;
+use model::{Options, Report};
 use serde::{Deserialize, Serialize};
 use utoipa::openapi::RefOr;
 use utoipa::{IntoParams, ToSchema};
@@ -14,7 +15,6 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::analyze::report_response;
-use crate::model::{Options, Report};
 use crate::service::http::accept::{TEXT_PLAIN, prefers};
 use crate::service::http::auth::{Caller, Writable};
 use crate::service::http::body::{File, FileParts, Files, JsonBody};

@@ -3,13 +3,12 @@
 use axum::Json;
 use axum::extract::{Request, State};
 use axum::http::StatusCode;
+use model::Profile;
 use serde::Serialize;
 use utoipa::ToSchema;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use crate::formats;
-use crate::model::Profile;
 use crate::service::http::auth::{Caller, Readable, Writable};
 use crate::service::http::body::{self, JsonBody};
 use crate::service::http::extract::Paging;

@@ -6,13 +6,13 @@ use axum::http::HeaderMap;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use chrono::SecondsFormat;
+use compare::{Format, inert};
+use model::figures::STORED;
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use crate::compare::{Format, inert};
-use crate::model::figures::STORED;
 use crate::service::http::accept::{TEXT_CSV, prefers};
 use crate::service::http::auth::Readable;
 use crate::service::http::extract::{Paging, Wait, time};

@@ -2,15 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use analyzer::explain;
 use askama::Template;
+use model::Occupancy;
+use target::{OccupancyQuery, Target, TargetDescription};
 
 use super::parts::{self, Gauge};
 use super::{Fields, Page, Shell, render};
-use crate::analyzer::explain;
-use crate::model::Occupancy;
 use crate::service::http::auth::Caller;
 use crate::service::http::{Problem, Result};
-use crate::target::{self, OccupancyQuery, Target, TargetDescription};
 
 /// What the calculator shows before anything is typed.
 const FIRST_FIGURES: [(&str, &str); 5] = [

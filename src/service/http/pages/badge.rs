@@ -1,5 +1,6 @@
 //! An SVG badge with the verdict on a branch's head.
 
+use ::compare::Verdict;
 use askama::Template;
 use axum::extract::State;
 use axum::http::header::CONTENT_TYPE;
@@ -7,7 +8,6 @@ use axum::response::{IntoResponse, Response};
 
 use super::project::Position;
 use super::{Fields, compare};
-use crate::compare::Verdict;
 use crate::service::http::auth::Readable;
 use crate::service::http::{App, Problem, Result};
 

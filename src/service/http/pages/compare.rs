@@ -5,15 +5,15 @@ use std::time::Duration;
 use askama::Template;
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
+use compare::{Comparison, Filter, Format, KernelStatus, Reason, words};
+use model::FunctionReport;
+use model::figures::{self, Figure};
 use serde::Deserialize;
 
 use super::links::{KernelId, Links};
 use super::parts::{self, Choice, Gauge};
 use super::project::{self, Position};
 use super::{Fields, Shell, render};
-use crate::compare::{self, Comparison, Filter, Format, KernelStatus, Reason, words};
-use crate::model::FunctionReport;
-use crate::model::figures::{self, Figure};
 use crate::service::http::auth::Readable;
 use crate::service::http::{App, Result, stored};
 use crate::service::store::{Base, Project, blocking};
@@ -285,7 +285,7 @@ pub async fn show_comparison(
         let filters = [("status", status), ("search", &search), ("offset", &offset)];
         links.page("/compare", &[&commits[..], &filters].concat())
     };
-    let statuses = <KernelStatus as clap::ValueEnum>::value_variants().iter().copied().map(Some);
+    let statuses = <KernelStatus as strum::VariantArray>::VARIANTS.iter().copied().map(Some);
     let choices = std::iter::once(None).chain(statuses).filter_map(|each| {
         let count = with(each).count();
         (count > 0 || each.is_none() || each == status).then(|| Choice {

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use chrono::{DurationRound, TimeDelta, Utc};
+use model::{Options, Profile, ProfiledLaunch};
 
-use crate::model::{Options, Profile, ProfiledLaunch};
 use crate::service::store::{CommitFacts, Contents, Result, Store, Upload, blocking};
 
 const PROJECT: &str = "examples";

@@ -2,12 +2,12 @@
 
 use askama::Template;
 use axum::extract::{Path, State};
+use compare::words::short_commit;
+use model::display_name;
 use serde::Deserialize;
 
 use super::links::{KernelId, Links, url};
 use super::{Fields, Page, Shell, parts, render};
-use crate::compare::words::short_commit;
-use crate::model::display_name;
 use crate::service::http::App;
 use crate::service::http::auth::Readable;
 use crate::service::http::extract::CommitPath;

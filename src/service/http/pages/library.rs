@@ -5,14 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use askama::Template;
 use axum::extract::State;
+use model::figures::{VGPR_SPILLS, WAVES};
+use model::{FunctionReport, Profile, TargetReport, template_of};
 use serde::Deserialize;
 
 use super::links::Links;
 use super::parts::{self, Choice, Commit};
 use super::project::{self, Position, branch_choices};
 use super::{Fields, Page, Shell, render};
-use crate::model::figures::{VGPR_SPILLS, WAVES};
-use crate::model::{FunctionReport, Profile, TargetReport, template_of};
 use crate::service::http::App;
 use crate::service::http::auth::Readable;
 use crate::service::store::{KernelRow, Ranking, Slot, blocking};
@@ -79,7 +79,7 @@ impl Cell {
     fn waves(&self) -> String {
         match self.waves {
             Some([least, most]) if least < most => format!("{least} to {most} waves"),
-            Some([waves, _]) => crate::compare::count(waves as usize, "wave"),
+            Some([waves, _]) => compare::count(waves as usize, "wave"),
             None => "? waves".to_owned(),
         }
     }

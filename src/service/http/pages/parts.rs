@@ -2,13 +2,13 @@
 
 use askama::Template;
 use chrono::{DateTime, Utc};
+use compare::words;
+use model::figures::{DYNAMIC_LDS, Figure, LDS, Unit, WAVES};
+use model::{Occupancy, Range, Rules, distinct_labels};
+use target::{Os, Target, TargetId};
 
 use super::links::{KernelId, Links};
-use crate::compare::words;
-use crate::model::figures::{DYNAMIC_LDS, Figure, LDS, Unit, WAVES};
-use crate::model::{Occupancy, Range, Rules, distinct_labels};
 use crate::service::store::{CommitStatus, CommitSummary, KernelRow, Slot};
-use crate::target::{Os, Target, TargetId};
 
 /// A name past this loses what it shares with the others in its list.
 pub const LABEL_WIDTH: usize = 60;

@@ -3,14 +3,14 @@
 use askama::Template;
 use axum::extract::State;
 use axum::http::StatusCode;
+use model::figures::{LDS, SGPRS, VGPR_SPILLS, VGPRS, WAVES};
+use model::template_of;
 use serde::Deserialize;
 
 use super::compare::{self, Outline};
 use super::links::{Links, url};
 use super::parts::{self, Choice, Commit, Kernel};
 use super::{Fields, Page, Shell, render};
-use crate::model::figures::{LDS, SGPRS, VGPR_SPILLS, VGPRS, WAVES};
-use crate::model::template_of;
 use crate::service::http::auth::{Caller, Readable};
 use crate::service::http::{App, Problem, Result};
 use crate::service::store::{self, Census, Project, Ranking};

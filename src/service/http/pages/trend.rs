@@ -6,16 +6,16 @@ use std::sync::Arc;
 
 use askama::Template;
 use axum::extract::State;
+use compare::words::short_commit;
+use compare::{Filter, Notes, Policy, Verdict};
+use model::display_name;
+use model::figures::{self, Figure};
 use serde::{Deserialize, Serialize};
 
 use super::links::{KernelId, Links};
 use super::parts::{self, Choice};
 use super::project::branch_choices;
 use super::{Fields, Page, Shell, render};
-use crate::compare::words::short_commit;
-use crate::compare::{self, Filter, Notes, Policy, Verdict};
-use crate::model::display_name;
-use crate::model::figures::{self, Figure};
 use crate::service::http::auth::Readable;
 use crate::service::http::{App, Problem, Result};
 use crate::service::store::{Point, Project, TrendQuery};

@@ -1,0 +1,159 @@
+//! Where a function's register pressure comes from. Pure functions: no HTTP, no SQL.
+//!
+//! It describes the MIR as it was posted, whose lines and register names the user can look up, or else the binary's
+//! instructions. What the passes made of the MIR comes from the report, so no pass runs here.
+
+mod explanation;
+mod levels;
+mod listing;
+mod matching;
+mod spills;
+#[cfg(test)]
+mod tests;
+mod values;
+mod versions;
+
+use std::ops::Range;
+
+use serde::Deserialize;
+
+pub use explanation::*;
+pub use levels::calculator_curves;
+pub use listing::Listing;
+pub use values::{Value, live_at};
+pub use versions::{Subject, Versions, chosen, named};
+
+use model::{FunctionReport, Limits, Result};
+use target::Target;
+
+/// What to explain, as query parameters give it.
+#[derive(Clone, Debug, Default, Deserialize, utoipa::IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Question {
+    /// A symbol or demangled name. By default, the module's worst-off kernel.
+    pub kernel: Option<String>,
+    /// The kernel's name in the base. By default, that of the kernel that a comparison pairs it with.
+    pub base_kernel: Option<String>,
+    /// Whose peak to explain. By default vector, unless only SGPRs limit the kernel.
+    pub registers: Option<RegisterFile>,
+    /// List the values that are live at this line, rather than at the peak. A binary has an instruction a line, from 1.
+    pub line: Option<u32>,
+    /// Look at the binary's instructions, even where the module has MIR.
+    #[serde(default)]
+    pub code: bool,
+    /// Leave out the pressure at each instruction and block.
+    #[serde(default)]
+    pub brief: bool,
+}
+
+/// A stretch of a long listing.
+#[derive(Clone, Copy, Debug, Default, Deserialize, utoipa::IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Page {
+    /// Leave out this many of the listing's first rows.
+    pub offset: Option<usize>,
+    /// Give at most this many. By default, all.
+    pub limit: Option<usize>,
+}
+
+impl Page {
+    pub fn of(self, rows: usize) -> Range<usize> {
+        let start = self.offset.unwrap_or(0).min(rows);
+        start..start + self.limit.unwrap_or(rows).min(rows - start)
+    }
+}
+
+pub fn explain(
+    head: Subject<'_>,
+    base: Option<Subject<'_>>,
+    question: &Question,
+    page: Page,
+    limits: &Limits,
+) -> Result<Explanation> {
+    let versions = Versions::open(head, base, question, limits)?;
+    let function = versions.head.function;
+    let file = question.registers.unwrap_or_else(|| limiting_file(function));
+    let (budget, listing) = versions.head.read(file, limits)?;
+    let overflow = levels::overflow(function, budget.target);
+    let mut explanation = Explanation {
+        function: function.clone(),
+        functions: head.report.functions.iter().map(FunctionName::of).collect(),
+        file,
+        of_code: listing.as_ref().is_some_and(Listing::is_code),
+        doubt: versions.head.doubt(),
+        // A binary does not say what its compiler was allowed.
+        budget: (listing.is_some() && function.stage.is_some()).then_some(match file {
+            RegisterFile::Vector => budget.total_vgprs,
+            RegisterFile::Scalar => budget.sgprs,
+        }),
+        thresholds: levels::thresholds(budget.target, file),
+        peak: None,
+        at: None,
+        live: Vec::new(),
+        source_lines: Vec::new(),
+        passes: Vec::new(),
+        to_stop_spilling: overflow,
+        shed: levels::shed(function, overflow),
+        curves: levels::function_curves(budget, function),
+        base: None,
+        loops: Vec::new(),
+        spills: Vec::new(),
+        blocks: Vec::new(),
+        profile: Vec::new(),
+        instructions: Vec::new(),
+    };
+    if let Some(listing) = &listing {
+        let at = question.line.map_or(Ok(listing.peak), |line| listing.at_line(line))?;
+        explanation.peak = Some(listing.instruction(listing.peak));
+        explanation.at = Some(listing.instruction(at));
+        explanation.live =
+            values::live_at(listing, at).iter().map(|value| value.describe(listing)).collect();
+        explanation.source_lines = listing.source_lines(&explanation.live);
+        explanation.loops = listing.loop_pressures();
+        if !listing.is_code() {
+            explanation.passes = peak_moves(function, budget.target, file);
+        }
+        if !question.brief {
+            explanation.spills = spills::slots(listing);
+            explanation.blocks = listing.blocks();
+            explanation.profile = listing.rows.iter().map(|&row| listing.registers(row)).collect();
+            explanation.instructions =
+                page.of(listing.rows.len()).map(|index| listing.instruction(index)).collect();
+        }
+    }
+    if let Some(base) = &versions.base {
+        limits.deadline.check()?;
+        let before = base.listing(file, limits)?;
+        let both = before
+            .as_ref()
+            .zip(listing.as_ref())
+            .filter(|(before, after)| before.is_code() == after.is_code());
+        let [removed, added] =
+            both.map(|(before, after)| matching::unmatched([before, after])).unwrap_or_default();
+        let (of_code, peak) = before.map_or((false, None), |before| {
+            (before.is_code(), Some(before.instruction(before.peak)))
+        });
+        explanation.base =
+            Some(PeakDifference { function: base.function.clone(), of_code, peak, added, removed });
+    }
+    Ok(explanation)
+}
+
+fn limiting_file(function: &FunctionReport) -> RegisterFile {
+    let limits = function.occupancy.iter().flat_map(|occupancy| &occupancy.limited_by);
+    let limited_by = |file: &str| limits.clone().any(|limit| limit == file);
+    if limited_by("sgpr") && !limited_by("vgpr") && function.resources.vgpr_spills <= Some(0) {
+        RegisterFile::Scalar
+    } else {
+        RegisterFile::Vector
+    }
+}
+
+fn peak_moves(function: &FunctionReport, target: Target, file: RegisterFile) -> Vec<PeakMove> {
+    let mut peak = file.count(target, function.pressure.unwrap_or_default());
+    let moves = function.passes.iter().map(|pass| {
+        let to = file.count(target, pass.pressure);
+        PeakMove { name: pass.name.clone(), from: std::mem::replace(&mut peak, to), to }
+    });
+    moves.filter(|each| each.from != each.to).collect()
+}

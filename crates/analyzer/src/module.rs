@@ -1,0 +1,353 @@
+//! The analysis of one MIR file: each function on its own and in parallel, then the call graph.
+
+use std::sync::Arc;
+
+use analysis::{Abi, Cfg, Floor, PressureCurve, ResourceUse, findings};
+use backend::{Context, Pipeline};
+use formats::mir::{Document, Module};
+use ir::{Function, Outline};
+use model::{
+    Basis, Error, Finding, FindingCode, FunctionKind, FunctionReport, Limits, Options, PassReport,
+    PressureLimits, Resources, Result, Stage, TargetReport,
+};
+use rustc_hash::FxHashMap;
+use target::{Budget, Generation, Target, TargetSources, Usage};
+
+use super::order::{self, Step};
+use super::{range, threads};
+
+/// The input that repays a thread: starting one takes time, and its heap takes megabytes of the memory bound.
+const READ_BYTES_A_THREAD: usize = 16 << 20;
+const COMPILE_BYTES_A_THREAD: usize = 4 << 20;
+
+/// A function's report, with what is needed to work out its occupancy again from other figures.
+pub struct Analyzed {
+    pub budget: Budget,
+    pub report: FunctionReport,
+    /// How many more VGPRs than forecast the compiler may want.
+    pub margin: u32,
+    pub clustered_loads: u32,
+}
+
+impl Analyzed {
+    pub fn new(budget: Budget, report: FunctionReport) -> Self {
+        Self { budget, report, margin: 0, clustered_loads: 0 }
+    }
+}
+
+/// The kernels to compile, by name, each with any attribute to give it in place of its own.
+pub struct Trial {
+    pub attributes: FxHashMap<String, Option<[String; 2]>>,
+}
+
+/// A MIR file, split into documents, with the request that it came in.
+pub struct Analysis<'s> {
+    pub module: Arc<Module<'s>>,
+    trial: Option<Trial>,
+    options: &'s Options,
+    limits: &'s Limits,
+    pipeline: Pipeline,
+    bytes: usize,
+}
+
+/// A function after its passes.
+pub struct Compiled<'s> {
+    pub func: Function<'s>,
+    abi: Abi,
+    used: ResourceUse,
+    lost_half_copies: u32,
+    report: FunctionReport,
+}
+
+impl<'s> Analysis<'s> {
+    pub fn new(source: &'s str, options: &'s Options, limits: &'s Limits) -> Result<Self> {
+        let pipeline = Pipeline::parse(options.passes.as_deref().unwrap_or("default"))?;
+        Ok(Self {
+            module: Arc::new(Module::split(source, limits)?),
+            trial: None,
+            options,
+            limits,
+            pipeline,
+            bytes: source.len(),
+        })
+    }
+
+    /// The target of a file's first function, without parsing its body.
+    pub fn first_target(source: &str, options: &Options) -> Option<Target> {
+        let limits = Limits::default();
+        let analysis = Analysis::new(source, options, &limits).ok()?;
+        let ir = &analysis.module.ir;
+        let attributes =
+            ir.function(&analysis.module.documents[0].name()?).map(|first| ir.attributes(first));
+        let cpu = attributes.and_then(|attributes| attributes.get("target-cpu").copied());
+        TargetSources { cpu, ..analysis.target_sources() }.resolve().ok()
+    }
+
+    /// One function, as it was posted.
+    pub fn parse(&self, name: &str) -> Result<Function<'s>> {
+        let document =
+            self.module.documents.iter().find(|each| each.name().is_some_and(|own| own == name));
+        document.ok_or_else(|| Error::internal("a function has no MIR"))?.parse(self.limits)
+    }
+
+    /// The same file and request, for some kernels and the functions that they call.
+    pub fn trial(&self, trial: Trial, pipeline: Pipeline) -> Self {
+        Self { module: Arc::clone(&self.module), trial: Some(trial), pipeline, ..*self }
+    }
+
+    /// In the file's order.
+    fn documents(&self) -> Result<Vec<&Document<'s>>> {
+        let all = &self.module.documents;
+        let Some(trial) = &self.trial else { return Ok(all.iter().collect()) };
+        let places = FxHashMap::from_iter(
+            all.iter().enumerate().filter_map(|(at, each)| Some((each.name()?, at))),
+        );
+        let (mut wanted, mut pending) =
+            (vec![false; all.len()], Vec::from_iter(trial.attributes.keys().cloned()));
+        while let Some(name) = pending.pop() {
+            let Some(&at) = places
+                .get(self.module.ir.resolve(&name))
+                .filter(|&&at| !std::mem::replace(&mut wanted[at], true))
+            else {
+                continue;
+            };
+            if all[at].may_call() {
+                let func = all[at].parse(self.limits)?;
+                let calls = func.all_insts().filter(|&inst| func.opcode(inst).is_call());
+                pending.extend(calls.filter_map(|inst| Some(func.callee(inst)?.into_owned())));
+            }
+        }
+        Ok(all
+            .iter()
+            .zip(wanted)
+            .filter_map(|(document, is_wanted)| is_wanted.then_some(document))
+            .collect())
+    }
+
+    /// What the request and the file as a whole say of the target.
+    pub fn target_sources(&self) -> TargetSources<'s> {
+        TargetSources {
+            requested: self.options.target.as_deref(),
+            requested_features: self.options.features.as_deref(),
+            triple: self.module.ir.triple,
+            comments: self.module.preamble,
+            rules: self.options.rules.unwrap_or_default(),
+            ..TargetSources::default()
+        }
+    }
+
+    /// Compiles every function and keeps what `keep` makes of it. The error is that of the first one to fail.
+    pub fn each_function<T: Send>(
+        &self,
+        keep: impl Fn(Compiled<'s>) -> T + Sync,
+    ) -> Result<Vec<T>> {
+        let ir = &self.module.ir;
+        let compile = |func: Function<'s>| {
+            let name = func.name.clone();
+            let compiled = self.compile(func).map_err(|error| error.in_function(&name))?;
+            let is_callee =
+                compiled.abi.kind == FunctionKind::Function && self.pipeline.allocates();
+            let written = (is_callee && compiled.func.stage() == Stage::PostRa)
+                .then(|| (name, order::overwritten(&compiled.func)));
+            Ok(Step::Done(keep(compiled), written))
+        };
+        let start = |document: &Document<'s>| {
+            self.limits.deadline.check()?;
+            let func = document.parse(self.limits)?;
+            let waits = self.pipeline.allocates()
+                && !order::known_calls(&func, ir).is_empty()
+                && matches!(func.stage(), Stage::Ssa | Stage::PreRa);
+            if waits { Ok(Step::Waiting(Box::new(func))) } else { compile(func) }
+        };
+        let documents = self.documents()?;
+        threads::up_to(self.useful_threads(), || {
+            order::finish(threads::map(documents, start)?, ir, compile)
+        })
+    }
+
+    fn useful_threads(&self) -> usize {
+        let each =
+            if self.pipeline.is_empty() { READ_BYTES_A_THREAD } else { COMPILE_BYTES_A_THREAD };
+        self.module.documents.len().min(self.bytes / each)
+    }
+
+    fn compile(&self, mut func: Function<'s>) -> Result<Compiled<'s>> {
+        let (ir, deadline) = (&self.module.ir, self.limits.deadline);
+        let attribute =
+            self.trial.as_ref().and_then(|trial| trial.attributes.get(&*func.name)?.as_ref());
+        let abi = Abi::with_attribute(&func, ir, self.target_sources(), attribute)?;
+        if attribute.is_some() {
+            func.info.occupancy = func.info.occupancy.and(Some(abi.budget.starting_occupancy));
+        }
+        let (budget, target, stage) = (&abi.budget, abi.budget.target, func.stage());
+        let (pressure, findings, liveness) = {
+            let cfg = Cfg::new(&func);
+            let curve = PressureCurve::new(&func, &cfg, deadline)?;
+            (curve.peak, findings::in_function(&func, &cfg, &curve), curve.into_liveness())
+        };
+        let fingerprint = analysis::fingerprint(&func);
+        let has_halves = !self.pipeline.is_empty() && target.generation() >= Generation::Gfx11;
+        let half_copies =
+            |func: &Function<'_>| if has_halves { range::half_copies(func) } else { 0 };
+        let half_copies_before = half_copies(&func);
+
+        let verify = cfg!(test) || std::env::var_os("WAVEGAUGE_VERIFY").is_some();
+        let mut context = Context { ir, abi: &abi, target, deadline, verify, findings, liveness };
+        let runs = self.pipeline.run(&mut func, &mut context, stage, pressure)?;
+        let mut used =
+            ResourceUse::new(&func, ir, &abi, runs.last().map_or(pressure, |run| run.pressure));
+        // Once a pass has changed the code, the figures are no longer those of any compiled kernel.
+        used.is_final &= stage == Stage::PostRa && runs.iter().all(|run| run.changes == 0);
+
+        let processor = TargetReport {
+            cpu: target.name().to_owned(),
+            wave_size: target.wave_size,
+            cu_mode: target.cu_mode,
+        };
+        let mut report = FunctionReport {
+            kind: abi.kind,
+            stage: Some(stage),
+            basis: Basis::Predicted,
+            fingerprint: Some(format!("{fingerprint:016x}")),
+            pressure: Some(pressure),
+            limits: Some(PressureLimits {
+                starting_occupancy: budget.starting_occupancy,
+                sgpr: budget.pressure_limit.sgprs,
+                vgpr: budget.pressure_limit.vgprs,
+                sgpr_critical: budget.critical_limit.sgprs,
+                vgpr_critical: budget.critical_limit.vgprs,
+            }),
+            passes: runs
+                .iter()
+                .map(|run| PassReport {
+                    name: run.name.to_owned(),
+                    changes: run.changes,
+                    pressure: run.pressure,
+                })
+                .collect(),
+            findings: context.findings,
+            ..FunctionReport::new(&func.name, processor)
+        };
+        if stage != Stage::Generic {
+            report.set_shape(analysis::shape(&Outline::of(&func)));
+        }
+        let lost_half_copies = half_copies_before.saturating_sub(half_copies(&func));
+        Ok(Compiled { func, abi, used, lost_half_copies, report })
+    }
+
+    /// The same file and request, under the pipeline that looks for the fewest registers.
+    pub fn with_min_pressure(self) -> Self {
+        Self { pipeline: Pipeline::MinPressure, ..self }
+    }
+
+    pub fn run(&self) -> Result<Vec<Analyzed>> {
+        let compiled =
+            self.each_function(|each| ((each.abi, each.report, each.lost_half_copies), each.used))?;
+        let (functions, mut uses): (Vec<_>, Vec<_>) = compiled.into_iter().unzip();
+        let names: Vec<&str> =
+            functions.iter().map(|(_, report, _)| report.name.as_str()).collect();
+        let mut seen = rustc_hash::FxHashSet::default();
+        if let Some(name) = names.iter().find(|&name| !seen.insert(name)) {
+            return Err(Error::bad_input("the file defines this function twice").in_function(name));
+        }
+        analysis::add_callees(&names, &mut uses);
+        Ok(functions
+            .into_iter()
+            .zip(uses)
+            .map(|((abi, report, copies), used)| self.finish(&abi, report, &used, copies))
+            .collect())
+    }
+
+    /// Fills in the figures, which take in the function's callees.
+    fn finish(
+        &self,
+        abi: &Abi,
+        mut report: FunctionReport,
+        used: &ResourceUse,
+        lost_half_copies: u32,
+    ) -> Analyzed {
+        let (budget, target) = (abi.budget, abi.budget.target);
+        let has_dynamic_lds = used.uses_dynamic_lds || abi.lds_arguments > 0;
+        let dynamic_lds_bytes = self.options.dynamic_lds.or((!has_dynamic_lds).then_some(0));
+        report.lds_arguments =
+            Some(abi.lds_arguments).filter(|&count| count > 0 && !used.uses_dynamic_lds);
+        report.resources =
+            Resources { lds_bytes: Some(abi.lds_bytes), dynamic_lds_bytes, ..Resources::default() };
+        if report.stage == Some(Stage::Generic) {
+            let message = "this MIR is from before instruction selection, so only its pressure is known: \
+                           dump it with -stop-before=machine-scheduler";
+            report.findings.push(Finding::new(FindingCode::GenericStage, message));
+            return Analyzed::new(budget, report);
+        }
+        report.resources = Resources {
+            sgprs: Some(target.total_sgprs(used.sgprs, used.uses_vcc, used.uses_flat_scratch)),
+            vgprs: Some(used.vgprs),
+            agprs: Some(used.agprs),
+            total_vgprs: Some(target.total_vgprs(used.vgprs, used.agprs)),
+            scratch_bytes: Some(used.scratch_bytes),
+            sgpr_spills: Some(used.sgpr_spills),
+            vgpr_spills: Some(used.vgpr_spills),
+            instructions: Some(used.instructions),
+            ..report.resources
+        };
+        report.basis = if used.is_final { Basis::Measured } else { Basis::Predicted };
+        report.mix.iter_mut().for_each(|mix| (mix.basis, mix.from_mir) = (report.basis, true));
+        report.lower_bound = used.floor.is_some();
+        report.findings.extend(used.floor.as_ref().map(floor_finding));
+        let forecast = range::of(&report, &budget, &self.module.ir, used, lost_half_copies)
+            .filter(|_| report.basis == Basis::Predicted);
+        report.range = forecast.map(|(range, _)| range);
+        settle(&mut report, &budget, self.options.workgroup_size);
+        Analyzed {
+            budget,
+            report,
+            margin: forecast.map_or(0, |(_, margin)| margin),
+            clustered_loads: used.clustered_loads,
+        }
+    }
+}
+
+/// Works out the occupancy from a report's resources, with the findings that rest on it. It runs
+/// again when a binary or a launch file changes those resources.
+pub fn settle(report: &mut FunctionReport, budget: &Budget, workgroup_size: Option<u32>) {
+    let resources = report.resources;
+    let (Some(sgprs), Some(total_vgprs)) = (resources.sgprs, resources.total_vgprs) else { return };
+    let usage = Usage {
+        sgprs,
+        total_vgprs,
+        lds_bytes: resources.lds_bytes.unwrap_or(0),
+        dynamic_lds_bytes: resources.dynamic_lds_bytes.unwrap_or(0),
+        workgroup_size,
+    };
+    report.occupancy = Some(budget.occupancy(&usage));
+    if let Some(range) = &mut report.range {
+        let [fewest, most] = range.total_vgprs;
+        range.waves = [most, fewest]
+            .map(|total_vgprs| budget.occupancy(&Usage { total_vgprs, ..usage }).waves);
+    }
+    report.findings.retain(|finding| {
+        !matches!(finding.code, FindingCode::DynamicLdsUnknown | FindingCode::SgprCliff)
+    });
+    report.findings.extend(findings::sgpr_cliff(budget, &usage));
+    if resources.dynamic_lds_bytes.is_none() {
+        let message = "LDS is sized at launch and no size was given, so the real occupancy may be lower: \
+                       pass --dynamic-lds (dynamic_lds= over HTTP), or attach Triton's launch file";
+        report.findings.push(Finding::new(FindingCode::DynamicLdsUnknown, message));
+    }
+}
+
+fn floor_finding(floor: &Floor) -> Finding {
+    let (code, cause) = match floor {
+        Floor::ExternalCall(name) => (
+            FindingCode::ExternalCall,
+            format!("a call to '{name:.200}', which is not in this module"),
+        ),
+        Floor::IndirectCall => (FindingCode::IndirectCall, "a call through a pointer".to_owned()),
+        Floor::Recursion => (FindingCode::Recursion, "a recursive call".to_owned()),
+        Floor::DynamicStack => (
+            FindingCode::DynamicStack,
+            "a stack object whose size is only known at run time".to_owned(),
+        ),
+    };
+    Finding::new(code, format!("the figures are a floor: the function reaches {cause}"))
+}

@@ -1,0 +1,117 @@
+//! What the fuzz targets run, and a quick seeded version of the same. Any error will do, but a panic is a fault.
+
+use std::io::Read;
+use std::time::Duration;
+
+use analyzer::explain::{self, Page, Question, Subject};
+use formats::code::decode::Decoder;
+use formats::code::{ListingBuilder, Memo, Walker};
+use formats::container::{self, Container, Member};
+use model::{Deadline, Limits, Options, Result};
+use target::isa::Dialect;
+
+fn limits() -> Limits {
+    Limits {
+        deadline: Deadline::after(Duration::from_secs(60)),
+        unpacked_bytes: 16 << 20,
+        ..Limits::default()
+    }
+}
+
+/// Reads a file of any kind, and if it is MIR, prints it and reads that.
+pub fn readers(bytes: &[u8]) {
+    let options = Options { passes: Some("none".into()), ..Options::default() };
+    let _ = analyzer::analyze(&[bytes], &options, &limits());
+    let options = Options { target: Some("gfx942".into()), ..options };
+    if let Ok(printed) = analyzer::optimize(bytes, &options, &limits()) {
+        let _ = analyzer::optimize(printed.as_bytes(), &options, &limits());
+    }
+}
+
+/// Decodes, prints and follows machine code, for the processor that its first byte chooses.
+pub fn decoder(bytes: &[u8]) {
+    let Some((&choice, code)) = bytes.split_first() else { return };
+    let dialects = Vec::from_iter(Dialect::examples());
+    let (processor, wave_size) = dialects[usize::from(choice) % dialects.len()];
+    let Some(dialect) = Dialect::named(processor, wave_size) else { return };
+    let (mut decoder, mut builder) = (Decoder::new(dialect, code, 0), ListingBuilder::new(true));
+    let [mut plain, mut quick] = [(); 2].map(|()| Walker::default());
+    while decoder.advance() {
+        plain.step(&decoder.statement);
+        builder.add(&decoder.statement, Some(decoder.address), Default::default(), |out| {
+            decoder.write_text(out)
+        });
+    }
+    Memo::new(code.len()).walk(dialect, code, 0, &mut quick);
+    assert_eq!(quick.finish(), plain.finish(), "the short cut differs on {processor}");
+    let Some(code) = builder.finish("") else { return };
+    let func = code.function();
+    let _ = analysis::PressureCurve::new(&func, &analysis::Cfg::new(&func), limits().deadline);
+    analysis::shape(&ir::Outline::of(&func));
+}
+
+/// Opens archives as a search of a build does, and explains any kernel in them.
+pub fn containers(bytes: &[u8]) {
+    open(bytes, 0);
+    let _ = formats::read_profile(bytes);
+}
+
+fn open(bytes: &[u8], depth: usize) {
+    const MOST_BYTES: u64 = 1 << 20;
+    let mut visit = |_: &str, member: Member<'_>| {
+        let mut contents = Vec::new();
+        if let Member::Contents(reader) = member {
+            reader.take(MOST_BYTES).read_to_end(&mut contents).map_err(container::damaged)?;
+        }
+        open(&contents, depth + 1);
+        Ok(())
+    };
+    let _ = match Container::of(bytes).filter(|_| depth < 3) {
+        Some(Container::Zip) => container::zip_members(bytes, &mut visit),
+        Some(Container::Archive) => container::archive_members(bytes, &mut visit),
+        Some(Container::Tar) => container::tar_members(&mut &*bytes, &mut visit),
+        Some(Container::Compressed(how)) => how
+            .decoder(bytes)
+            .map_err(container::damaged)
+            .and_then(|mut reader| visit("", Member::Contents(&mut reader))),
+        None => explain_first(bytes),
+    };
+}
+
+fn explain_first(bytes: &[u8]) -> Result<()> {
+    let options = Options { passes: Some("none".into()), ..Options::default() };
+    let report = analyzer::analyze(&[bytes], &options, &limits())?;
+    let subject = Subject { files: &[bytes.to_vec()], options: &options, report: &report };
+    explain::explain(subject, None, &Question::default(), Page::default(), &limits())?;
+    analyzer::disassemble(&[bytes], &options, None, &limits(), &mut |_| Ok(())).map(drop)
+}
+
+pub fn pipeline(bytes: &[u8]) {
+    const TARGETS: [&str; 4] = ["gfx803", "gfx908", "gfx942", "gfx1100"];
+    const ON_REQUEST: &str = "early-ifcvt,branch-folder,min-pressure-scheduler,postrapseudos";
+    for passes in ["default", ON_REQUEST] {
+        let target = TARGETS[bytes.len() % TARGETS.len()];
+        let options = Options {
+            target: Some(target.into()),
+            passes: Some(passes.into()),
+            ..Options::default()
+        };
+        let _ = analyzer::optimize(bytes, &options, &limits());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn damaged_code_objects_never_panic() {
+        let mut rng = fastrand::Rng::with_seed(5);
+        for _ in 0..300 {
+            let mut bytes = include_bytes!("../../../tests/binaries/gfx942.o").to_vec();
+            for _ in 0..rng.usize(1..8) {
+                let at = rng.usize(..bytes.len());
+                bytes[at] = rng.u8(..);
+            }
+            super::containers(&bytes);
+        }
+    }
+}

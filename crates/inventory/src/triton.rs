@@ -1,0 +1,259 @@
+//! Names for Triton's modules, whose own paths change with every edit.
+//!
+//! A cache entry is a folder named by a hash, holding `<kernel>.hsaco`, `.json`, `.llir` and `.ttir`.
+//! An MIR dump lies elsewhere, as `<kernel>_<SHA-256 of the .llir>.txt`.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use formats::FileKind;
+use model::without_inductors_number;
+use serde_json::{Map, Value};
+use sha2::{Digest, Sha256};
+
+use super::extent::Extent;
+use super::files::File;
+use super::{Result, fault};
+
+/// What a launch file has that differs from build to build, or is a result and no part of the configuration.
+const NOT_CONFIGURATION: [&str; 4] = ["hash", "name", "shared", "triton_version"];
+
+type TritonIr = BTreeMap<PathBuf, Extent>;
+
+pub fn name_modules(files: &mut [File], triton_ir: &TritonIr) -> Result<()> {
+    name_cache_entries(files, triton_ir)?;
+    name_dumps(files)
+}
+
+/// What the cache shows of how an entry was compiled. It does not keep a kernel's `constexpr` arguments.
+struct Entry {
+    stem: PathBuf,
+    launch: Map<String, Value>,
+    /// Empty with `TRITON_STORE_BINARY_ONLY`.
+    ttir: String,
+    /// What orders entries that nothing else tells apart: Inductor's number, and the size of the code.
+    rank: (u64, usize, usize),
+}
+
+/// An entry is named for its kernel, and if that has several, for what tells it from the others.
+fn name_cache_entries(files: &mut [File], triton_ir: &TritonIr) -> Result<()> {
+    let binaries = files.iter().filter(|file| file.kind == FileKind::CodeObject);
+    let sizes: BTreeMap<_, _> =
+        binaries.map(|file| (file.path.with_extension(""), file.contents.size())).collect();
+    let mut kernels: BTreeMap<_, Vec<Entry>> = BTreeMap::new();
+    for file in files.iter().filter(|f| f.kind == FileKind::LaunchFile && !f.in_manifest) {
+        if !file
+            .path
+            .parent()
+            .and_then(|folder| folder.file_name()?.to_str())
+            .is_some_and(is_cache_key)
+        {
+            continue;
+        }
+        let mut parts = Vec::from_iter(file.name.split('/').filter(|part| !is_cache_key(part)));
+        let kernel = parts.pop().unwrap_or_default();
+        parts.push(without_inductors_number(kernel));
+        let text = |extent: &Extent| -> Result<String> {
+            let bytes = extent.read().map_err(|error| fault(&file.path, error))?;
+            Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+        };
+        let stem = file.path.with_extension("");
+        let ttir: String = triton_ir
+            .get(&file.path.with_extension("ttir"))
+            .map(text)
+            .transpose()?
+            .unwrap_or_default();
+        let number = kernel[without_inductors_number(kernel).len()..]
+            .trim_start_matches('_')
+            .parse()
+            .unwrap_or(0);
+        let operations = ttir.lines().filter(|line| !line.starts_with('#')).count();
+        let rank = (number, operations, sizes.get(&stem).copied().unwrap_or(0));
+        let launch = serde_json::from_str(&text(&file.contents)?)
+            .map_err(|error| fault(&file.path, error))?;
+        kernels.entry((parts.join("/"), &file.targets)).or_default().push(Entry {
+            stem,
+            launch,
+            ttir,
+            rank,
+        });
+    }
+    let mut names = BTreeMap::new();
+    for ((kernel, _), entries) in kernels {
+        let mut groups = vec![(kernel, entries)];
+        let steps: [(char, Describe); 4] = [
+            ('/', Entry::tiling),
+            ('-', Entry::options),
+            ('-', Entry::arguments),
+            ('-', Entry::operations),
+        ];
+        for (separator, describe) in steps {
+            groups = groups
+                .into_iter()
+                .flat_map(|(name, entries)| split(&name, entries, separator, describe))
+                .collect();
+        }
+        for (name, mut entries) in groups {
+            entries.sort_by(|a, b| (a.rank, &a.stem).cmp(&(b.rank, &b.stem)));
+            for (index, entry) in entries.into_iter().enumerate() {
+                names.insert(
+                    entry.stem,
+                    if index == 0 { name.clone() } else { format!("{name}#{}", index + 1) },
+                );
+            }
+        }
+    }
+    for file in files.iter_mut().filter(|file| !file.in_manifest) {
+        if let Some(name) = names.get(&file.path.with_extension("")) {
+            file.name.clone_from(name);
+        }
+    }
+    Ok(())
+}
+
+type Describe = fn(&Entry) -> BTreeSet<String>;
+
+/// Adds to each entry's name the words of its description that not all the entries have.
+fn split(
+    name: &str,
+    entries: Vec<Entry>,
+    separator: char,
+    describe: Describe,
+) -> BTreeMap<String, Vec<Entry>> {
+    const LONGEST: usize = 80;
+    let words = Vec::from_iter(entries.iter().map(describe));
+    // Several entries always show their tiling, as they did when nothing else told them apart.
+    let is_telling = |word: &&String| {
+        (separator == '/' && words.len() > 1) || words.iter().any(|other| !other.contains(*word))
+    };
+    let mut groups: BTreeMap<String, Vec<Entry>> = BTreeMap::new();
+    for (entry, own) in entries.into_iter().zip(&words) {
+        let mut label = Vec::from_iter(own.iter().filter(is_telling).map(String::as_str)).join("-");
+        if label.len() > LONGEST {
+            label =
+                format!("{label:.60}-{:08x}", xxhash_rust::xxh3::xxh3_64(label.as_bytes()) as u32);
+        }
+        let name =
+            if label.is_empty() { name.to_owned() } else { format!("{name}{separator}{label}") };
+        groups.entry(name).or_default().push(entry);
+    }
+    groups
+}
+
+impl Entry {
+    /// `w4-s2-32x64-64x64`: warps, stages, any waves per EU, and the shapes of the tiles, in which block sizes show.
+    fn tiling(&self) -> BTreeSet<String> {
+        let number = |key: &str| self.launch.get(key).and_then(Value::as_u64).unwrap_or(0);
+        let mut parts = vec![format!("w{}-s{}", number("num_warps"), number("num_stages"))];
+        parts.extend(
+            Some(number("waves_per_eu"))
+                .filter(|&waves| waves > 0)
+                .map(|waves| format!("e{waves}")),
+        );
+        parts.extend(tile_shapes(&self.ttir));
+        [parts.join("-")].into()
+    }
+
+    /// Such as `kpack=2`. Keys in capitals are variables of the environment, and hold paths.
+    fn options(&self) -> BTreeSet<String> {
+        let is_option = |key: &str| {
+            !NOT_CONFIGURATION.contains(&key)
+                && !key.contains("scratch")
+                && !key.starts_with(char::is_uppercase)
+        };
+        let options = self
+            .launch
+            .iter()
+            .filter(|(key, value)| is_option(key) && !value.is_array() && !value.is_object());
+        options
+            .map(|(key, value)| format!("{key}={}", value.to_string().replace(['"', '/'], "")))
+            .collect()
+    }
+
+    /// Such as `arg0=f16`, and `arg3%16` for one that the kernel was specialised on.
+    fn arguments(&self) -> BTreeSet<String> {
+        let signature =
+            self.ttir.lines().find(|line| line.contains("tt.func public")).unwrap_or_default();
+        let mut words = BTreeSet::new();
+        for (index, argument) in signature.split('%').skip(1).enumerate() {
+            let ty =
+                argument.split_once(": ").map_or("", |(_, ty)| ty.trim_start_matches("!tt.ptr<"));
+            let ty = ty.split(|c: char| !c.is_ascii_alphanumeric()).next().unwrap_or_default();
+            words.insert(format!("arg{index}={ty}"));
+            words.extend(argument.contains("tt.divisibility").then(|| format!("arg{index}%16")));
+        }
+        words
+    }
+
+    /// Such as `select` or `exp`, in which a flag shows.
+    fn operations(&self) -> BTreeSet<String> {
+        let words = self.ttir.lines().filter_map(|line| {
+            line.split_once(" = ").map_or(line, |it| it.1).split_whitespace().next()
+        });
+        let names = words.filter_map(|word| {
+            ["tt.", "arith.", "math.", "scf."]
+                .iter()
+                .find_map(|it| word.trim_matches('"').strip_prefix(it))
+        });
+        names
+            .map(|name| {
+                name.chars().take_while(|&c| c.is_ascii_alphanumeric() || c == '_').collect()
+            })
+            .collect()
+    }
+}
+
+/// A dump joins the entry whose LLVM IR it came from. Without one, it is named for its kernel.
+fn name_dumps(files: &mut [File]) -> Result<()> {
+    if !files.iter().any(|file| split_dump_name(file).is_some()) {
+        return Ok(());
+    }
+    let mut entries = BTreeMap::new();
+    for file in files.iter().filter(|f| f.path.extension().is_some_and(|e| e == "llir")) {
+        entries.insert(hex::encode(Sha256::digest(file.read(None)?)), file.clone());
+    }
+    for file in files {
+        let Some((kernel, hash)) = split_dump_name(file) else { continue };
+        match entries.get(hash).cloned() {
+            Some(File { name, variant, options, .. }) => {
+                (file.name, file.variant, file.options) = (name, variant, options);
+            }
+            None => file.name = kernel.to_owned(),
+        }
+    }
+    Ok(())
+}
+
+fn split_dump_name(file: &File) -> Option<(&str, &str)> {
+    let is_dump = file.kind == FileKind::Mir && !file.in_manifest;
+    file.name.rsplit_once('_').filter(|(_, hash)| is_dump && is_sha256(hash))
+}
+
+fn is_sha256(text: &str) -> bool {
+    text.len() == 64 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+/// A SHA-256 in hex, in URL-safe base 64 or in base 32, as one release after another has written it.
+fn is_cache_key(text: &str) -> bool {
+    let is_base64 = || {
+        let is_mixed = text.contains(char::is_uppercase) && text.contains(char::is_lowercase);
+        is_mixed
+            && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-' || byte == b'_')
+    };
+    match text.len() {
+        43 => is_base64() && text.ends_with(|last| "AEIMQUYcgkosw048".contains(last)),
+        52 => text.bytes().all(|byte| matches!(byte, b'A'..=b'Z' | b'2'..=b'7')),
+        _ => is_sha256(text),
+    }
+}
+
+/// The tensor shapes of the highest rank, leaving out those that are only there to be broadcast.
+fn tile_shapes(ttir: &str) -> Vec<String> {
+    let dimensions = |rest: &str| rest.split('x').map_while(|size| size.parse().ok()).collect();
+    let shapes: BTreeSet<Vec<u32>> = (ttir.split("tensor<").skip(1).map(dimensions))
+        .filter(|shape: &Vec<u32>| !shape.contains(&1))
+        .collect();
+    let rank = shapes.iter().map(Vec::len).max();
+    let spell = |shape: &Vec<u32>| shape.iter().map(u32::to_string).collect::<Vec<_>>().join("x");
+    shapes.iter().filter(|shape| Some(shape.len()) == rank).map(spell).collect()
+}

@@ -1,0 +1,129 @@
+//! What is worth telling a user about a function besides its figures, and the doubt that it casts on them.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
+pub struct Finding {
+    #[schema(value_type = String)]
+    pub code: FindingCode,
+    pub severity: Severity,
+    pub message: String,
+    /// A line of the MIR file.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub line: Option<u32>,
+}
+
+/// `docs/reference/findings.md` says what each means and what to do about it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum FindingCode {
+    M0Clobbered,
+    LongCheapRange,
+    SgprCliff,
+    DynamicLdsUnknown,
+    ExternalCall,
+    IndirectCall,
+    Recursion,
+    DynamicStack,
+    AgprAllocTooSmall,
+    OutOfRegisters,
+    NotAllocated,
+    ScheduleNotModelled,
+    GenericStage,
+    UnknownInstruction,
+    PassSkipped,
+    UnknownProcessor,
+    MetadataDisagrees,
+    DifferentBuilds,
+    FromLog,
+    Undecoded,
+    NoLaunchBounds,
+    RegistersNotGranted,
+    /// From a report that a later release stored, as happens while servers are upgraded one by one.
+    #[serde(untagged)]
+    #[strum(to_string = "{0}")]
+    Later(String),
+}
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, utoipa::ToSchema,
+)]
+#[serde(rename_all = "kebab-case")]
+pub enum Severity {
+    Info,
+    Warning,
+    Error,
+}
+
+/// How far a function's figures can be trusted, where it is not fully.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Doubt {
+    /// The real figures are at least these.
+    Floor,
+    /// The real figures may lie on either side.
+    Unsure,
+    /// A figure is missing.
+    Unknown,
+}
+
+impl FindingCode {
+    fn meaning(&self) -> (Severity, Option<Doubt>) {
+        use Doubt::{Floor, Unknown, Unsure};
+        use Severity::{Error, Info, Warning};
+        match self {
+            Self::M0Clobbered | Self::RegistersNotGranted => (Error, None),
+            Self::LongCheapRange | Self::UnknownInstruction | Self::PassSkipped | Self::FromLog => {
+                (Info, None)
+            }
+            Self::SgprCliff
+            | Self::AgprAllocTooSmall
+            | Self::MetadataDisagrees
+            | Self::DifferentBuilds
+            | Self::Undecoded
+            | Self::NoLaunchBounds
+            | Self::Later(_) => (Warning, None),
+            Self::ExternalCall | Self::IndirectCall | Self::Recursion | Self::DynamicStack => {
+                (Warning, Some(Floor))
+            }
+            Self::OutOfRegisters => (Error, Some(Unsure)),
+            Self::NotAllocated | Self::ScheduleNotModelled => (Warning, Some(Unsure)),
+            Self::DynamicLdsUnknown | Self::GenericStage | Self::UnknownProcessor => {
+                (Warning, Some(Unknown))
+            }
+        }
+    }
+
+    pub fn doubt(&self) -> Option<Doubt> {
+        self.meaning().1
+    }
+
+    pub fn is_about_the_forecast(&self) -> bool {
+        matches!(self, Self::OutOfRegisters | Self::NotAllocated | Self::ScheduleNotModelled)
+    }
+}
+
+impl Finding {
+    pub fn new(code: FindingCode, message: impl Into<String>) -> Self {
+        Self { severity: code.meaning().0, code, message: message.into(), line: None }
+    }
+
+    pub fn at(self, line: Option<u32>) -> Self {
+        Self { line, ..self }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_code_is_spelled_alike_in_json_and_in_text_even_if_it_is_a_later_releases() {
+        let later = FindingCode::Later("yet-to-come".into());
+        for (code, text) in [(FindingCode::M0Clobbered, "m0-clobbered"), (later, "yet-to-come")] {
+            assert_eq!(code.to_string(), text);
+            assert_eq!(serde_json::to_value(&code).unwrap(), text);
+            assert_eq!(serde_json::from_value::<FindingCode>(text.into()).unwrap(), code);
+        }
+    }
+}

@@ -1,0 +1,33 @@
+//! Plain data that crosses layers: the report, its figures and findings, options, errors and limits.
+
+mod advice;
+mod deadline;
+mod error;
+pub mod figures;
+mod files;
+mod finding;
+mod launch;
+mod limits;
+mod mix;
+mod names;
+mod occupancy;
+mod options;
+mod profile;
+mod report;
+mod rules;
+pub mod text;
+
+pub use advice::{AdviceOption, Change, Schedule};
+pub use deadline::Deadline;
+pub use error::{Error, ErrorKind, Result};
+pub use files::{Files, Unread};
+pub use finding::{Doubt, Finding, FindingCode, Severity};
+pub use launch::{Launch, Launches};
+pub use limits::{Allowance, Limits};
+pub use mix::{FunctionMix, LoopReport, Mix, Shape};
+pub use names::{display_name, distinct_labels, template_of, without_inductors_number};
+pub use occupancy::{Levels, Occupancy};
+pub use options::Options;
+pub use profile::{Profile, ProfiledLaunch, Runs};
+pub use report::*;
+pub use rules::Rules;
