@@ -50,9 +50,11 @@ pub fn run(Arguments { path, kernel, target, llc }: Arguments) -> Outcome {
         ) {
             Ok(printed) => functions += printed,
             Err(error) if build.modules.len() == 1 => return Err(module.fault(error).into()),
-            Err(error) => {
-                unread.push(model::Unread { path: module.name.clone(), why: error.to_string() })
-            }
+            Err(error) => unread.push(model::Unread {
+                path: module.name.clone(),
+                module: module.name.clone(),
+                why: error.to_string(),
+            }),
         }
     }
     files::warn_of_unread(&unread);

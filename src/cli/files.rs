@@ -56,7 +56,7 @@ pub fn read_module(
 }
 
 pub fn warn_of_unread(files: &[Unread]) {
-    for Unread { path, why } in files {
+    for Unread { path, why, .. } in files {
         eprintln!("warning: {} was not read: {}", printable(path), printable(why));
     }
 }

@@ -294,7 +294,12 @@ impl<'a> Gate<'a> {
         }
         ledger.warn_of_unused_rules();
         rows.sort_by(|a, b| rank(a).cmp(&rank(b)));
-        let verdict = if rows.iter().any(Row::fails) {
+        // A loss against a stand-in may be that of a commit between the two. A budget needs no base.
+        let is_true_base =
+            !matches!(base.state, SideState::StandIn(_) | SideState::AwaitsBaseline(_));
+        let fails =
+            |row: &Row| row.fails() && (is_true_base || row.causes.contains(&Cause::Budget));
+        let verdict = if rows.iter().any(fails) {
             Verdict::Regression
         } else if ledger.reasons.is_empty() {
             Verdict::Pass

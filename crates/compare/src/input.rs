@@ -5,7 +5,7 @@ use std::sync::Arc;
 use model::{Files, FunctionKind, Options, Profile, Report};
 
 use super::pairing::Kernel;
-use super::{Baseline, Entry, Reason, WholeEntries};
+use super::{Baseline, Entry, Policy, Reason, WholeEntries};
 
 /// One commit, or one local file or folder.
 #[derive(Clone, Debug)]
@@ -29,6 +29,8 @@ pub enum SideState {
     NoData,
     /// No base was named and ancestry gave none. The text says why.
     NoBaseline(String),
+    /// The true baseline has no whole results, and these are an older commit's. The text says which is missing.
+    StandIn(String),
 }
 
 #[derive(Clone, Debug)]
@@ -67,12 +69,14 @@ pub struct Notes {
     pub reasons: Vec<Reason>,
     pub warnings: Vec<Reason>,
     pub profile: Option<Arc<Profile>>,
+    /// The policy that the base was built under. None if it is not known.
+    pub base_policy: Option<Arc<Policy>>,
 }
 
 impl Side {
     /// Whether a slot that this side lacks is really absent, rather than not uploaded yet.
     pub(super) fn is_whole(&self) -> bool {
-        self.state == SideState::Complete && !self.slots.is_empty()
+        matches!(self.state, SideState::Complete | SideState::StandIn(_)) && !self.slots.is_empty()
     }
 
     /// A side that is all there.

@@ -26,6 +26,7 @@ pub fn check_side(ledger: &mut Ledger<'_>, side: &Side, role: &str) {
                 format!("the {role} needs {commit}, which is still being posted or analysed");
             Some(Reason::new(ReasonCode::BaselinePending, message))
         }
+        SideState::StandIn(why) => Some(Reason::new(ReasonCode::BaselineMissing, why)),
         SideState::NoBaseline(why) => {
             Some(Reason::new(ReasonCode::NoBaseline, format!("no baseline was found: {why}")))
         }

@@ -22,6 +22,7 @@ pub struct Policy {
     pub(super) unknown: OnUnknown,
     pub(super) tolerance: Tolerance,
     pub(super) gate: GateRules,
+    pub baseline: BaselineRules,
     /// Patterns for the files that a search of a build leaves out.
     pub exclude: Vec<String>,
     #[serde(rename = "launch")]
@@ -57,6 +58,13 @@ pub struct GateRules {
     also: Vec<Noted>,
     /// Of the profile's GPU time. A kernel with less may regress.
     pub min_share_percent: f64,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct BaselineRules {
+    /// Patterns for the paths that kernels are built from. A skipped commit that touches none stands for its parent.
+    pub sources: Vec<String>,
 }
 
 /// The changes that gate only on request.

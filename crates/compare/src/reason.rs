@@ -35,6 +35,7 @@ pub enum ReasonCode {
     UnreadFile,
     OptionsDiffer,
     BaselinePending,
+    BaselineMissing,
     SlotConflict,
     SameCommit,
     BecameStub,
@@ -72,6 +73,10 @@ impl ReasonCode {
             }
             Self::UnreadFile => "Post it in a form that can be read, or exclude it.",
             Self::BaselinePending => "Compare again when it is complete, or wait longer.",
+            Self::BaselineMissing => {
+                "Build that commit. If CI skips commits that change no kernel, list the kernels' \
+                 paths in the policy's [baseline] sources."
+            }
             Self::SlotConflict => "Give each shard's build a variant or a module name of its own.",
             Self::BecameStub => "Check that nothing launches it on this target.",
             Self::SameCommit => "Name another base, if a change was meant to be checked.",

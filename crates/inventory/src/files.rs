@@ -233,7 +233,11 @@ impl Search<'_> {
     }
 
     fn unread(&mut self, place: &Place, why: String) {
-        self.found.tally.unread.push(Unread { path: place.relative.clone(), why });
+        self.found.tally.unread.push(Unread {
+            path: place.relative.clone(),
+            module: names::module(&place.stable),
+            why,
+        });
     }
 
     fn file(&mut self, place: &Place, contents: Extent) -> model::Result<()> {
@@ -323,7 +327,11 @@ impl Search<'_> {
                 if memchr::memmem::find(bytes, b"__hip_fatbin").is_some() {
                     let why = "it is host bitcode with device code inside; post the linked library"
                         .to_owned();
-                    self.found.wrapped.push(Unread { path: place.relative.clone(), why });
+                    self.found.wrapped.push(Unread {
+                        path: place.relative.clone(),
+                        module: names::module(&place.stable),
+                        why,
+                    });
                 }
                 self.found.tally.skipped += 1;
                 return Ok(());

@@ -227,7 +227,7 @@ impl Module {
             .message
             .strip_prefix(&format!("{}: ", file.path.display()))
             .unwrap_or(&error.message);
-        Ok(Unread { path: file.relative.clone(), why: why.to_owned() })
+        Ok(Unread { path: file.relative.clone(), module: self.name.clone(), why: why.to_owned() })
     }
 }
 

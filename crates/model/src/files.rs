@@ -12,6 +12,8 @@ pub struct Files {
     pub skipped: u32,
     /// Files that hold or may hold AMDGPU code, and were not read.
     pub unread: Vec<Unread>,
+    /// Those of `skipped` that hold or may hold AMDGPU code, and that a rule left out.
+    pub excluded: Vec<Excluded>,
 }
 
 #[derive(
@@ -20,7 +22,22 @@ pub struct Files {
 pub struct Unread {
     /// From the build's root.
     pub path: String,
+    /// The name of its module, whose result replaces it.
+    #[serde(default)]
+    pub module: String,
     pub why: String,
+}
+
+#[derive(
+    Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, utoipa::ToSchema,
+)]
+pub struct Excluded {
+    /// From the build's root.
+    pub path: String,
+    /// The name that its module would have.
+    pub module: String,
+    /// The pattern or the flag that matched.
+    pub rule: String,
 }
 
 impl Files {
@@ -36,5 +53,6 @@ impl Files {
         self.read = self.read.saturating_add(more.read);
         self.skipped = self.skipped.saturating_add(more.skipped);
         self.unread.extend(more.unread);
+        self.excluded.extend(more.excluded);
     }
 }

@@ -20,7 +20,7 @@ pub mod text;
 pub use advice::{AdviceOption, Change, Schedule};
 pub use deadline::Deadline;
 pub use error::{Error, ErrorKind, Result};
-pub use files::{Files, Unread};
+pub use files::{Excluded, Files, Unread};
 pub use finding::{Doubt, Finding, FindingCode, Severity};
 pub use launch::{Launch, Launches};
 pub use limits::{Allowance, Limits};

@@ -121,7 +121,7 @@ impl Store {
     ) -> Result<Sides> {
         let _permit = self.comparing.clone().acquire_owned().await.ok();
         let (reasons, warnings) = (mixed_revisions(&base, &head), warnings(&base, &head));
-        let mut notes = Notes { baseline, reasons, warnings, profile: None };
+        let mut notes = Notes { baseline, reasons, warnings, ..Notes::default() };
         let mut policy = None;
         if let Some(project) = project {
             let commit = Vec::from_iter(head.commit.as_deref().map(super::names::storable));

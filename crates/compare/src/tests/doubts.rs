@@ -87,7 +87,11 @@ fn occupancy_is_judged_over_the_sizes_that_both_sides_allow() {
 #[test]
 fn what_was_not_read_does_not_pass_until_it_is_waived() {
     let whole = side([slot("m", [kernel("k", 8)])]);
-    let unread = vec![Unread { path: "lib/new.so".into(), why: "it is damaged".into() }];
+    let unread = vec![Unread {
+        path: "lib/new.so".into(),
+        module: "lib/new".into(),
+        why: "it is damaged".into(),
+    }];
     let with_file = Side { files: Files { unread, ..Files::default() }, ..whole.clone() };
     let with_part =
         side([edited(whole.slots[0].clone(), |report| report.unread.push("it has SPIR-V".into()))]);
