@@ -19,6 +19,7 @@ pub use module::Analysis;
 use std::time::Duration;
 
 use formats::{Surveys, mir};
+use model::text::decode;
 use model::{Deadline, Error, Limits, Options, Report, Result, Stage};
 
 /// Rises whenever the same input would give another report. Stored results are keyed by it.
@@ -46,7 +47,7 @@ impl Versions {
 
 /// The MIR after the passes.
 pub fn optimize(file: &[u8], options: &Options, limits: &Limits) -> Result<String> {
-    let source = mir::decode(file);
+    let source = decode(file);
     let analysis = Analysis::new(&source, options, limits)?;
     let functions = analysis.each_function(|compiled| compiled.func)?;
     mir::print_module(analysis.module.preamble, &analysis.module.ir, &functions)

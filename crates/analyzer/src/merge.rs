@@ -4,7 +4,8 @@
 use std::borrow::Cow;
 
 use backend::Pipeline;
-use formats::{Binary, BinaryFile, FileKind, Kernel, Launch, mir};
+use formats::{Binary, BinaryFile, FileKind, Kernel, Launch};
+use model::text::decode;
 use model::{
     Basis, Error, Finding, FindingCode, FunctionKind, FunctionReport, Limits, Options, Report,
     Resources, Result, Stage, TargetReport, WithinReach,
@@ -52,7 +53,7 @@ impl<'a> ModuleFiles<'a> {
                     return Err(Error::unsupported(what));
                 }
                 // The MIR reader best says what is wrong with anything else.
-                _ => ("MIR file", mir.replace(mir::decode(file)).is_some()),
+                _ => ("MIR file", mir.replace(decode(file)).is_some()),
             };
             if is_second {
                 return Err(Error::bad_input(format!("a module has one {what} at most, not two")));

@@ -1,5 +1,6 @@
 //! A project's `wavegauge.toml`: tolerances, launches, renames, budgets and waivers.
 
+use model::text::decode;
 use model::{Error, FunctionReport, Launch, Result};
 use serde::Deserialize;
 use target::TargetId;
@@ -150,7 +151,7 @@ impl Policy {
         if file.len() > MAX_BYTES {
             return Err(Error::too_large(format!("a policy may have {MAX_BYTES} bytes at most")));
         }
-        let (text, ..) = encoding_rs::UTF_8.decode(file);
+        let text = decode(file);
         let invalid = |message: &str, offset: usize| {
             Error::bad_input(format!("invalid policy: {message}")).at(&text, offset)
         };

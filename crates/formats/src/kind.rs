@@ -1,6 +1,7 @@
 //! Tells files apart by their contents.
 
 use memchr::memmem;
+use model::text::decode;
 use object::read::elf::ElfFile64;
 
 use super::container::Container;
@@ -45,7 +46,7 @@ pub fn kind(bytes: &[u8]) -> FileKind {
         if offload::is_holder(bytes) { FileKind::OffloadBundle } else { FileKind::Unknown }
     } else {
         let in_whole = || text_kind(bytes).filter(|_| bytes.len() > head.len());
-        let is_log = || log::has_remarks(&super::mir::decode(bytes)).then_some(FileKind::Log);
+        let is_log = || log::has_remarks(&decode(bytes)).then_some(FileKind::Log);
         text_kind(head).or_else(in_whole).or_else(is_log).unwrap_or(FileKind::Unknown)
     }
 }
@@ -62,13 +63,13 @@ pub fn is_bitcode(bytes: &[u8]) -> bool {
 pub fn is_text(head: &[u8]) -> bool {
     const BYTES: usize = 64;
     !head.starts_with(offload::BUNDLE_MAGIC)
-        && !super::mir::decode(&head[..head.len().min(BYTES)]).contains('\0')
+        && !decode(&head[..head.len().min(BYTES)]).contains('\0')
 }
 
 /// Whether LLVM IR or bitcode is for some other processor. Bitcode has its triple in its string table.
 pub fn is_for_a_host(bytes: &[u8]) -> bool {
     if !is_bitcode(bytes) {
-        let text = super::mir::decode(bytes);
+        let text = decode(bytes);
         let triple = text
             .lines()
             .find_map(|line| line.trim_start().strip_prefix("target triple")?.split('"').nth(1));
@@ -132,7 +133,7 @@ pub fn describe(bytes: &[u8]) -> Option<String> {
             return Some("it is an archive, which only the command line opens: use wavegauge submit or analyze".into());
         }
         _ if !is_text(bytes) => "binary data of no kind that is known",
-        _ => return describe_text(&super::mir::decode(&bytes[..bytes.len().min(1 << 20)])),
+        _ => return describe_text(&decode(&bytes[..bytes.len().min(1 << 20)])),
     };
     Some(format!("it is {what}; {INSTEAD}"))
 }
@@ -181,7 +182,7 @@ fn describe_text(text: &str) -> Option<String> {
 /// The first line that is no comment says which language the text can be in, and a word of that
 /// language confirms it. `None` if more text could still decide.
 fn text_kind(bytes: &[u8]) -> Option<FileKind> {
-    let text = crate::mir::decode(bytes);
+    let text = decode(bytes);
     let is_comment = |line: &str| [";", "#", "//", "/*", "*"].iter().any(|c| line.starts_with(c));
     let lines = || text.lines().map(str::trim).filter(|line| !line.is_empty() && !is_comment(line));
     let first = lines().next()?;

@@ -1,5 +1,6 @@
 //! Reads the `.json` in which Triton keeps what it needs to launch a kernel.
 
+use model::text::decode;
 use model::{Error, Result};
 use serde::Deserialize;
 use serde_json::Value;
@@ -32,13 +33,12 @@ struct File {
 
 impl Launch {
     pub fn read(bytes: &[u8]) -> Result<Self> {
-        let file: File =
-            serde_json::from_str(&encoding_rs::UTF_8.decode(bytes).0).map_err(|error| {
-                Error::bad_input(format!(
-                    "the Triton launch file is damaged: {:.300}",
-                    error.to_string()
-                ))
-            })?;
+        let file: File = serde_json::from_str(&decode(bytes)).map_err(|error| {
+            Error::bad_input(format!(
+                "the Triton launch file is damaged: {:.300}",
+                error.to_string()
+            ))
+        })?;
         let stated = |key: &str, place: usize| file.target.get(key).or(file.target.get(place));
         let backend = stated("backend", 0).and_then(Value::as_str).or(file.backend_name.as_deref());
         // NVIDIA's processors are numbers, or start with `sm`.

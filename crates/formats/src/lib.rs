@@ -25,6 +25,7 @@ pub use launch::Launch;
 pub use offload::{Piece, bundle_header, pieces};
 pub use profile::read_profile;
 
+use model::text::decode;
 use model::{Allowance, Error, Finding, Limits, Result, Shape};
 use target::{RegisterCounts, Target};
 
@@ -167,7 +168,7 @@ impl BinaryFile<'_> {
         limits: &Limits,
     ) -> Result<Option<CodeListing>> {
         if self.kind == FileKind::Assembly {
-            return assembly::listing(&mir::decode(self.bytes), target_id, kernel, limits);
+            return assembly::listing(&decode(self.bytes), target_id, kernel, limits);
         }
         let mut found = None;
         self.each_object_for(target_id, limits, |object| {
@@ -214,9 +215,9 @@ impl BinaryFile<'_> {
     fn read_text(self, surveys: Option<&Surveys>, limits: &Limits) -> Result<Option<Vec<Binary>>> {
         match self.kind {
             FileKind::Assembly => {
-                assembly::read(&mir::decode(self.bytes), self.fallback, surveys, limits).map(Some)
+                assembly::read(&decode(self.bytes), self.fallback, surveys, limits).map(Some)
             }
-            FileKind::Log => log::read(&mir::decode(self.bytes), self.fallback, limits).map(Some),
+            FileKind::Log => log::read(&decode(self.bytes), self.fallback, limits).map(Some),
             _ => Ok(None),
         }
     }

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use formats::container::{self, Container, Member};
 use formats::{BinaryFile, FileKind, Launch, Piece};
+use model::text::decode;
 use model::{Allowance, Error, ErrorKind, Limits, Options};
 use model::{Files, Unread};
 use rayon::prelude::*;
@@ -345,8 +346,7 @@ impl Search<'_> {
             },
             // What is wrong with these is said when they are read with the request's target, or an assembler.
             FileKind::Assembly | FileKind::Log => {
-                let stated =
-                    || Vec::from_iter(formats::stated_target(&formats::mir::decode(bytes)));
+                let stated = || Vec::from_iter(formats::stated_target(&decode(bytes)));
                 BinaryFile { bytes, kind, fallback: None }
                     .targets(&limits)
                     .unwrap_or_else(|_| stated())

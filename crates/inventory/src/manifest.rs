@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use model::text::decode;
 use model::{Launch, Launches, Options};
 use serde::Deserialize;
 
@@ -43,8 +44,8 @@ struct KernelLaunch {
 /// The files that the manifest lists, each under its module's name.
 pub fn load(path: &Path) -> Result<Found> {
     let bytes = read(path)?;
-    let manifest: Manifest = serde_json::from_str(&encoding_rs::UTF_8.decode(&bytes).0)
-        .map_err(|error| fault(path, error))?;
+    let manifest: Manifest =
+        serde_json::from_str(&decode(&bytes)).map_err(|error| fault(path, error))?;
     let folder = path.parent().unwrap_or(path);
     let mut all = Found::default();
     for entry in manifest.modules {

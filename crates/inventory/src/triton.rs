@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use formats::FileKind;
+use model::text::decode;
 use model::without_inductors_number;
 use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
@@ -55,7 +56,7 @@ fn name_cache_entries(files: &mut [File], triton_ir: &TritonIr) -> Result<()> {
         parts.push(without_inductors_number(kernel));
         let text = |extent: &Extent| -> Result<String> {
             let bytes = extent.read().map_err(|error| fault(&file.path, error))?;
-            Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+            Ok(decode(&bytes).into_owned())
         };
         let stem = file.path.with_extension("");
         let ttir: String = triton_ir

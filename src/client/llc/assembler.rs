@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use formats::{BinaryFile, FileKind};
+use model::text::decode;
 use model::{Error, ErrorKind, Limits, Result};
 use target::TargetId;
 
@@ -17,7 +18,7 @@ pub fn assemble_if_unsure(
 ) -> Result<Vec<u8>> {
     let ours = BinaryFile { bytes: &file, kind: FileKind::Assembly, fallback: target }
         .targets(&Limits::default());
-    let text = formats::mir::decode(&file);
+    let text = decode(&file);
     let is_unsure = ours
         .as_ref()
         .map_or_else(|error| error.kind == ErrorKind::BadInput, |_| formats::has_macros(&text));

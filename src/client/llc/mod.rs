@@ -16,6 +16,7 @@ use std::sync::{Mutex, PoisonError};
 
 use formats::{FileKind, kind};
 use inventory::Module;
+use model::text::decode;
 use model::{Error, Options, Result};
 
 use retarget::Retargeted;
@@ -150,7 +151,7 @@ impl Llc {
 fn as_text(llc: &Path, source: &[u8]) -> Result<String> {
     match kind(source) {
         FileKind::Bitcode => disassemble(llc, source),
-        _ => Ok(encoding_rs::UTF_8.decode(source).0.into_owned()),
+        _ => Ok(decode(source).into_owned()),
     }
 }
 

@@ -6,7 +6,7 @@ mod read;
 mod yaml;
 
 pub use print::print_module;
-pub use read::{Document, Module, decode};
+pub use read::{Document, Module};
 
 /// A function with one of each form that the reader knows, as the printer lays it out.
 pub const EVERY_FORM: &str = include_str!("read/every_form.mir");

@@ -21,16 +21,6 @@ use model::{Error, ErrorKind, Limits, Result};
 
 const HOW_TO_GET_MIR: &str = "get AMDGPU MIR with `llc -stop-before=machine-scheduler` or `clang -S -mllvm -stop-before=machine-scheduler`";
 
-/// Text from bytes, with any byte order mark honoured and LF line ends.
-pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
-    let (text, _, _) = encoding_rs::UTF_8.decode(bytes);
-    if memchr::memchr(b'\r', text.as_bytes()).is_some() {
-        text.replace("\r\n", "\n").replace('\r', "\n").into()
-    } else {
-        text
-    }
-}
-
 /// One function's document, not yet parsed.
 #[derive(Clone, Debug)]
 pub struct Document<'s> {

@@ -1,3 +1,4 @@
+use model::text::decode;
 use model::{ErrorKind, Stage};
 
 use super::*;
