@@ -2945,6 +2945,22 @@ components:
         same:
           type: boolean
           description: The two differ in no more than register numbers and addresses.
+    Excluded:
+      type: object
+      required:
+      - path
+      - module
+      - rule
+      properties:
+        module:
+          type: string
+          description: The name that its module would have.
+        path:
+          type: string
+          description: From the build's root.
+        rule:
+          type: string
+          description: The pattern or the flag that matched.
     Explanation:
       type: object
       description: 'Without instructions that can be read there is no pressure: `peak` and `at` are null, and the lists that need them are empty.'
@@ -3246,6 +3262,18 @@ components:
       type: object
       description: What the search of a build found. All zero where modules were posted one by one.
       properties:
+        duplicates:
+          type: integer
+          format: u-int32
+          description: Those of `skipped` whose kernels are in a file that was read.
+          default: 0
+          minimum: 0
+        excluded:
+          type: array
+          items:
+            $ref: '#/components/schemas/Excluded'
+          description: Files that hold or may hold AMDGPU code, all or part of which a rule left out.
+          default: []
         read:
           type: integer
           format: u-int32
@@ -3264,6 +3292,12 @@ components:
             $ref: '#/components/schemas/Unread'
           description: Files that hold or may hold AMDGPU code, and were not read.
           default: []
+        without_device_code:
+          type: integer
+          format: u-int32
+          description: Those of `skipped` that were read to their end, and hold no AMDGPU code.
+          default: 0
+          minimum: 0
     Finding:
       type: object
       required:
@@ -4969,6 +5003,9 @@ components:
       - path
       - why
       properties:
+        module:
+          type: string
+          description: The name of its module, whose result replaces it.
         path:
           type: string
           description: From the build's root.

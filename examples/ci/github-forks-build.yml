@@ -1,5 +1,5 @@
 # Builds the kernels with no secret and a token that only reads, as a fork's code runs here.
-# The workflow "wavegauge report" posts and judges them.
+# The workflow "wavegauge report" posts and judges them. It runs no tools, so compile any LLVM IR and macros here.
 name: wavegauge
 
 on:

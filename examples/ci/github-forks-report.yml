@@ -1,5 +1,5 @@
 # Has the secrets, and runs none of a pull request's code: it reads the built kernels as data,
-# and judges them under the default branch's policy.
+# gives them to no compiler or assembler, and judges them under the default branch's policy.
 name: wavegauge report
 
 on:
@@ -45,7 +45,7 @@ jobs:
         run: |
           # Only its history is wanted: it is never checked out.
           git fetch --depth 100 origin "$COMMIT"
-          wavegauge submit --commit "$COMMIT" "$RUNNER_TEMP/kernels"
+          wavegauge submit --no-tools --commit "$COMMIT" "$RUNNER_TEMP/kernels"
       - name: Compare with the baseline
         if: github.event.workflow_run.event == 'pull_request'
         run: |

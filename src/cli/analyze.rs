@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use formats::FileKind;
-use inventory::{Build, Extent};
+use inventory::Build;
 use model::Files;
-use model::{Limits, Profile, Report};
+use model::text::printable;
+use model::{Excluded, Limits, Profile, Report};
 use rayon::prelude::*;
 use serde::Serialize;
 
@@ -81,7 +81,7 @@ pub fn run(arguments: Arguments) -> Outcome {
                 format!(
                     "{}{}:\n{}",
                     if index > 0 { "\n" } else { "" },
-                    path.display(),
+                    files::shown(path),
                     text::table::table(&report)
                 )
             }
@@ -92,33 +92,22 @@ pub fn run(arguments: Arguments) -> Outcome {
 }
 
 fn analyze(path: &Path, arguments: &Arguments) -> Result<Report, Failure> {
-    let analyze = |contents: &[&[u8]]| {
-        analyzer::analyze(contents, &arguments.analysis.options(), &Limits::default())
-            .map_err(|error| files::in_file(path, error))
-    };
-    // MIR needs no other file and no llc, so a large one is not copied.
-    if arguments.attach.is_empty()
-        && path != "-"
-        && let Ok(Some(view)) = Extent::of_file(path.to_owned()).and_then(|file| file.map())
-        && formats::kind(&view) == FileKind::Mir
-    {
-        // All of it will be read, and one call is cheaper than a fault for every few pages. It is only advice.
-        #[cfg(target_os = "linux")]
-        let _ = view.advise(memmap2::Advice::PopulateRead);
-        return analyze(&[&view]);
-    }
-    let contents =
-        files::read_module(path, &arguments.attach, &arguments.analysis.options(), &arguments.llc)?;
-    analyze(&Vec::from_iter(contents.iter().map(Vec::as_slice)))
+    let options = arguments.analysis.options();
+    let contents = files::read_module(path, &arguments.attach, &options, &arguments.llc)?;
+    let contents = Vec::from_iter(contents.iter().map(Vec::as_slice));
+    analyzer::analyze(&contents, &options, &Limits::default())
+        .map_err(|it| files::in_file(path, it))
 }
 
 /// Takes all the modules together, so that their kernels can be summed up, sorted and grouped.
 fn survey(arguments: &Arguments, profile: Option<Profile>) -> Outcome {
     let exclude = arguments.search.exclusions(&arguments.search.policy()?.0);
-    let (mut modules, mut tally) = (Vec::new(), Files::default());
+    let mut modules = Vec::new();
+    let mut tally = Files::default();
     for path in &arguments.files {
         if !arguments.searches(path) {
-            let (module, report) = (path.display().to_string(), analyze(path, arguments)?);
+            let module = path.display().to_string();
+            let report = analyze(path, arguments)?;
             let module_target =
                 report.functions.first().map(|it| it.target.cpu.clone()).unwrap_or_default();
             modules.push(ModuleReport { module, module_target, variant: None, report });
@@ -130,11 +119,14 @@ fn survey(arguments: &Arguments, profile: Option<Profile>) -> Outcome {
         let [side] =
             client::analyze_builds(&[build.require_modules(path.display())?], &arguments.llc)?;
         tally.add(side.files);
-        modules.extend(side.slots.into_iter().filter_map(|slot| {
-            let (module, module_target, variant) =
-                (slot.module.clone(), slot.target.clone(), slot.variant.clone());
-            Some(ModuleReport { module, module_target, variant, report: slot.into_report()? })
-        }));
+        for slot in side.slots {
+            let module = slot.module.clone();
+            let module_target = slot.target.clone();
+            let variant = slot.variant.clone();
+            if let Some(report) = slot.into_report() {
+                modules.push(ModuleReport { module, module_target, variant, report });
+            }
+        }
     }
     if let Some(profile) = &profile {
         let mut reports = Vec::from_iter(modules.iter_mut().map(|each| &mut each.report));
@@ -147,9 +139,7 @@ fn survey(arguments: &Arguments, profile: Option<Profile>) -> Outcome {
         .map(|each| (each.module.as_str(), each.module_target.as_str(), &each.report));
     let survey = Survey::new(reports, &arguments.selection);
     match arguments.format {
-        Format::Text => {
-            files::print(&survey.text([tally.read, tally.skipped, tally.unread.len() as u32]))?
-        }
+        Format::Text => files::print(&survey.text(&tally))?,
         Format::Json if arguments.selection.group => {
             files::print(&files::json_line(&survey.groups())?)?
         }
@@ -157,16 +147,17 @@ fn survey(arguments: &Arguments, profile: Option<Profile>) -> Outcome {
             for (module, kept) in modules.iter().zip(survey.chosen()) {
                 let functions = kept.into_iter().cloned().collect();
                 let report = Report { functions, ..module.report.without_functions() };
-                let (name, target, variant) =
-                    (module.module.clone(), module.module_target.clone(), module.variant.clone());
                 files::print(&files::json_line(&ModuleReport {
-                    module: name,
-                    module_target: target,
-                    variant,
+                    module: module.module.clone(),
+                    module_target: module.module_target.clone(),
+                    variant: module.variant.clone(),
                     report,
                 })?)?;
             }
         }
+    }
+    for Excluded { path, rule, .. } in &tally.excluded {
+        eprintln!("note: {}", printable(&format!("device code in {path} was excluded by {rule}")));
     }
     files::warn_of_unread(&tally.unread);
     Ok(if tally.unread.is_empty() { Status::Success } else { Status::Inconclusive })

@@ -28,7 +28,8 @@ pub fn run(Arguments { path, kernel, target, llc }: Arguments) -> Outcome {
     let options = Options { target, ..Options::default() };
     let build = Build::find(std::slice::from_ref(&path), None, &options, &[])?
         .require_modules(path.display())?;
-    let (mut functions, mut unread) = (0, build.files.unread.clone());
+    let mut functions = 0;
+    let mut unread = build.files.unread.clone();
     for module in &build.modules {
         let contents = llc.read(module)?;
         let contents = Vec::from_iter(contents.iter().map(Vec::as_slice));

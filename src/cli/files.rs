@@ -3,10 +3,9 @@
 use std::io::{ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 
-use formats::{FileKind, Launch};
-use model::Options;
-use model::Unread;
+use formats::FileKind;
 use model::text::printable;
+use model::{Options, Unread};
 
 use super::Failure;
 use crate::client::Llc;
@@ -29,28 +28,23 @@ pub fn read_module(
     options: &Options,
     llc: &Llc,
 ) -> Result<Vec<Vec<u8>>, Failure> {
-    let mut files = vec![read(path)?];
-    for other in attached {
-        files.push(read(other)?);
-    }
-    let kinds = Vec::from_iter(files.iter().map(|file| formats::kind(file)));
-    for ((path, file), kind) in
-        [path].into_iter().chain(attached.iter().map(PathBuf::as_path)).zip(&files).zip(&kinds)
-    {
-        if let Some(what) = (*kind == FileKind::Unknown).then(|| formats::describe(file)).flatten()
-        {
-            return Err(in_file(path, what));
+    let mut files = Vec::new();
+    for path in [path].into_iter().chain(attached.iter().map(PathBuf::as_path)) {
+        let mut file = read(path)?;
+        if matches!(formats::kind(&file), FileKind::Assembly | FileKind::Unknown) {
+            file = inventory::with_includes(path, file)?;
+            if formats::kind(&file) == FileKind::Unknown
+                && let Some(what) = formats::describe(&file)
+            {
+                return Err(in_file(path, what));
+            }
         }
+        files.push(file);
     }
-    if kinds[0] == FileKind::CodeObject && !kinds.contains(&FileKind::LaunchFile) {
-        let is_its_own = |file: &Vec<u8>| {
-            Launch::read(file).is_ok_and(|launch| {
-                memchr::memmem::find(&files[0], format!("{}.kd", launch.kernel).as_bytes())
-                    .is_some()
-            })
-        };
-        let beside = std::fs::read(path.with_extension("json")).ok().filter(is_its_own);
-        files.extend(beside);
+    if formats::kind(&files[0]) == FileKind::CodeObject
+        && !files.iter().any(|file| formats::kind(file) == FileKind::LaunchFile)
+    {
+        files.extend(inventory::launch_file_beside(path, &files[0]).map(|(_, bytes)| bytes));
     }
     Ok(llc.lower(path, files, options)?)
 }
@@ -61,8 +55,12 @@ pub fn warn_of_unread(files: &[Unread]) {
     }
 }
 
+pub fn shown(path: &Path) -> String {
+    printable(&path.display().to_string())
+}
+
 pub fn in_file(path: &Path, error: impl std::fmt::Display) -> Failure {
-    Failure::bad_input(format!("{}: {error}", path.display()))
+    Failure::bad_input(format!("{}: {error}", shown(path)))
 }
 
 pub fn print(text: &str) -> Result<(), Failure> {
@@ -88,9 +86,13 @@ pub fn is_searched(path: &Path) -> bool {
     let mut head = Vec::with_capacity(HEAD_BYTES);
     let _ = std::fs::File::open(path)
         .and_then(|file| file.take(HEAD_BYTES as u64).read_to_end(&mut head));
-    let is_log = || std::fs::read(path).is_ok_and(|bytes| formats::kind(&bytes) == FileKind::Log);
+    // A log's remarks may come late, and a script may have an archive at its end.
+    let holds_more = |bytes: Vec<u8>| match formats::kind(&bytes) {
+        FileKind::Log | FileKind::OffloadBundle => true,
+        kind => kind == FileKind::Unknown && formats::container::ends_with_zip(&bytes),
+    };
     match formats::kind(&head) {
-        FileKind::Unknown => !formats::is_text(&head) || is_log(),
+        FileKind::Unknown => !formats::is_text(&head) || std::fs::read(path).is_ok_and(holds_more),
         kind => matches!(kind, FileKind::Container | FileKind::OffloadBundle | FileKind::Log),
     }
 }

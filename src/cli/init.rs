@@ -70,9 +70,14 @@ pub fn run(arguments: Arguments) -> Outcome {
     };
     wanted.push(("wavegauge.toml", example!("wavegauge.toml")));
 
+    // GitHub evaluates what looks like an expression in a variable's value. GitLab is told not to expand ours.
+    let literal = |value: &str| match ci {
+        Ci::Github => value.replace("${{", "${{ '${{' }}"),
+        Ci::Gitlab => value.to_owned(),
+    };
     let values = [
-        (EXAMPLE_BUILD, &arguments.build),
-        (EXAMPLE_KERNELS, &arguments.kernels),
+        (EXAMPLE_BUILD, &literal(&arguments.build)),
+        (EXAMPLE_KERNELS, &literal(&arguments.kernels)),
         (EXAMPLE_BRANCH, &repository.default_branch),
     ];
     let mut said = String::new();
@@ -103,17 +108,48 @@ pub fn run(arguments: Arguments) -> Outcome {
     Ok(Status::Success)
 }
 
-/// The examples quote each value, and a JSON string is a YAML one.
+/// The examples quote each value.
 fn fill(example: &str, values: &[(&str, &String)]) -> String {
     let line = |line: &str| match values.iter().find(|(old, _)| line.contains(&format!("{old:?}")))
     {
-        Some((old, new)) => line.replace(&format!("{old:?}"), &serde_json::json!(new).to_string()),
+        Some((old, new)) => line.replace(&format!("{old:?}"), &yaml_string(new)),
         None => line.to_owned(),
     };
     example.split_inclusive('\n').map(line).collect()
 }
 
+/// A JSON string is a YAML one, but for the characters that YAML forbids or takes for the end of a line.
+fn yaml_string(text: &str) -> String {
+    let mut string = String::new();
+    for c in serde_json::json!(text).to_string().chars() {
+        match c {
+            '\u{7f}'..='\u{9f}'
+            | '\u{2028}'
+            | '\u{2029}'
+            | '\u{feff}'
+            | '\u{fffe}'
+            | '\u{ffff}' => {
+                string += &format!("\\u{:04x}", u32::from(c));
+            }
+            _ => string.push(c),
+        }
+    }
+    string
+}
+
 fn write(path: &Path, text: &str) -> std::io::Result<()> {
     path.parent().map(std::fs::create_dir_all).transpose()?;
     std::fs::write(path, text)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn any_command_is_written_as_valid_yaml() {
+        let command = "make \"main\" 'a: b' #c\\\n\t\u{7f}\u{85}\u{9b}\u{2028}\u{ffff}é".to_owned();
+        let workflow =
+            super::fill(example!("github-actions.yml"), &[(super::EXAMPLE_BUILD, &command)]);
+        let parsed: serde_json::Value = yaml_serde::from_str(&workflow).unwrap();
+        assert_eq!(parsed["env"]["BUILD"], command);
+    }
 }

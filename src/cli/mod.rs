@@ -10,6 +10,7 @@ mod explain;
 mod files;
 mod flags;
 mod init;
+mod listing;
 mod occupancy;
 mod opt;
 mod policy;
@@ -95,7 +96,7 @@ pub fn run_command_line() -> ExitCode {
         Command::Admin(arguments) => call(admin::run, arguments),
     };
     let status = outcome.unwrap_or_else(|failure| {
-        eprintln!("error: {}", failure.message);
+        eprintln!("error: {failure}");
         failure.status
     });
     ExitCode::from(status as u8)

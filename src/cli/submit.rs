@@ -72,13 +72,11 @@ pub fn run(arguments: Arguments) -> Outcome {
         let paths: Vec<_> = arguments.paths.iter().map(|path| path.display().to_string()).collect();
         build = build.require_modules(paths.join(", "))?;
     }
-    let Build { modules, mut files } = build;
-    warn_of_unread(&files.unread);
     if arguments.dry_run {
-        let _ =
-            std::io::stdout().write_all(modules.iter().map(listing).collect::<String>().as_bytes());
-        return Ok(Status::Success);
+        return super::files::print(&super::listing::text(&build)).map(|()| Status::Success);
     }
+    let Build { modules, files, fates } = build;
+    warn_of_unread(&files.unread);
 
     let service = Service::new(arguments.service)?;
     let commit = Commit::detect(arguments.commit)?;
@@ -103,10 +101,10 @@ pub fn run(arguments: Arguments) -> Outcome {
     for batch in inventory::batches(&modules, MODULES_AT_ONCE, Module::size) {
         let read = batch.par_iter().map(|module| match arguments.llc.read(module) {
             Ok(contents) => Ok(Either::Left((module, contents))),
-            Err(failure) => module.excuse(failure).map(Either::Right),
+            Err(error) => client::unread_or_stop(module, error).map(Either::Right),
         });
-        let (contents, excuses): (Vec<_>, Vec<_>) = read.collect::<model::Result<_>>()?;
-        unread.extend(excuses);
+        let (contents, failed): (Vec<_>, Vec<_>) = read.collect::<model::Result<_>>()?;
+        unread.extend(failed);
         let known = service.repeat(&run, &contents, compiler)?;
         let upload = |((module, files), is_known)| match is_known {
             true => Ok(0),
@@ -122,8 +120,7 @@ pub fn run(arguments: Arguments) -> Outcome {
     progress.finish_and_clear();
     if !unread.is_empty() {
         warn_of_unread(&unread);
-        unread.into_iter().for_each(|file| files.add_unread(file));
-        service.amend(&run, &files)?;
+        service.amend(&run, &fates.count(&unread))?;
     }
     let sent = HumanBytes(sizes.iter().sum::<usize>() as u64);
     service.complete(&run)?;
@@ -151,12 +148,4 @@ fn may_have_kernels(module: &Module, llc: &Llc) -> bool {
     let files: Vec<&[u8]> = files.iter().map(Vec::as_slice).collect();
     let options = Options { passes: Some("none".into()), reach: false, ..module.options.clone() };
     analyzer::analyze(&files, &options, &Limits::default()).ok().is_none_or(|it| has_kernels(&it))
-}
-
-fn listing(module: &Module) -> String {
-    let labels = [module.target(), module.variant.as_deref()];
-    let labels: String = labels.iter().flatten().map(|label| format!(" [{label}]")).collect();
-    let files: String =
-        module.files.iter().map(|file| format!("    {}\n", file.path.display())).collect();
-    format!("{}{labels}\n{files}", module.name)
 }

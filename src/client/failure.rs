@@ -1,5 +1,7 @@
 //! How a command ends.
 
+use model::text::printable;
+
 /// The exit statuses. Scripts rely on the numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Status {
@@ -10,7 +12,7 @@ pub enum Status {
     Unreachable = 4,
 }
 
-/// A command that could not do its job.
+/// A command that could not do its job. It is shown on the user's terminal, and nowhere else.
 #[derive(Debug)]
 pub struct Failure {
     pub status: Status,
@@ -25,6 +27,13 @@ impl Failure {
 
 impl From<model::Error> for Failure {
     fn from(error: model::Error) -> Self {
-        Self::bad_input(error)
+        let said = error.tool_output.iter().flat_map(|said| said.lines());
+        Self::bad_input(said.fold(error.to_string(), |message, line| message + "\n  " + line))
+    }
+}
+
+impl std::fmt::Display for Failure {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&Vec::from_iter(self.message.lines().map(printable)).join("\n"))
     }
 }

@@ -7,10 +7,10 @@ use std::sync::Arc;
 use analyzer::explain::Subject;
 use compare::{Outcome, Row, Side, Slot};
 use inventory::{Build, Module, batches};
-use model::{Limits, Options, Result};
+use model::{Error, Limits, Options, Result, Unread};
 use rayon::prelude::*;
 
-use super::{Llc, progress};
+use super::{Failure, Llc, progress};
 
 /// Two files, folders or archives, with their modules named so that they pair.
 pub fn find_sides(paths: [&Path; 2], options: &Options, exclude: &[String]) -> Result<[Build; 2]> {
@@ -20,23 +20,30 @@ pub fn find_sides(paths: [&Path; 2], options: &Options, exclude: &[String]) -> R
     let (base, head) = rayon::join(|| find(paths[0]), || find(paths[1]));
     let mut builds = [base?, head?];
     // An archive's own name is no part of its members', so that it compares with any other, or with a folder.
-    for (build, path) in builds.iter_mut().zip(paths) {
-        let members = build
-            .modules
-            .iter_mut()
-            .filter(|module| path.is_file() && module.files[0].path != path);
-        members.for_each(|module| {
-            _ = module.name.drain(..module.name.find('/').map_or(0, |slash| slash + 1))
-        });
+    for (build, _) in builds.iter_mut().zip(paths).filter(|(_, path)| path.is_file()) {
+        for module in build.modules.iter_mut().filter(|module| module.is_named_for_an_archive()) {
+            module.name.drain(..module.name.find('/').map_or(0, |slash| slash + 1));
+        }
     }
     // Two files are two versions of one module, whatever they are called.
     let is_one_module =
         |build: &Build| build.modules.iter().all(|m| m.name == build.modules[0].name);
     if paths.iter().any(|path| path.is_file()) && builds.iter().all(is_one_module) {
         let name = builds[1].modules[0].name.clone();
-        builds[0].modules.iter_mut().for_each(|module| module.name.clone_from(&name));
+        for module in &mut builds[0].modules {
+            module.name.clone_from(&name);
+        }
     }
     Ok(builds)
+}
+
+/// The unread file that a failure to read a module leaves, or the failure if it should stop the run.
+pub fn unread_or_stop(module: &Module, error: Error) -> Result<Unread> {
+    let Some(unread) = module.unread(&error) else { return Err(error) };
+    if error.tool_output.is_some() {
+        eprintln!("warning: {}", Failure::from(error));
+    }
+    Ok(unread)
 }
 
 /// Looks into the head's files for the cure and the source line of a row that regressed.
@@ -61,23 +68,29 @@ pub fn analyze_builds<const N: usize>(builds: &[Build; N], llc: &Llc) -> Result<
             versions.entry((&module.name, module.target())).or_default().push((side, module));
         }
     }
-    let (versions, mut sides) = (
-        Vec::from_iter(versions.into_values()),
-        builds.each_ref().map(|_| Side::whole(None, Vec::new())),
-    );
+    let versions = Vec::from_iter(versions.into_values());
     let bar = progress("analysing", versions.len());
-    let analyze = |modules: &Vec<(usize, &Module)>| (analyze_versions(modules, llc), bar.inc(1)).0;
+    let analyze = |modules: &Vec<(usize, &Module)>| {
+        let slots = analyze_versions(modules, llc);
+        bar.inc(1);
+        slots
+    };
     let mut slots = Vec::new();
     for batch in batches(&versions, usize::MAX, |modules| modules[0].1.size()) {
         slots.par_extend(batch.par_iter().with_max_len(1).map(analyze));
     }
     bar.finish_and_clear();
-    sides.iter_mut().zip(builds).for_each(|(side, build)| side.files = build.files.clone());
+
+    let mut sides = builds.each_ref().map(|_| Side::whole(None, Vec::new()));
+    let mut failures = builds.each_ref().map(|_| Vec::new());
     for (&(side, module), slot) in versions.iter().flatten().zip(slots.into_iter().flatten()) {
         match slot {
             Ok(slot) => sides[side].slots.push(slot),
-            Err(failure) => sides[side].files.add_unread(module.excuse(failure)?),
+            Err(error) => failures[side].push(unread_or_stop(module, error)?),
         }
+    }
+    for ((side, build), failures) in sides.iter_mut().zip(builds).zip(&failures) {
+        side.files = build.fates.count(failures);
     }
     Ok(sides)
 }
@@ -94,7 +107,8 @@ fn analyze_versions(modules: &[(usize, &Module)], llc: &Llc) -> Vec<Result<Slot>
         let at = known.iter().position(|(earlier, ..)| *earlier == input).unwrap_or(known.len());
         if at == known.len() {
             let report = versions.analyze(&files, &module.options, &Limits::default());
-            let outcome = Outcome::Done(Arc::new(report.map_err(|error| module.fault(error))?));
+            let report = report.map_err(|error| error.in_file(module.files[0].path()))?;
+            let outcome = Outcome::Done(Arc::new(report));
             known.push((
                 input,
                 outcome,

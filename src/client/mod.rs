@@ -14,7 +14,7 @@ pub use commit::{Commit, CommitFlags};
 pub use failure::{Failure, Status};
 pub use http::{Request, Service, ServiceFlags};
 pub use llc::Llc;
-pub use local::{analyze_builds, annotate, find_sides};
+pub use local::{analyze_builds, annotate, find_sides, unread_or_stop};
 pub use {comment::CommentFlags, git::Repository};
 
 use indicatif::{ProgressBar, ProgressStyle};

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use model::figures::{self, Figure};
 use model::text::{count, printable};
-use model::{FunctionKind, FunctionReport, Profile, Report, distinct_labels, template_of};
+use model::{Files, FunctionKind, FunctionReport, Profile, Report, distinct_labels, template_of};
 use serde::Serialize;
 use target::relaunch;
 use wildmatch::WildMatch;
@@ -139,8 +139,8 @@ impl<'a> Survey<'a> {
         reports: impl Iterator<Item = (&'a str, &'a str, &'a Report)>,
         selection: &'a Selection,
     ) -> Self {
-        let (reports, pattern) =
-            (Vec::from_iter(reports), selection.kernel.as_deref().map(WildMatch::new));
+        let reports = Vec::from_iter(reports);
+        let pattern = selection.kernel.as_deref().map(WildMatch::new);
         let is_wanted = |function: &&FunctionReport| {
             let names = [&function.name, function.symbol(), &function.display_name];
             pattern.as_ref().is_none_or(|pattern| names.iter().any(|name| pattern.matches(name)))
@@ -184,10 +184,9 @@ impl<'a> Survey<'a> {
     /// For each report, its functions that were asked for.
     pub fn chosen(&self) -> Vec<Vec<&'a FunctionReport>> {
         let mut chosen = vec![Vec::new(); self.reports.len()];
-        self.sorted(false)
-            .into_iter()
-            .take(self.top(usize::MAX))
-            .for_each(|(at, row)| chosen[at].push(row.function));
+        for (at, row) in self.sorted(false).into_iter().take(self.top(usize::MAX)) {
+            chosen[at].push(row.function);
+        }
         chosen
     }
 
@@ -224,8 +223,7 @@ impl<'a> Survey<'a> {
         members.into_iter().map(group).collect()
     }
 
-    /// `files` were read, skipped and not read.
-    pub fn text(&self, files: [u32; 3]) -> String {
+    pub fn text(&self, files: &Files) -> String {
         let all: usize = self.reports.iter().map(|(.., report)| report.functions.len()).sum();
         let mut text = if all > LARGE { self.summary(files) } else { String::new() };
         let shown = |rows: usize| rows.min(self.top(if rows > LARGE { WORST_SHOWN } else { rows }));
@@ -246,7 +244,7 @@ impl<'a> Survey<'a> {
         text + &String::from_iter(self.reports.iter().map(|(.., report)| table::unread(report)))
     }
 
-    fn summary(&self, [read, skipped, unread]: [u32; 3]) -> String {
+    fn summary(&self, files: &Files) -> String {
         let mut targets: BTreeMap<&str, Vec<&FunctionReport>> = BTreeMap::new();
         for (_, target, report) in &self.reports {
             targets
@@ -277,8 +275,10 @@ impl<'a> Survey<'a> {
         let header =
             ["Target", "Kernels", "Spill", "Near a cliff", "Cannot launch", "Median waves"];
         let files = format!(
-            "{} read, {skipped} skipped and {unread} not read",
-            count(read as usize, "file")
+            "{} read, {} skipped and {} not read",
+            count(files.read as usize, "file"),
+            files.skipped,
+            files.unread.len()
         );
         format!("{kernels} in {modules}; {files}.\n\n{}\n", table::layout(&header, 1..6, rows))
     }

@@ -4,6 +4,7 @@ use std::fmt::Write;
 use std::ops::Range;
 
 use comfy_table::{CellAlignment, Table, presets};
+use model::text::printable;
 use model::{
     Finding, FindingCode, FunctionKind, FunctionReport, Occupancy, Report, Severity,
     distinct_labels, figures,
@@ -138,11 +139,6 @@ fn is_worth_a_line(function: &FunctionReport, finding: &Finding) -> bool {
     finding.code != FindingCode::LongCheapRange
         || function.resources.vgpr_spills > Some(0)
         || limits.any(|limit| limit.ends_with("gpr"))
-}
-
-/// A name must not be able to send the terminal commands.
-fn printable(text: &str) -> String {
-    text.replace(char::is_control, "\u{fffd}")
 }
 
 fn next_level(occupancy: &Occupancy) -> Option<String> {

@@ -3,6 +3,7 @@
 set -eu
 cd "$(dirname "$0")"
 
+opt-22 -mcpu=gfx942 kernels.ll -o kernels.bc
 llc-22 -mcpu=gfx942 kernels.ll -o gfx942.s
 llc-22 -mcpu=gfx942 kernels.ll -stop-before=machine-scheduler -o gfx942.mir
 llc-22 -mcpu=gfx942 kernels.ll -filetype=obj -o gfx942.o

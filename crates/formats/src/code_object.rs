@@ -166,7 +166,7 @@ pub fn target_id(bytes: &[u8], stated: &str, limits: &Limits) -> Result<String> 
         let named =
             [Some(stated.to_owned()), metadata(&elf, limits)?.target_id()].into_iter().flatten();
         let mut unknown = named
-            .map(|id| super::printable(&id))
+            .map(|id| super::label(&id))
             .filter(|id| !id.is_empty() && TargetId::new(id).processor().is_err());
         return Ok(unknown.next().unwrap_or_else(|| format!("unknown-{:#04x}", flags as u8)));
     };

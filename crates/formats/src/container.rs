@@ -2,10 +2,17 @@
 //!
 //! A member's name is only ever text to us. Nothing is written under it.
 
+use std::cell::Cell;
 use std::io::{self, Cursor, Read};
 
+use memchr::memmem;
 use model::{Error, Result};
 use object::read::archive::ArchiveFile;
+use zip::unstable::read::ZipIterable;
+
+const TAR_BLOCK: usize = 512;
+/// What the headers of one member of a tar may take, with its long name and its attributes.
+const MAX_TAR_HEADER_BYTES: u64 = 1 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Container {
@@ -19,15 +26,21 @@ pub enum Container {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Compression {
     Gzip,
+    Zlib,
     Zstd,
     Xz,
+    Lzma,
     Bzip2,
 }
 
 pub enum Member<'a> {
     Contents(&'a mut dyn Read),
+    /// A link or a device. What a link leads to is a member too, or no part of the archive.
+    Link,
     /// A thin archive only names its files.
     Elsewhere,
+    /// The other members can still be read.
+    Unreadable(Error),
 }
 
 type Visit<'v> = &'v mut dyn FnMut(&str, Member<'_>) -> Result<()>;
@@ -37,16 +50,14 @@ pub fn damaged(cause: impl std::fmt::Display) -> Error {
 }
 
 impl Container {
+    /// What a file's first bytes say. A zip may also [follow](ends_with_zip) something else.
     pub fn of(head: &[u8]) -> Option<Self> {
         Some(match head {
-            [b'P', b'K', 3, 4, ..] => Self::Zip,
+            // A tar starts with a name, which may look like anything.
+            _ if has_tar_checksum(head) => Self::Tar,
+            [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => Self::Zip,
             _ if head.starts_with(b"!<arch>\n") || head.starts_with(b"!<thin>\n") => Self::Archive,
-            [0x1f, 0x8b, 8, ..] => Self::Compressed(Compression::Gzip),
-            [0x28, 0xb5, 0x2f, 0xfd, ..] => Self::Compressed(Compression::Zstd),
-            [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => Self::Compressed(Compression::Xz),
-            [b'B', b'Z', b'h', b'1'..=b'9', 0x31 | 0x17, ..] => {
-                Self::Compressed(Compression::Bzip2)
-            }
+            _ if let Some(compression) = Compression::of(head) => Self::Compressed(compression),
             _ if head.get(257..262) == Some(b"ustar") => Self::Tar,
             _ => return None,
         })
@@ -54,50 +65,139 @@ impl Container {
 }
 
 impl Compression {
+    fn of(head: &[u8]) -> Option<Self> {
+        Some(match *head {
+            [0x1f, 0x8b, 8, ..] => Self::Gzip,
+            // pzstd starts with a skippable frame.
+            [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => Self::Zstd,
+            [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => Self::Xz,
+            [b'B', b'Z', b'h', b'1'..=b'9', 0x31 | 0x17, ..] => Self::Bzip2,
+            // These two have no magic number to speak of, so they must also start to unpack.
+            [0x5d, 0, 0, low, high, _, _, _, _, _, 0 | 0xff, 0 | 0xff, 0 | 0xff, 0, ..]
+                if (1..=2).contains(&u16::from_le_bytes([low, high]).count_ones())
+                    && Self::Lzma.starts_well(head) =>
+            {
+                Self::Lzma
+            }
+            [0x78, 0x01 | 0x5e | 0x9c | 0xda, ..] if Self::Zlib.starts_well(head) => Self::Zlib,
+            _ => return None,
+        })
+    }
+
+    fn starts_well(self, head: &[u8]) -> bool {
+        self.decoder(head).and_then(|mut decoder| decoder.read_exact(&mut [0; 64])).is_ok()
+    }
+
     pub fn decoder<'a>(self, packed: impl Read + 'a) -> io::Result<Box<dyn Read + 'a>> {
+        use liblzma::stream::{CONCATENATED, Stream};
         // `xz -9` needs 65 MiB. zstd has a like limit of its own.
         const XZ_MEMORY: u64 = 256 << 20;
         Ok(match self {
             Self::Gzip => Box::new(flate2::read::MultiGzDecoder::new(packed)),
+            Self::Zlib => Box::new(flate2::read::ZlibDecoder::new(packed)),
             Self::Zstd => Box::new(zstd::Decoder::new(packed)?),
             Self::Bzip2 => Box::new(bzip2::read::MultiBzDecoder::new(packed)),
-            Self::Xz => {
-                let stream = liblzma::stream::Stream::new_stream_decoder(
-                    XZ_MEMORY,
-                    liblzma::stream::CONCATENATED,
-                )?;
+            Self::Xz | Self::Lzma => {
+                let stream = Stream::new_auto_decoder(XZ_MEMORY, CONCATENATED)?;
                 Box::new(liblzma::read::XzDecoder::new_stream(packed, stream))
             }
         })
     }
 }
 
-/// Links are left out, as what they lead to is a member too.
-pub fn tar_members(tar: &mut dyn Read, visit: Visit<'_>) -> Result<()> {
-    let mut archive = tar::Archive::new(tar);
+/// Tars from before POSIX have nothing else to show for themselves.
+fn has_tar_checksum(head: &[u8]) -> bool {
+    let Some(block) = head.get(..TAR_BLOCK) else { return false };
+    let mut header = tar::Header::from_byte_slice(block).clone();
+    let Ok(stated) = header.cksum() else { return false };
+    header.set_cksum();
+    header.cksum().is_ok_and(|sum| sum == stated)
+}
+
+/// The tar reader keeps a member's headers in memory whatever their size, so it is given only so much at a time.
+struct Rationed<'a, R>(R, &'a Cell<u64>);
+
+impl<R: Read> Read for Rationed<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = self.0.read(buffer)?;
+        let refusal = || io::Error::other("a member's name and attributes take over 1 MiB");
+        self.1.set(self.1.get().checked_sub(length as u64).ok_or_else(refusal)?);
+        Ok(length)
+    }
+}
+
+/// Tars that were joined end to end are all read.
+pub fn tar_members(stream: &mut dyn Read, visit: Visit<'_>) -> Result<()> {
+    let mut block = Vec::new();
+    loop {
+        one_tar(block.as_slice().chain(&mut *stream), visit)?;
+        // The reader has taken the first of the two empty blocks that close a tar.
+        for empty_blocks in 0_u64.. {
+            block.clear();
+            stream.take(TAR_BLOCK as u64).read_to_end(&mut block).map_err(damaged)?;
+            if block.is_empty() {
+                return if empty_blocks > 0 {
+                    Ok(())
+                } else {
+                    Err(damaged("it has no end marker"))
+                };
+            } else if block.iter().any(|&byte| byte != 0) {
+                break;
+            }
+        }
+    }
+}
+
+fn one_tar(stream: impl Read, visit: Visit<'_>) -> Result<()> {
+    let ration = Cell::new(MAX_TAR_HEADER_BYTES);
+    let mut archive = tar::Archive::new(Rationed(stream, &ration));
     for entry in archive.entries().map_err(damaged)? {
         let mut entry = entry.map_err(damaged)?;
         let kind = entry.header().entry_type();
-        if kind.is_file() || kind.is_gnu_sparse() || kind.is_contiguous() {
-            let name = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
-            visit(&name, Member::Contents(&mut entry))?;
-        }
-    }
-    // A tar that is cut between two members only lacks the second of its two closing blocks.
-    let rest = io::copy(archive.into_inner(), &mut io::sink()).map_err(damaged)?;
-    if rest == 0 { Err(damaged("it has no end marker")) } else { Ok(()) }
-}
-
-pub fn zip_members(bytes: &[u8], visit: Visit<'_>) -> Result<()> {
-    let mut archive = zip::ZipArchive::new(Cursor::new(bytes)).map_err(damaged)?;
-    for index in 0..archive.len() {
-        let mut entry = archive.by_index(index).map_err(damaged)?;
-        if entry.is_file() {
-            let name = String::from_utf8_lossy(entry.name_raw()).into_owned();
+        let stored = match kind.is_gnu_sparse() {
+            true => entry.header().entry_size().map_err(damaged)?,
+            false => entry.size(),
+        };
+        ration.set(stored.saturating_add(MAX_TAR_HEADER_BYTES));
+        let name = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
+        if stored == 0 && !kind.is_file() && !kind.is_dir() {
+            visit(&name, Member::Link)?;
+        } else if !kind.is_pax_global_extensions() && (stored > 0 || !kind.is_dir()) {
             visit(&name, Member::Contents(&mut entry))?;
         }
     }
     Ok(())
+}
+
+/// Whether a zip's directory closes a file that starts as something else, as in a program that unpacks itself.
+pub fn ends_with_zip(bytes: &[u8]) -> bool {
+    const END_RECORD_AND_COMMENT: usize = 22 + 0xffff;
+    let tail = &bytes[bytes.len().saturating_sub(END_RECORD_AND_COMMENT)..];
+    memmem::find(tail, b"PK\x05\x06").is_some()
+        && ZipIterable::try_new(Cursor::new(bytes), Default::default())
+            .is_ok_and(|zip| !zip.is_empty())
+}
+
+/// Members of one name are all read. Gives what stands before the first member.
+pub fn zip_members<'a>(bytes: &'a [u8], visit: Visit<'_>) -> Result<&'a [u8]> {
+    let mut zip = ZipIterable::try_new(Cursor::new(bytes), Default::default()).map_err(damaged)?;
+    let mut start = None;
+    for entry in zip.files().map_err(damaged)? {
+        let entry = entry.map_err(damaged)?;
+        start = Some(entry.header_start().min(start.unwrap_or(u64::MAX)));
+        let name = String::from_utf8_lossy(entry.name_raw()).into_owned();
+        if entry.is_symlink() {
+            visit(&name, Member::Link)?;
+        } else if !entry.is_dir() || entry.size() > 0 {
+            match entry.with_reader(&mut Cursor::new(bytes), Default::default()) {
+                Ok(mut contents) => visit(&name, Member::Contents(&mut contents))?,
+                Err(cause) => visit(&name, Member::Unreadable(damaged(cause)))?,
+            }
+        }
+    }
+    // With no member, only the record that ends the directory is the zip's.
+    let start = start.map_or(memmem::rfind(bytes, b"PK\x05\x06"), |start| start.try_into().ok());
+    start.and_then(|start| bytes.get(..start)).ok_or_else(|| damaged("a member is past its end"))
 }
 
 pub fn archive_members(bytes: &[u8], visit: Visit<'_>) -> Result<()> {

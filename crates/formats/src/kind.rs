@@ -4,6 +4,7 @@ use memchr::memmem;
 use model::text::decode;
 use object::read::elf::ElfFile64;
 
+use super::bitcode::{Bitcode, is_host_triple};
 use super::container::Container;
 use super::{log, offload};
 
@@ -35,20 +36,29 @@ impl FileKind {
 pub fn kind(bytes: &[u8]) -> FileKind {
     const ENOUGH_FOR_COMPILER_OUTPUT: usize = 8192;
     let head = &bytes[..bytes.len().min(ENOUGH_FOR_COMPILER_OUTPUT)];
-    if is_code_object(bytes) {
+    if is_code_object(bytes) && !offload::has_more_after_it(bytes) {
         let is_debug = ElfFile64::parse(bytes).is_ok_and(|elf| offload::is_split_debug_file(&elf));
-        if is_debug { FileKind::Unknown } else { FileKind::CodeObject }
+        return if is_debug { FileKind::Unknown } else { FileKind::CodeObject };
     } else if is_bitcode(bytes) {
-        FileKind::Bitcode
+        return FileKind::Bitcode;
     } else if Container::of(head).is_some() {
-        FileKind::Container
-    } else if !is_text(head) {
-        if offload::is_holder(bytes) { FileKind::OffloadBundle } else { FileKind::Unknown }
-    } else {
+        return FileKind::Container;
+    } else if sealed(bytes).is_some() {
+        return FileKind::Unknown;
+    } else if is_text(head) {
         let in_whole = || text_kind(bytes).filter(|_| bytes.len() > head.len());
         let is_log = || log::has_remarks(&decode(bytes)).then_some(FileKind::Log);
-        text_kind(head).or_else(in_whole).or_else(is_log).unwrap_or(FileKind::Unknown)
+        if let Some(kind) = text_kind(head).or_else(in_whole).or_else(is_log) {
+            return kind;
+        }
     }
+    if offload::is_holder(bytes) { FileKind::OffloadBundle } else { FileKind::Unknown }
+}
+
+/// Whether an ELF file has yet to be linked.
+pub fn is_relocatable(elf: &[u8]) -> bool {
+    const ET_REL: u8 = 1;
+    elf.get(16) == Some(&ET_REL)
 }
 
 pub fn is_code_object(bytes: &[u8]) -> bool {
@@ -66,35 +76,34 @@ pub fn is_text(head: &[u8]) -> bool {
         && !decode(&head[..head.len().min(BYTES)]).contains('\0')
 }
 
-/// Whether LLVM IR or bitcode is for some other processor. Bitcode has its triple in its string table.
-pub fn is_for_a_host(bytes: &[u8]) -> bool {
-    if !is_bitcode(bytes) {
-        let text = decode(bytes);
-        let triple = text
-            .lines()
-            .find_map(|line| line.trim_start().strip_prefix("target triple")?.split('"').nth(1));
-        return triple.is_some_and(|triple| !triple.is_empty() && !triple.starts_with("amdg"));
+/// The constant data of LLVM IR or bitcode for some other processor, where any device code would be.
+pub fn host_data(bytes: &[u8]) -> Option<Vec<u8>> {
+    if is_bitcode(bytes) {
+        let bitcode = Bitcode::read(bytes).ok()?;
+        return is_host_triple(&bitcode.triple).then_some(bitcode.data);
     }
-    let last = |names: &[&str]| {
-        names.iter().filter_map(|name| memmem::rfind(bytes, name.as_bytes())).max()
-    };
-    let hosts = ["x86_64", "aarch64", "powerpc64le", "nvptx64"].map(|arch| {
-        ["pc", "unknown", "nvidia", "redhat", "conda"]
-            .iter()
-            .filter_map(|vendor| last(&[&format!("{arch}-{vendor}-")]))
-            .max()
-    });
-    let device = last(&["amdgcn-amd-amd"]);
-    // A file that `-save-temps` named for the host, or the device, can have that name after its triple.
-    hosts
-        .into_iter()
-        .flatten()
-        .max()
-        .is_some_and(|host| device.is_none_or(|device| host > device && host - device > 300))
+    let text = decode(bytes);
+    let triple = text
+        .lines()
+        .find_map(|line| line.trim_start().strip_prefix("target triple")?.split('"').nth(1))?;
+    is_host_triple(triple).then(|| offload::spelled_out(text.as_bytes()))
 }
 
 /// What a file that holds or may hold AMDGPU code is, if it is of a kind that we cannot open.
 pub fn sealed(bytes: &[u8]) -> Option<&'static str> {
+    /// What shows of a code object, or of a packed stream, that is cut into pages or written another way.
+    const TRACES: [&[u8]; 7] = [
+        offload::CODE_OBJECT_MAGIC,
+        offload::BUNDLE_MAGIC,
+        b"amdhsa.kernels",
+        b"amdgcn-amd-amd",
+        b"kernel_blob",
+        b"1AY&SY",
+        b"\xfd7zXZ\0",
+    ];
+    const SHORT_TRACES: [&[u8]; 2] = [b"\x28\xb5\x2f\xfd", b"\x1f\x8b\x08\0"];
+    let has = |marks: &[&[u8]]| marks.iter().any(|mark| memmem::find(bytes, mark).is_some());
+    let is_sqlite = bytes.starts_with(b"SQLite format 3\0") || bytes.starts_with(b"\x37\x7f\x06");
     Some(match bytes {
         [b'K', b'P', b'A', b'K', ..] => {
             "it is a kpack file; post the libraries from before their device code was moved out"
@@ -105,12 +114,51 @@ pub fn sealed(bytes: &[u8]) -> Option<&'static str> {
         [0xed, 0xab, 0xee, 0xdb, ..] => "it is an RPM package; unpack it",
         [b'7', b'z', 0xbc, 0xaf, ..]
         | [b'R', b'a', b'r', b'!', 0x1a, ..]
-        | [0x04, 0x22, 0x4d, 0x18, ..] => "it is a 7z, RAR or LZ4 archive; unpack it",
-        [0x03, 0x02, 0x23, 0x07, ..] if memmem::find(bytes, b"amdgcn").is_some() => {
+        | [0x04, 0x22, 0x4d, 0x18, ..]
+        | [b'L', b'Z', b'I', b'P', 0 | 1, ..]
+        | [0x89, b'L', b'Z', b'O', ..]
+        | [0x1f, 0x9d, 0x8c..=0x90, ..]
+        | [b'M', b'S', b'C', b'F', 0, ..]
+        | [b'h', b's', b'q', b's', _, _, _, 0, ..] => {
+            "it is a 7z, RAR, LZ4, lzip, lzop, compress, CAB or SquashFS archive; unpack it"
+        }
+        [b'#', b'!', ..]
+            if has(&[b"\n\x1f\x8b\x08", b"\n\x28\xb5\x2f\xfd", b"\n\xfd7zXZ", b"\nBZh91AY"]) =>
+        {
+            "it is a script with an archive at its end; unpack it"
+        }
+        _ if is_sqlite && (has(&TRACES) || has(&SHORT_TRACES)) => {
+            "it is an SQLite database that may hold kernels, as MIOpen's and tinygrad's caches do; post their code objects"
+        }
+        // A code object that a pickle has as plain bytes is found like any other.
+        [0x80, 2..=5, .., b'.']
+            if has(&[offload::SPELLED_CODE_OBJECT])
+                || has(&TRACES) && !offload::is_holder(bytes) =>
+        {
+            "it is a Python pickle that may hold kernels, as FlyDSL's cache does; post their assembly or code objects"
+        }
+        [0x03, 0x02, 0x23, 0x07, ..] if has(&[b"amdgcn"]) => {
             "it is SPIR-V, which is compiled only when it is loaded"
         }
         _ => return None,
     })
+}
+
+/// Whether a file of no known kind goes on as a packed one does. What it holds would not show in a search.
+pub fn lacks_only_its_first_byte(bytes: &[u8]) -> bool {
+    const ENDS: [&[u8]; 8] = [
+        b"COB\x01\0",
+        b"COB\x02\0",
+        b"COB\x03\0",
+        b"\xb5\x2f\xfd",
+        b"\x2a\x4d\x18",
+        b"7zXZ\0",
+        b"K\x03\x04",
+        b"<arch>\n",
+    ];
+    let rest = bytes.get(1..).unwrap_or_default();
+    ENDS.iter().any(|end| rest.starts_with(end))
+        || matches!(rest, [0x8b, 8, 0 | 8, ..] | [b'Z', b'h', _, b'1', b'A', b'Y', ..])
 }
 
 /// What a file of no kind that we read is, and what to give in its place. None for text that may be meant as MIR.

@@ -63,9 +63,7 @@ impl Launch {
                 Error::bad_input(format!("the Triton launch file has {} warps", file.num_warps))
             })?,
             dynamic_lds_bytes: file.shared,
-            compiler: file
-                .triton_version
-                .map(|version| super::printable(&format!("Triton {version}"))),
+            compiler: file.triton_version.map(|version| super::label(&format!("Triton {version}"))),
         })
     }
 }

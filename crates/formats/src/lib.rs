@@ -1,6 +1,7 @@
 //! The files that a build leaves: MIR, assembly, code objects, bundles, archives, launch files and logs.
 
 mod assembly;
+mod bitcode;
 pub mod code;
 mod code_object;
 pub mod container;
@@ -14,16 +15,20 @@ pub mod mir;
 mod namesakes;
 mod offload;
 mod profile;
+mod signature;
 #[cfg(test)]
 mod tests;
 
 pub use assembly::{has_macros, stated_target};
 pub use code::{CodeListing, Surveys};
 pub use code_object::target_id;
-pub use kind::{FileKind, describe, is_for_a_host, is_text, kind, sealed};
+pub use kind::{
+    FileKind, describe, host_data, is_relocatable, is_text, kind, lacks_only_its_first_byte, sealed,
+};
 pub use launch::Launch;
-pub use offload::{Piece, bundle_header, pieces};
+pub use offload::{Piece, bundle_header, is_holder, pieces, spelled_out};
 pub use profile::read_profile;
+pub use signature::{Signature, signatures};
 
 use model::text::decode;
 use model::{Allowance, Error, Finding, Limits, Result, Shape};
@@ -269,12 +274,12 @@ fn newest_compiler<'a>(idents: impl Iterator<Item = &'a str>) -> Option<String> 
     idents
         .filter(|ident| !ident.is_empty() && !ident.starts_with("Linker:"))
         .max_by_key(|ident| (version(ident), *ident))
-        .map(printable)
+        .map(label)
 }
 
-/// A compiler's name as a line of bounded length.
-fn printable(name: &str) -> String {
-    name.chars().filter(|c| !c.is_control()).take(200).collect()
+/// A compiler's or a processor's name as a line of bounded length.
+fn label(name: &str) -> String {
+    format!("{:.200}", model::text::printable(name))
 }
 
 fn not_hsa() -> Error {

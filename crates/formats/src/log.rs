@@ -65,6 +65,8 @@ struct Record {
     command: Option<Command>,
     /// Another job printed at the same position before it was whole.
     is_mixed: bool,
+    /// Its lines end with the name of clang's flag, as llc's do not.
+    is_tagged: bool,
 }
 
 #[derive(Default)]
@@ -76,14 +78,18 @@ struct Log {
 
 impl Log {
     fn scan(text: &str, limits: &Limits) -> Result<Self> {
-        let (mut log, mut open) = (Self::default(), FxHashMap::<String, usize>::default());
+        let mut log = Self::default();
+        let mut open: FxHashMap<String, usize> = FxHashMap::default();
         let mut by_source: FxHashMap<String, Command> = FxHashMap::default();
         let file_name = |path: &str| {
             path.rsplit(['/', '\\']).next().unwrap_or_default().trim_matches('"').to_owned()
         };
-        for line in text.lines().filter(|line| line.contains("remark") || line.contains("gfx")) {
+        let is_wanted = |line: &&str| line.contains("remark") || line.contains("gfx");
+        for line in text.split_inclusive('\n').filter(is_wanted) {
             limits.deadline.check()?;
-            let line = strip_ansi_escapes::strip_str(line);
+            let has_end = line.ends_with('\n');
+            let line = strip_ansi_escapes::strip_str(line.trim_end());
+            let is_tagged = line.contains(" [-R");
             let Some((position, key, value)) = remark(&line) else {
                 let command = Command::parse(&line);
                 if !command.targets.is_empty() {
@@ -95,22 +101,32 @@ impl Log {
                 continue;
             };
             if key == NAME {
-                let earlier = open
-                    .insert(position.to_owned(), log.records.len())
-                    .map(|at| &mut log.records[at].1);
-                let is_mixed =
-                    earlier.filter(|it| !it.is_whole()).map(|it| it.is_mixed = true).is_some();
+                let earlier = open.insert(position.to_owned(), log.records.len());
+                let mut is_mixed = false;
+                if let Some(earlier) = earlier.map(|at| &mut log.records[at].1) {
+                    is_mixed = !earlier.is_whole();
+                    earlier.is_mixed |= is_mixed;
+                }
                 let source = file_name(position.rsplitn(4, ':').last().unwrap_or_default());
                 let command = by_source.get(&source).cloned();
                 log.records.push((
                     position.to_owned(),
-                    Record { name: value.to_owned(), command, is_mixed, ..Record::default() },
+                    Record {
+                        name: value.to_owned(),
+                        command,
+                        is_mixed,
+                        is_tagged,
+                        ..Record::default()
+                    },
                 ));
                 check_kernel_count(log.records.len() / 16, limits)?;
             } else if let Some(&at) = open.get(position) {
                 let record = &mut log.records[at].1;
-                record.is_mixed |=
-                    record.figures.insert(key.to_owned(), value.to_owned()).is_some();
+                // A number that nothing follows may have lost its last digits.
+                if is_tagged || (has_end && !record.is_tagged) {
+                    let earlier = record.figures.insert(key.to_owned(), value.to_owned());
+                    record.is_mixed |= earlier.is_some();
+                }
             }
         }
         Ok(log)
@@ -163,6 +179,11 @@ impl Record {
     }
 }
 
+pub fn kernel_names(text: &str, limits: &Limits) -> Result<Vec<String>> {
+    let records = Log::scan(text, limits)?.records.into_iter().map(|(_, record)| record);
+    Ok(records.filter(|record| !record.is_function()).map(|record| record.name).collect())
+}
+
 /// A binary for each kernel. `requested` stands in where the log has no command line.
 pub fn read(text: &str, requested: Option<&str>, limits: &Limits) -> Result<Vec<Binary>> {
     let Log { records, commands } = Log::scan(text, limits)?;
@@ -213,9 +234,10 @@ pub fn read(text: &str, requested: Option<&str>, limits: &Limits) -> Result<Vec<
         ));
     }
     let mut named = BTreeSet::new();
-    binaries
-        .iter_mut()
-        .filter(|it| named.insert(it.target_id.clone()))
-        .for_each(|it| it.unread.clone_from(&unread));
+    for binary in &mut binaries {
+        if named.insert(binary.target_id.clone()) {
+            binary.unread.clone_from(&unread);
+        }
+    }
     Ok(binaries)
 }

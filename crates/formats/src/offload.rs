@@ -3,6 +3,7 @@
 
 use std::io::Read;
 
+use md5::{Digest, Md5};
 use memchr::memmem;
 use model::{Allowance, Error, Limits, Result};
 use object::read::elf::ElfFile64;
@@ -14,7 +15,9 @@ pub const BUNDLE_MAGIC: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
 const COMPRESSED_MAGIC: &[u8] = b"CCOB";
 const OFFLOAD_BINARY_MAGIC: &[u8] = b"\x10\xff\x10\xad";
 /// A little-endian ELF64 file for amdhsa.
-const CODE_OBJECT_MAGIC: &[u8] = b"\x7fELF\x02\x01\x01\x40";
+pub const CODE_OBJECT_MAGIC: &[u8] = b"\x7fELF\x02\x01\x01\x40";
+/// The same in a string of LLVM IR or MLIR.
+pub const SPELLED_CODE_OBJECT: &[u8] = br"\7FELF\02\01\01@";
 const BUNDLE_SECTIONS: [&str; 2] = [".hip_fatbin", ".llvm.offloading"];
 const KPACK_SECTION: &str = ".rocm_kpack_ref";
 /// Several times the number of targets that exist.
@@ -51,7 +54,7 @@ pub fn is_split_debug_file(elf: &ElfFile64<'_, Endianness>) -> bool {
     elf.section_by_name(".text").is_some_and(|text| text.size() > 0 && text.file_range().is_none())
 }
 
-/// Whether [`pieces`] has anything to look at. `bytes` is no text.
+/// Whether [`pieces`] has anything to look at.
 pub fn is_holder(bytes: &[u8]) -> bool {
     match ElfFile64::<Endianness>::parse(bytes) {
         Ok(host) if is_split_debug_file(&host) => false,
@@ -63,7 +66,7 @@ pub fn is_holder(bytes: &[u8]) -> bool {
         {
             true
         }
-        _ => starts_a_bundle(bytes) || embedded(bytes).next().is_some(),
+        _ => starts_a_bundle(bytes) || embedded(bytes).next().is_some() || has_metadata(bytes),
     }
 }
 
@@ -75,12 +78,69 @@ fn holds_code<'a>(section: &impl ObjectSection<'a>) -> bool {
     })
 }
 
-/// Where code objects and compressed bundles start in a file of no known layout, such as a Windows library.
+/// Where code objects and bundles start in data of no known layout. A compiler or a runtime has their magic numbers
+/// too, so what follows one must also be right.
 fn embedded(bytes: &[u8]) -> impl Iterator<Item = usize> {
-    let plain =
-        memmem::find_iter(bytes, CODE_OBJECT_MAGIC).filter(|&at| is_code_object(&bytes[at..]));
-    let is_compressed = |&at: &usize| matches!(bytes[at + 4..], [1..=3, 0, 0 | 1, 0, ..]);
-    plain.chain(memmem::find_iter(bytes, COMPRESSED_MAGIC).filter(is_compressed))
+    let find = |magic: &'static [u8], goes_on: fn(&[u8]) -> bool| {
+        memmem::find_iter(bytes, magic).filter(move |&at| goes_on(&bytes[at..]))
+    };
+    find(CODE_OBJECT_MAGIC, is_code_object)
+        .chain(find(COMPRESSED_MAGIC, |it| matches!(it[4..], [1..=9, 0, 0 | 1, 0, ..])))
+        .chain(find(BUNDLE_MAGIC, |it| matches!(it[24..], [1..=255, 0, 0, 0, 0, 0, 0, 0, ..])))
+        .chain(find(OFFLOAD_BINARY_MAGIC, |it| {
+            matches!(it[4..], [1 | 2, 0, 0, 0, _, _, _, _, 0, 0, 0, 0, 32, 0, 0, 0, ..])
+        }))
+}
+
+/// Whether there is a list of kernels in MessagePack, which is all that shows of a code object whose header is lost.
+fn has_metadata(bytes: &[u8]) -> bool {
+    const KEY: &[u8] = b"\xaeamdhsa.kernels";
+    memmem::find_iter(bytes, KEY).any(|at| {
+        matches!(
+            bytes[at + KEY.len()..],
+            [0x91..=0x9f, 0x80..=0x8f | 0xde, ..] | [0xdc, _, _, 0x80..=0x8f | 0xde, ..]
+        )
+    })
+}
+
+/// The code object that `bytes` starts with. Linkers put the section headers last.
+fn first_object(bytes: &[u8]) -> Result<&[u8]> {
+    let offset = Fields::at(bytes, 40)?.number(8)?;
+    let count = Fields::at(bytes, 60)?.number(2)?;
+    Fields(bytes).take(offset.saturating_add(64 * count).max(64))
+}
+
+/// Whether other device code follows the code object that `bytes` starts with.
+pub fn has_more_after_it(bytes: &[u8]) -> bool {
+    first_object(bytes).is_ok_and(|first| embedded(&bytes[first.len()..]).next().is_some())
+}
+
+/// The bundles and code objects that LLVM IR or MLIR has in its strings, end to end.
+pub fn spelled_out(text: &[u8]) -> Vec<u8> {
+    const STARTS: [&[u8]; 4] = [SPELLED_CODE_OBJECT, BUNDLE_MAGIC, br"CCOB\0", br"\10\FF\10\AD"];
+    let mut bytes = Vec::new();
+    for quote in memchr::memchr_iter(b'"', text) {
+        let mut rest = &text[quote + 1..];
+        if !STARTS.iter().any(|start| rest.starts_with(start)) {
+            continue;
+        }
+        let digit = |byte: u8| char::from(byte).to_digit(16);
+        loop {
+            let (byte, length) = match *rest {
+                [] | [b'"', ..] => break,
+                [b'\\', high, low, ..]
+                    if let (Some(high), Some(low)) = (digit(high), digit(low)) =>
+                {
+                    ((high * 16 + low) as u8, 3)
+                }
+                [b'\\', b'\\', ..] => (b'\\', 2),
+                [byte, ..] => (byte, 1),
+            };
+            bytes.push(byte);
+            rest = &rest[length..];
+        }
+    }
+    bytes
 }
 
 type Visit<'v> = &'v mut dyn FnMut(Piece<'_>) -> Result<()>;
@@ -92,35 +152,44 @@ pub fn pieces(
     visit: Visit<'_>,
 ) -> Result<()> {
     let mut reader = Reader { limits, allowance, visit };
-    if is_code_object(bytes) {
+    if is_code_object(bytes) && !has_more_after_it(bytes) {
         return reader.entry("", bytes);
     } else if starts_a_bundle(bytes) {
         return reader.sequence(bytes);
     } else if !bytes.starts_with(b"\x7fELF\x02") {
         return reader.carve(bytes);
     }
-    let host = ElfFile64::<Endianness>::parse(bytes);
-    let host = host.map_err(|cause| {
+    let host = ElfFile64::<Endianness>::parse(bytes).map_err(|cause| {
         Error::bad_input(format!("the host binary is damaged or cut short: {cause}"))
     })?;
     if host.section_by_name(KPACK_SECTION).is_some() {
         let why =
             "its device code was moved out to a kpack file; post the library from before that step";
-        return (reader.visit)(Piece::Unread(why.to_owned()));
+        (reader.visit)(Piece::Unread(why.to_owned()))?;
+        return reader.carve(bytes);
     }
-    let sections = Vec::from_iter(host.sections().filter(holds_code));
-    for section in &sections {
+    let mut covered = Vec::new();
+    for section in host.sections().filter(holds_code) {
+        let name = section.name_bytes().map_err(damaged)?;
         let data = section.data().map_err(damaged)?;
         // With -fgpu-rdc, the old driver gives each entry a section that is named for it.
-        match section.name_bytes().map_err(damaged)?.strip_prefix(BUNDLE_MAGIC) {
+        match name.strip_prefix(BUNDLE_MAGIC) {
             Some(id) => reader.entry(&String::from_utf8_lossy(id), data)?,
             None if section.size() > 0 && data.iter().all(|&byte| byte == 0) => {
                 return Err(damaged("it is blank"));
             }
             None => reader.sequence(data)?,
         }
+        covered.extend(section.file_range().filter(|&(_, size)| size > 0));
     }
-    if sections.is_empty() { reader.carve(bytes) } else { Ok(()) }
+    // A program may keep more code objects anywhere else, and load them by itself.
+    covered.sort_unstable();
+    let mut end = 0;
+    for (start, size) in covered {
+        reader.carve(bytes.get(end..start as usize).unwrap_or_default())?;
+        end = end.max((start + size) as usize);
+    }
+    reader.carve(&bytes[end..])
 }
 
 /// The header of a plain bundle whose one entry, of `size` bytes, follows it.
@@ -145,32 +214,43 @@ impl Reader<'_, '_> {
     /// The linker lays the bundles of a program's source files end to end, with zeros between.
     fn sequence(&mut self, mut rest: &[u8]) -> Result<()> {
         while let Some(start) = rest.iter().position(|&byte| byte != 0) {
-            rest = &rest[start..];
-            let length = match rest.starts_with(COMPRESSED_MAGIC) {
-                true => self.compressed(rest)?,
-                false => self.uncompressed(rest)?,
-            };
-            rest = &rest[length..];
+            rest = &rest[start + self.bundle(&rest[start..])?..];
         }
         Ok(())
     }
 
+    /// Reads the bundle at the start of `bytes`, and gives its length.
+    fn bundle(&mut self, bytes: &[u8]) -> Result<usize> {
+        match bytes.starts_with(COMPRESSED_MAGIC) {
+            true => self.compressed(bytes),
+            false => self.uncompressed(bytes),
+        }
+    }
+
+    /// Reads all that lies in data of no known layout.
     fn carve(&mut self, bytes: &[u8]) -> Result<()> {
         let mut starts = Vec::from_iter(embedded(bytes));
         starts.sort_unstable();
         let mut end = 0;
+        let mut has_remains = false;
         for start in starts {
-            let rest = &bytes[start..];
-            if start >= end && rest.starts_with(COMPRESSED_MAGIC) {
-                end = start + self.compressed(rest)?;
-            } else if start >= end {
-                // Linkers put the section headers last.
-                let (offset, count) =
-                    (Fields::at(rest, 40)?.number(8)?, Fields::at(rest, 60)?.number(2)?);
-                let object = Fields(rest).take(offset.saturating_add(64 * count))?;
-                self.entry("", object)?;
-                end = start + object.len();
+            if start < end {
+                continue;
             }
+            has_remains |= has_metadata(&bytes[end..start]);
+            let rest = &bytes[start..];
+            end = start;
+            if is_code_object(rest) {
+                let object = first_object(rest)?;
+                self.entry("", object)?;
+                end += object.len();
+            } else {
+                end += self.bundle(rest)?;
+            }
+        }
+        if has_remains || has_metadata(&bytes[end..]) {
+            let why = "it has part of a code object, whose header is damaged or missing";
+            (self.visit)(Piece::Unread(why.to_owned()))?;
         }
         Ok(())
     }
@@ -197,7 +277,6 @@ impl Reader<'_, '_> {
         }
     }
 
-    /// Reads the bundle at the start of `bytes`, and gives its length.
     fn uncompressed(&mut self, bytes: &[u8]) -> Result<usize> {
         if bytes.starts_with(OFFLOAD_BINARY_MAGIC) {
             return self.offload_binary(bytes);
@@ -206,8 +285,9 @@ impl Reader<'_, '_> {
         let mut header = Fields(header.ok_or_else(|| damaged("its magic string is missing"))?);
         let mut end = 0;
         for _ in 0..bounded(header.number(8)?)? {
-            let (offset, size, id_length) =
-                (header.number(8)?, header.number(8)?, header.number(8)?);
+            let offset = header.number(8)?;
+            let size = header.number(8)?;
+            let id_length = header.number(8)?;
             let id = String::from_utf8_lossy(header.take(id_length)?);
             self.entry(&id, Fields::at(bytes, offset)?.take(size)?)?;
             end = end.max(offset + size);
@@ -269,7 +349,7 @@ impl Reader<'_, '_> {
                 )));
             }
         };
-        header.take(HASH_BYTES)?;
+        let hash = header.take(HASH_BYTES)?;
         if size > self.limits.unpacked_bytes {
             let limit = self.limits.unpacked_bytes;
             return Err(Error::too_large(format!("a bundle unpacks to over {limit} bytes")));
@@ -297,6 +377,10 @@ impl Reader<'_, '_> {
             || length.is_some_and(|length| !(used..=bytes.len()).contains(&length))
         {
             return Err(damaged("its length is wrong"));
+        }
+        // zstd is written with no checksum of its own. Packers other than LLVM's may leave the hash blank.
+        if hash != [0; HASH_BYTES] && !Md5::digest(&plain).starts_with(hash) {
+            return Err(damaged("what it unpacks to does not have its hash"));
         }
         let mut inner = &plain[..];
         while let Some(start) = inner.iter().position(|&byte| byte != 0) {

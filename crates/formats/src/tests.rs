@@ -115,6 +115,16 @@ fn a_bundle_that_unpacks_past_the_limit_is_refused() {
 }
 
 #[test]
+fn no_flipped_bit_in_a_compressed_bundle_changes_a_figure() {
+    let whole = read(COMPRESSED).unwrap();
+    for at in (32..COMPRESSED.len()).step_by(7) {
+        let mut bytes = COMPRESSED.to_vec();
+        bytes[at] ^= 1 << (at % 8);
+        assert!(read(&bytes).ok().is_none_or(|binaries| binaries == whole), "byte {at}");
+    }
+}
+
+#[test]
 fn a_fingerprint_follows_the_code_and_not_the_name() {
     let print = |text: &str, name| kernel(text.as_bytes(), name).fingerprint.unwrap();
     assert_eq!(print(ASSEMBLY, "tiled"), print(&ASSEMBLY.replace("tiled", "other"), "other"));
@@ -222,6 +232,33 @@ fn code_objects_are_found_in_a_file_of_no_known_layout() {
 }
 
 #[test]
+fn a_host_binary_gives_the_code_objects_outside_its_fat_binary_too() {
+    let library = [HOST, STRIPPED].concat();
+    let copies: u32 = read(&library).unwrap()[0].kernels.iter().map(|kernel| kernel.copies).sum();
+    assert_eq!(copies, 3 * 4);
+    let headless = [HOST, &STRIPPED[1..]].concat();
+    assert!(read(&headless).unwrap()[0].unread[0].contains("part of a code object"));
+}
+
+#[test]
+fn bitcode_shows_its_kernels_and_survives_damage() {
+    let whole = include_bytes!("../../../tests/binaries/kernels.bc");
+    let found = bitcode::Bitcode::read(whole).unwrap();
+    assert_eq!(found.triple, "amdgcn-amd-amdhsa");
+    assert_eq!(found.processor.as_deref(), Some("gfx942"));
+    assert_eq!(found.kernels, ["tiled", "padded", "launched", "calling"]);
+    for length in (64..whole.len() - 8).step_by(13) {
+        assert!(bitcode::Bitcode::read(&whole[..length]).is_err(), "{length}");
+    }
+    let mut random = fastrand::Rng::with_seed(3);
+    for _ in 0..2000 {
+        let mut bytes = whole.to_vec();
+        bytes[random.usize(..whole.len())] = random.u8(..);
+        assert!(bitcode::Bitcode::read(&bytes).ok().is_none_or(|it| it.kernels.len() <= 5));
+    }
+}
+
+#[test]
 fn what_a_bundle_has_besides_code_objects_is_named() {
     let entry = |target: &str, bytes: &[u8]| [&bundle_header(target, bytes.len()), bytes].concat();
     let mut future = RDNA_OBJECT.to_vec();
@@ -292,6 +329,10 @@ fn a_log_is_read_through_colours_timestamps_and_interleaved_jobs() {
 
     let cut = &log[..log.rfind("LDS Size").unwrap()];
     assert!(read(cut.as_bytes()).unwrap()[0].unread[0].contains("cut short"));
+    for ending in ["", "\n"] {
+        let cut = format!("{}{ending}", &log[..log.rfind(": 64").unwrap() + 3]);
+        assert!(read(cut.as_bytes()).unwrap()[0].unread[0].contains("cut short"));
+    }
     assert!(read(mixed.as_bytes()).unwrap_err().message.contains("--target"));
 }
 

@@ -54,6 +54,8 @@ pub fn decoder(bytes: &[u8]) {
 pub fn containers(bytes: &[u8]) {
     open(bytes, 0);
     let _ = formats::read_profile(bytes);
+    let _ = formats::signatures(bytes, formats::kind(bytes), Some("gfx942"));
+    let _ = formats::host_data(bytes);
 }
 
 fn open(bytes: &[u8], depth: usize) {
@@ -67,7 +69,7 @@ fn open(bytes: &[u8], depth: usize) {
         Ok(())
     };
     let _ = match Container::of(bytes).filter(|_| depth < 3) {
-        Some(Container::Zip) => container::zip_members(bytes, &mut visit),
+        Some(Container::Zip) => container::zip_members(bytes, &mut visit).map(drop),
         Some(Container::Archive) => container::archive_members(bytes, &mut visit),
         Some(Container::Tar) => container::tar_members(&mut &*bytes, &mut visit),
         Some(Container::Compressed(how)) => how

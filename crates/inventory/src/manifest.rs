@@ -1,13 +1,17 @@
 //! `wavegauge-manifest.json`, in which a build names its own modules and says how they launch.
 
-use std::path::{Path, PathBuf};
+use std::collections::BTreeSet;
+use std::path::{Component, Path, PathBuf};
 
 use model::text::decode;
-use model::{Launch, Launches, Options};
+use model::{Error, Launch, Launches, Options, Result};
 use serde::Deserialize;
 
-use super::files::{self, File, Found};
-use super::{Result, fault, read};
+use super::file::File;
+use super::names::Exclusions;
+use super::place::Bounds;
+use super::search::Found;
+use super::{Fate, fault, walk};
 
 pub const FILE_NAME: &str = "wavegauge-manifest.json";
 
@@ -41,48 +45,123 @@ struct KernelLaunch {
     workgroup_size: Option<u32>,
 }
 
-/// The files that the manifest lists, each under its module's name.
-pub fn load(path: &Path) -> Result<Found> {
-    let bytes = read(path)?;
-    let manifest: Manifest =
-        serde_json::from_str(&decode(&bytes)).map_err(|error| fault(path, error))?;
-    let folder = path.parent().unwrap_or(path);
-    let mut all = Found::default();
-    for entry in manifest.modules {
-        let (before, mut launches) = (all.files.len(), None);
-        for KernelLaunch { kernel, dynamic_lds, workgroup_size } in &entry.launches {
-            let launch = Launch { workgroup_size: *workgroup_size, dynamic_lds: *dynamic_lds };
+/// Gives the files that the manifests list their modules' names. Those on disk are read even if a pattern excludes them.
+pub fn apply(mut found: Found, bounds: &Bounds) -> Result<Found> {
+    let mut manifests = std::mem::take(&mut found.manifests);
+    let mut seen = BTreeSet::new();
+    manifests.retain(|(place, _)| seen.insert(place.real_path.clone()));
+    if manifests.is_empty() {
+        return Ok(found);
+    }
+    found.files.sort_by(|a, b| a.place.real_path.cmp(&b.place.real_path));
+    found.settled.sort();
+    let mut listed = Found::default();
+    for (place, contents) in manifests {
+        let path = &place.path;
+        let bytes = contents.read().map_err(|error| fault(path, error))?;
+        let manifest: Manifest =
+            serde_json::from_str(&decode(&bytes)).map_err(|error| fault(path, error))?;
+        for entry in manifest.modules {
+            let mut own = Found::default();
+            for name in &entry.files {
+                let missing = |cause| fault(path, format!("{}: {cause}", name.display()));
+                if place.depth == 0 {
+                    let root = path.with_file_name("").join(name);
+                    bounds.resolve(&root).map_err(|error| missing(error.to_string()))?;
+                    let relative = beside(Path::new(&place.relative), name);
+                    own.add(walk::search(
+                        &root,
+                        &relative.to_string_lossy(),
+                        bounds,
+                        &Exclusions::new(&[]),
+                    )?);
+                } else {
+                    let members = at_or_below(&found, &beside(&place.real_path, name));
+                    if members.files.is_empty() && members.settled.is_empty() {
+                        return Err(missing("No such file inside the archive".to_owned()));
+                    }
+                    own.add(members);
+                }
+            }
+            let may_have_code = |fate: &Fate| {
+                matches!(fate, Fate::Unread { .. } | Fate::Excluded { module: Some(_), .. })
+            };
+            let has_code = own.files.iter().any(File::has_code)
+                || own.settled.iter().any(|(_, record)| may_have_code(&record.fate));
+            if entry.name.is_empty() || !has_code {
+                return Err(fault(
+                    path,
+                    format!("module '{}' needs a name and a file of code", entry.name),
+                ));
+            }
+            entry.claim(&mut own).map_err(|error| error.in_file(path))?;
+            listed.add(own);
+        }
+    }
+    // What the manifest's search made of a file stands in place of what the first search did.
+    let files = listed.files.iter().map(|file| file.place.real_path.clone());
+    let paths =
+        BTreeSet::from_iter(files.chain(listed.settled.iter().map(|(path, _)| path.clone())));
+    found.files.retain(|file| !paths.contains(&file.place.real_path));
+    found.settled.retain(|(path, _)| !paths.contains(path));
+    listed.add(found);
+    Ok(listed)
+}
+
+/// `found` is in the order of its real paths.
+fn at_or_below(found: &Found, root: &Path) -> Found {
+    fn run<T: Clone>(all: &[T], root: &Path, path: fn(&T) -> &Path) -> Vec<T> {
+        let from = &all[all.partition_point(|it| path(it) < root)..];
+        from.iter().take_while(|it| path(it).starts_with(root)).cloned().collect()
+    }
+    Found {
+        files: run(&found.files, root, |file| &file.place.real_path),
+        settled: run(&found.settled, root, |(path, _)| path),
+        ..Found::default()
+    }
+}
+
+/// The path `name`, from the folder of `file`. It is worked out without a look at the disk.
+fn beside(file: &Path, name: &Path) -> PathBuf {
+    let mut path = file.parent().unwrap_or(file).to_owned();
+    for part in name.components() {
+        match part {
+            Component::ParentDir => _ = path.pop(),
+            Component::Normal(part) => path.push(part),
+            _ => {}
+        }
+    }
+    path
+}
+
+impl Entry {
+    fn claim(self, found: &mut Found) -> Result<()> {
+        let mut launches: Option<Launches> = None;
+        for KernelLaunch { kernel, dynamic_lds, workgroup_size } in self.launches {
             launches
-                .get_or_insert_with(Launches::default)
-                .push(kernel, launch)
-                .map_err(|error| fault(path, error))?;
+                .get_or_insert_default()
+                .push(&kernel, Launch { workgroup_size, dynamic_lds })
+                .map_err(Error::bad_input)?;
         }
         let options = Options {
-            target: entry.target,
-            features: entry.features,
-            dynamic_lds: entry.dynamic_lds,
-            workgroup_size: entry.workgroup_size,
+            target: self.target,
+            features: self.features,
+            dynamic_lds: self.dynamic_lds,
+            workgroup_size: self.workgroup_size,
             launches,
             ..Options::default()
         };
-        for listed in &entry.files {
-            let mut found = files::walk(&folder.join(listed), &[])?;
-            for file in &mut found.files {
-                (file.name, file.variant, file.in_manifest) =
-                    (entry.name.clone(), entry.variant.clone(), true);
-                file.options = Options {
-                    target: options.target.clone().or(file.options.target.take()),
-                    ..options.clone()
-                };
+        for file in &mut found.files {
+            file.name.clone_from(&self.name);
+            file.variant.clone_from(&self.variant);
+            file.options.clone_from(&options);
+            file.in_manifest = true;
+        }
+        for (_, record) in &mut found.settled {
+            if let Fate::Unread { module, .. } = &mut record.fate {
+                module.clone_from(&self.name);
             }
-            all.add(found);
         }
-        if entry.name.is_empty() || !all.files[before..].iter().any(File::has_code) {
-            return Err(fault(
-                path,
-                format!("module '{}' needs a name and a file of code", entry.name),
-            ));
-        }
+        Ok(())
     }
-    Ok(all)
 }

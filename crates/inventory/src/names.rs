@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use memchr::memmem;
 use regex_lite::Regex;
 use wildmatch::WildMatch;
 
@@ -20,6 +21,43 @@ pub fn module(path: &str) -> String {
     format!("{folder}{}", &file[..end.unwrap_or(file.len())])
 }
 
+/// What tells a file from another that has its module's name: `so` for `libk.so.1`.
+pub fn extension(path: &str) -> &str {
+    match &path[module(path).len()..] {
+        ending if ending.ends_with(".so") || ending.contains(".so.") => "so",
+        "" => "bin",
+        ending => &ending[1..],
+    }
+}
+
+pub const ASSEMBLY: [&str; 4] = ["s", "S", "asm", "amdgcn"];
+const COMPRESSED: [&str; 5] = ["gz", "zst", "xz", "bz2", "lzma"];
+const COMPRESSED_TARS: [&str; 5] = ["tgz", "txz", "tbz2", "tzst", "tlz"];
+const ARCHIVES: [&str; 9] = ["tar", "zip", "whl", "deb", "conda", "a", "jar", "egg", "rpm"];
+
+/// The name that a file's module would have, or for an archive, that its members' would start with.
+pub fn module_or_folder(path: &str) -> String {
+    let path = unpacked(path);
+    match ARCHIVES.contains(&extension(&path)) {
+        true => in_archive(&path, "").trim_end_matches('/').to_owned(),
+        false => module(&path),
+    }
+}
+
+/// Whether a file that we make nothing of looks like code or an archive, and so is likely to be a damaged one.
+pub fn promises_code(extension: &str, bytes: &[u8]) -> bool {
+    let has = |word: &str| memmem::find(bytes, word.as_bytes()).is_some();
+    match extension {
+        _ if formats::lacks_only_its_first_byte(bytes) => true,
+        "mir" | "hsaco" | "hipfb" | "kdb" => true,
+        _ if ASSEMBLY.contains(&extension) => has(".amdhsa_kernel"),
+        "ll" | "llir" => has("amdgpu_kernel"),
+        // These are also linker scripts, and files of other tools.
+        "a" | "co" => bytes.is_empty() || has("amdhsa"),
+        _ => [&ARCHIVES[..], &COMPRESSED, &COMPRESSED_TARS].concat().contains(&extension),
+    }
+}
+
 /// `kernels-1.2.0-py3-none-any` and `kernels_5.3+dfsg-2_amd64` are `kernels`.
 fn without_version(name: &str) -> &str {
     static VERSION: LazyLock<Regex> = LazyLock::new(|| pattern(r"[-_]v?(\d+\.\d|\d{8})"));
@@ -36,7 +74,9 @@ pub fn in_archive(archive: &str, member: &str) -> String {
         && (stem == "data" || stem.starts_with("pkg-"));
     let mut parts = Vec::from_iter(member.split('/'));
     let last = parts.len() - 1;
-    parts[..last].iter_mut().for_each(|part| *part = without_version(part));
+    for part in &mut parts[..last] {
+        *part = without_version(part);
+    }
     let stem = if is_wrapping { String::new() } else { format!("{stem}/") };
     format!("{folder}{stem}{}", parts.join("/"))
 }
@@ -44,14 +84,27 @@ pub fn in_archive(archive: &str, member: &str) -> String {
 /// The path of what a compressed file holds.
 pub fn unpacked(path: &str) -> String {
     match path.rsplit_once('.') {
-        Some((stem, "gz" | "zst" | "xz" | "bz2")) => stem.to_owned(),
-        Some((stem, "tgz" | "txz" | "tbz2" | "tzst")) => format!("{stem}.tar"),
+        Some((stem, ending)) if COMPRESSED.contains(&ending) => stem.to_owned(),
+        Some((stem, ending)) if COMPRESSED_TARS.contains(&ending) => format!("{stem}.tar"),
         _ => path.to_owned(),
     }
 }
 
+/// The patterns of `--exclude` and of the policy, each as it was written.
+pub struct Exclusions(Vec<(String, WildMatch)>);
+
+impl Exclusions {
+    pub fn new(patterns: &[String]) -> Self {
+        Self(patterns.iter().map(|it| (it.clone(), WildMatch::new(it.trim_matches('/')))).collect())
+    }
+
+    pub fn matching(&self, path: &str) -> Option<&str> {
+        self.0.iter().find(|(_, pattern)| is_excluded(pattern, path)).map(|(text, _)| &**text)
+    }
+}
+
 /// A pattern leaves out a path if it matches any run of its parts, so `tests` and `*.debug` work at any depth.
-pub fn is_excluded(pattern: &WildMatch, path: &str) -> bool {
+fn is_excluded(pattern: &WildMatch, path: &str) -> bool {
     let slashes = || path.match_indices('/').map(|(at, _)| at);
     let mut starts = [0].into_iter().chain(slashes().map(|at| at + 1));
     starts.any(|start| {

@@ -4,17 +4,18 @@
 //! An MIR dump lies elsewhere, as `<kernel>_<SHA-256 of the .llir>.txt`.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use formats::FileKind;
+use formats::{FileKind, Launch};
 use model::text::decode;
-use model::without_inductors_number;
+use model::{Result, without_inductors_number};
 use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
 use super::extent::Extent;
-use super::files::File;
-use super::{Result, fault};
+use super::fault;
+use super::file::File;
+use super::place::{Bounds, Place};
 
 /// What a launch file has that differs from build to build, or is a result and no part of the configuration.
 const NOT_CONFIGURATION: [&str; 4] = ["hash", "name", "shared", "triton_version"];
@@ -24,6 +25,42 @@ type TritonIr = BTreeMap<PathBuf, Extent>;
 pub fn name_modules(files: &mut [File], triton_ir: &TritonIr) -> Result<()> {
     name_cache_entries(files, triton_ir)?;
     name_dumps(files)
+}
+
+/// The launch file that lies beside a code object, if it is for one of its kernels.
+pub fn launch_file_beside(path: &Path, code: &[u8]) -> Option<(PathBuf, Vec<u8>)> {
+    let real_path =
+        Bounds::of(&[path.to_owned()]).ok()?.resolve(&path.with_extension("json")).ok()?;
+    let bytes = Extent::of_file(real_path.clone()).ok()?.read().ok()?;
+    let descriptor = format!("{}.kd", Launch::read(&bytes).ok()?.kernel);
+    memchr::memmem::find(code, descriptor.as_bytes()).map(|_| (real_path, bytes))
+}
+
+/// A code object that the user named takes its launch file along.
+pub fn add_launch_files(files: &mut Vec<File>) -> Result<()> {
+    let known = BTreeSet::from_iter(files.iter().map(|file| &file.place.real_path));
+    let mut launches = Vec::new();
+    for file in files.iter().filter(|it| it.kind == FileKind::CodeObject && it.place.is_named) {
+        if file.in_manifest || file.place.depth > 0 {
+            continue;
+        }
+        let beside = launch_file_beside(file.path(), &file.read()?);
+        let Some((real_path, _)) = beside.filter(|(path, _)| !known.contains(path)) else {
+            continue;
+        };
+        let path = file.path().with_extension("json");
+        let contents = Extent::of_file(real_path.clone()).map_err(|error| fault(&path, error))?;
+        let relative = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let launch = File::new(
+            &Place::on_disk(path, real_path, relative),
+            FileKind::LaunchFile,
+            None,
+            contents,
+        );
+        launches.push(File { name: file.name.clone(), target: file.target.clone(), ..launch });
+    }
+    files.extend(launches);
+    Ok(())
 }
 
 /// What the cache shows of how an entry was compiled. It does not keep a kernel's `constexpr` arguments.
@@ -40,11 +77,11 @@ struct Entry {
 fn name_cache_entries(files: &mut [File], triton_ir: &TritonIr) -> Result<()> {
     let binaries = files.iter().filter(|file| file.kind == FileKind::CodeObject);
     let sizes: BTreeMap<_, _> =
-        binaries.map(|file| (file.path.with_extension(""), file.contents.size())).collect();
+        binaries.map(|file| (file.path().with_extension(""), file.contents.size())).collect();
     let mut kernels: BTreeMap<_, Vec<Entry>> = BTreeMap::new();
     for file in files.iter().filter(|f| f.kind == FileKind::LaunchFile && !f.in_manifest) {
         if !file
-            .path
+            .path()
             .parent()
             .and_then(|folder| folder.file_name()?.to_str())
             .is_some_and(is_cache_key)
@@ -55,12 +92,12 @@ fn name_cache_entries(files: &mut [File], triton_ir: &TritonIr) -> Result<()> {
         let kernel = parts.pop().unwrap_or_default();
         parts.push(without_inductors_number(kernel));
         let text = |extent: &Extent| -> Result<String> {
-            let bytes = extent.read().map_err(|error| fault(&file.path, error))?;
+            let bytes = extent.read().map_err(|error| fault(file.path(), error))?;
             Ok(decode(&bytes).into_owned())
         };
-        let stem = file.path.with_extension("");
+        let stem = file.path().with_extension("");
         let ttir: String = triton_ir
-            .get(&file.path.with_extension("ttir"))
+            .get(&file.path().with_extension("ttir"))
             .map(text)
             .transpose()?
             .unwrap_or_default();
@@ -71,8 +108,8 @@ fn name_cache_entries(files: &mut [File], triton_ir: &TritonIr) -> Result<()> {
         let operations = ttir.lines().filter(|line| !line.starts_with('#')).count();
         let rank = (number, operations, sizes.get(&stem).copied().unwrap_or(0));
         let launch = serde_json::from_str(&text(&file.contents)?)
-            .map_err(|error| fault(&file.path, error))?;
-        kernels.entry((parts.join("/"), &file.targets)).or_default().push(Entry {
+            .map_err(|error| fault(file.path(), error))?;
+        kernels.entry((parts.join("/"), &file.target)).or_default().push(Entry {
             stem,
             launch,
             ttir,
@@ -105,7 +142,7 @@ fn name_cache_entries(files: &mut [File], triton_ir: &TritonIr) -> Result<()> {
         }
     }
     for file in files.iter_mut().filter(|file| !file.in_manifest) {
-        if let Some(name) = names.get(&file.path.with_extension("")) {
+        if let Some(name) = names.get(&file.path().with_extension("")) {
             file.name.clone_from(name);
         }
     }
@@ -210,14 +247,16 @@ fn name_dumps(files: &mut [File]) -> Result<()> {
         return Ok(());
     }
     let mut entries = BTreeMap::new();
-    for file in files.iter().filter(|f| f.path.extension().is_some_and(|e| e == "llir")) {
-        entries.insert(hex::encode(Sha256::digest(file.read(None)?)), file.clone());
+    for file in files.iter().filter(|f| f.path().extension().is_some_and(|e| e == "llir")) {
+        entries.insert(hex::encode(Sha256::digest(file.read()?)), file.clone());
     }
     for file in files {
         let Some((kernel, hash)) = split_dump_name(file) else { continue };
         match entries.get(hash).cloned() {
             Some(File { name, variant, options, .. }) => {
-                (file.name, file.variant, file.options) = (name, variant, options);
+                file.name = name;
+                file.variant = variant;
+                file.options = options;
             }
             None => file.name = kernel.to_owned(),
         }

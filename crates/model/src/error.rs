@@ -1,8 +1,11 @@
 //! Why an analysis failed. It is stored with a failed job, so it serialises.
 
 use std::fmt;
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
+
+use super::text::printable;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -38,11 +41,15 @@ pub struct Error {
     pub message: String,
     pub function: Option<String>,
     pub location: Option<Box<Location>>,
+    /// What a tool that we ran printed. It may quote any file, so it is for the user's own terminal alone: it is
+    /// neither displayed with the error nor stored.
+    #[serde(skip)]
+    pub tool_output: Option<Box<str>>,
 }
 
 impl Error {
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), function: None, location: None }
+        Self { kind, message: message.into(), function: None, location: None, tool_output: None }
     }
 
     pub fn bad_input(message: impl Into<String>) -> Self {
@@ -68,6 +75,12 @@ impl Error {
     pub fn in_function(mut self, name: &str) -> Self {
         self.function.get_or_insert_with(|| name.to_owned());
         self
+    }
+
+    /// The same error, with a message that starts with the file's path.
+    pub fn in_file(self, path: &Path) -> Self {
+        let message = format!("{}: {self}", printable(&path.display().to_string()));
+        Self { message, function: None, location: None, ..self }
     }
 
     /// Points the error at a byte offset of `source`.

@@ -10,9 +10,13 @@ pub struct Files {
     pub read: u32,
     /// Files that hold no AMDGPU code, were excluded, or repeat code that was read.
     pub skipped: u32,
+    /// Those of `skipped` whose kernels are in a file that was read.
+    pub duplicates: u32,
+    /// Those of `skipped` that were read to their end, and hold no AMDGPU code.
+    pub without_device_code: u32,
     /// Files that hold or may hold AMDGPU code, and were not read.
     pub unread: Vec<Unread>,
-    /// Those of `skipped` that hold or may hold AMDGPU code, and that a rule left out.
+    /// Files that hold or may hold AMDGPU code, all or part of which a rule left out.
     pub excluded: Vec<Excluded>,
 }
 
@@ -41,17 +45,12 @@ pub struct Excluded {
 }
 
 impl Files {
-    /// For a file that was counted as read.
-    pub fn add_unread(&mut self, file: Unread) {
-        if self.unread.iter().all(|known| known.path != file.path) {
-            self.read = self.read.saturating_sub(1);
-        }
-        self.unread.push(file);
-    }
-
     pub fn add(&mut self, more: Self) {
         self.read = self.read.saturating_add(more.read);
         self.skipped = self.skipped.saturating_add(more.skipped);
+        self.duplicates = self.duplicates.saturating_add(more.duplicates);
+        self.without_device_code =
+            self.without_device_code.saturating_add(more.without_device_code);
         self.unread.extend(more.unread);
         self.excluded.extend(more.excluded);
     }

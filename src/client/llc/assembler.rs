@@ -1,21 +1,16 @@
 //! Assembles hand-written kernels whose macros, conditions or expressions our reader does not follow.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use formats::{BinaryFile, FileKind};
 use model::text::decode;
 use model::{Error, ErrorKind, Limits, Result};
 use target::TargetId;
 
-use super::{find_on_path, run};
+use super::{Llc, tool};
 
-/// The file as it is if we are sure of it, and otherwise its code object. `llc` is the one that the user named.
-pub fn assemble_if_unsure(
-    llc: Option<&Path>,
-    path: &Path,
-    file: Vec<u8>,
-    target: Option<&str>,
-) -> Result<Vec<u8>> {
+/// The file as it is if we are sure of it, and otherwise its code object.
+pub fn assemble_if_unsure(llc: &Llc, file: Vec<u8>, target: Option<&str>) -> Result<Vec<u8>> {
     let ours = BinaryFile { bytes: &file, kind: FileKind::Assembly, fallback: target }
         .targets(&Limits::default());
     let text = decode(&file);
@@ -28,28 +23,33 @@ pub fn assemble_if_unsure(
     else {
         return Ok(file);
     };
-    match (assemble(llc, path, &text, TargetId::new(&id)), ours) {
+    let object = assemble(llc, &text, TargetId::new(&id));
+    match (object, ours) {
         (Ok(object), _) => Ok(object),
-        (Err(_), Ok(_)) => Ok(file),
-        (Err(theirs), Err(ours)) => {
-            Err(Error { message: format!("{}\n{}", ours.message, theirs.message), ..ours })
-        }
+        // Our own reading stands in for an assembler that is missing, but not for text that we have not seen.
+        (Err(_), Ok(_)) if !tool::names_a_file(&text) => Ok(file),
+        (Err(theirs), Ok(_)) => Err(theirs),
+        (Err(theirs), Err(ours)) => Err(Error {
+            kind: theirs.kind,
+            message: format!("{}\n{}", ours.message, theirs.message),
+            tool_output: theirs.tool_output,
+            ..ours
+        }),
     }
 }
 
-fn assemble(llc: Option<&Path>, path: &Path, text: &str, id: TargetId<'_>) -> Result<Vec<u8>> {
-    let find = |name: &str| {
-        let beside = llc.and_then(|llc| {
+fn assemble(llc: &Llc, text: &str, id: TargetId<'_>) -> Result<Vec<u8>> {
+    llc.check_tools_may_run()?;
+    let find = |name: &'static str| {
+        let beside = llc.program.as_ref().and_then(|llc| {
             Some(llc.with_file_name(llc.file_name()?.to_str()?.replacen("llc", name, 1)))
         });
-        beside.filter(|program: &PathBuf| program.is_file()).or_else(|| find_on_path(name))
+        beside.filter(|program: &PathBuf| program.is_file()).or_else(|| tool::find_on_path(name))
     };
     let squeezed = text.replace([' ', '\t'], "");
     let is_wave64 =
         squeezed.contains(".amdhsa_wavefront_size320") || squeezed.contains(".wavefront_size:64");
-    let includes =
-        format!("-I{}", path.parent().filter(|it| *it != "").unwrap_or(Path::new(".")).display());
-    let (program, mut flags) = if let Some(program) = find("llvm-mc") {
+    let (program, flags) = if let Some(program) = find("llvm-mc") {
         let mut flags = Vec::from(["-triple=amdgcn-amd-amdhsa", "-filetype=obj"].map(String::from));
         flags.push(format!("-mcpu={}", id.processor_name()));
         flags.extend(
@@ -67,6 +67,5 @@ fn assemble(llc: Option<&Path>, path: &Path, text: &str, id: TargetId<'_>) -> Re
         flags.extend(is_wave64.then(|| "-mwavefrontsize64".to_owned()));
         (program, flags)
     };
-    flags.push(includes);
-    run(&program, flags.iter().map(String::as_str), text.as_bytes())
+    tool::assemble(&program, flags.iter().map(String::as_str), text, text.as_bytes())
 }

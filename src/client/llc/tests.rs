@@ -1,3 +1,6 @@
+use std::io::Write;
+use std::process::Command;
+
 use formats::BinaryFile;
 use model::Rules;
 use target::{Os, Target};
@@ -69,7 +72,11 @@ fn optimized(pass: &str, ir: &str) -> String {
 
 fn lower(file: &[u8], target: Option<&str>) -> Result<Vec<Vec<u8>>> {
     let options = Options { target: target.map(str::to_owned), ..Options::default() };
-    Llc { program: Some("llc-22".into()) }.lower(Path::new("k.ll"), vec![file.to_vec()], &options)
+    Llc { program: Some("llc-22".into()), no_tools: false }.lower(
+        Path::new("k.ll"),
+        vec![file.to_vec()],
+        &options,
+    )
 }
 
 fn marked() -> String {
@@ -194,15 +201,16 @@ fn plain_ir_gives_mir_and_a_code_object_for_the_requested_target() {
 
 #[test]
 fn failures_name_their_cause() {
-    let missing = Llc { program: Some("/nowhere/llc".into()) };
+    let missing = Llc { program: Some("/nowhere/llc".into()), no_tools: false };
     let failure = missing.to_mir(Path::new("k.ll"), PLAIN.into(), &Options::default()).unwrap_err();
     assert!(failure.message.contains("cannot run /nowhere/llc"), "{failure:?}");
     assert!(lower(KERNEL.as_bytes(), None).unwrap_err().message.contains("--target"));
     if has_llvm() {
         let failure = lower(PLAIN.replace("store", "stow").as_bytes(), None).unwrap_err();
-        assert!(failure.message.contains("k.ll:3:3"), "{failure:?}");
+        assert!(!failure.to_string().contains("stow"), "{failure:?}");
+        assert!(failure.tool_output.unwrap().contains("k.ll:3:3"));
         let failure = lower(PLAIN.as_bytes(), Some("gfx1310")).unwrap_err();
-        assert!(failure.message.contains("does not know 'gfx1310'"), "{failure:?}");
+        assert!(failure.message.contains("does not know the processor"), "{failure:?}");
     }
 }
 

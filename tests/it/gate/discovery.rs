@@ -1,9 +1,9 @@
 //! Which modules `submit` finds, and what it calls them.
 
-use serde_json::json;
+use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::Workspace;
+use super::{Workspace, kernel};
 
 const MIR: &str = "examples/allocated/before/fir.mir";
 const CODE_OBJECT: &str = "examples/binaries/before/fir.hsaco";
@@ -13,6 +13,7 @@ impl Workspace {
     #[track_caller]
     fn modules(&self, arguments: &str) -> Vec<String> {
         let listing = self.run(&format!("submit --dry-run {arguments}")).ok();
+        let listing = listing.split("\n\n").next().unwrap();
         listing.replace("\n    ", " ").lines().map(str::to_owned).collect()
     }
 
@@ -42,7 +43,7 @@ fn files_are_told_by_their_contents_and_pair_by_stem() {
     here.copy(CODE_OBJECT, "bin/dsp/fir.out");
     here.write("mir/dsp/fir.optimized.ll", "target triple = \"amdgcn-amd-amdhsa\"\n");
     here.write("mir/dsp/notes.txt", "nothing to see");
-    here.copy(MIR, "mir/.hidden/fir.mir");
+    here.copy(MIR, "mir/.git/fir.mir");
     #[cfg(unix)]
     for (target, link) in [("absent", "mir/dangling"), (".", "mir/loop")] {
         std::os::unix::fs::symlink(target, here.folder.path().join(link)).unwrap();
@@ -123,4 +124,128 @@ fn a_faulty_manifest_is_refused() {
         here.write("wavegauge-manifest.json", json!({"modules": [module]}).to_string());
         here.expect("submit --dry-run .", 2, &[message]);
     }
+}
+
+#[test]
+fn every_file_is_listed_and_counted_with_its_fate() {
+    let here = Workspace::new();
+    let code = std::fs::read(crate::support::repository(CODE_OBJECT)).unwrap();
+    here.write("b/.cache/fir.hsaco", &code);
+    here.write("b/.git/objects/1", &code);
+    here.copy("tests/binaries/gfx942.hsaco", "b/k.hsaco");
+    here.copy("tests/binaries/gfx942.s", "b/k.s");
+    here.copy("tests/binaries/kernels.ll", "b/k.opt.ll");
+    here.write("b/notes.txt", "nothing");
+    here.write("b/tests/t.hsaco", &code);
+    here.write("b/tests/t.py", "pass");
+    here.write("b/old.hsaco", [&code[..8], &[0], &code[9..]].concat());
+    let listing = "\
+.cache/fir [gfx90a]
+    b/.cache/fir.hsaco
+k [gfx942]
+    b/k.hsaco
+
+No device code:
+    b/notes.txt
+
+Duplicates:
+    b/k.opt.ll: of b/k.hsaco
+    b/k.s: of b/k.hsaco
+
+Excluded:
+    b/.git: by version control
+    b/tests/t.hsaco: by tests
+    b/tests/t.py: by tests
+
+Unread:
+    b/old.hsaco: code object version 2 is not read: build version 4 or later";
+    assert_eq!(here.run("submit --dry-run b --exclude tests").ok(), listing);
+
+    let run = here.run("compare b b --exclude tests --format json");
+    let comparison: Value = serde_json::from_str(&run.stdout).unwrap();
+    let files = &comparison["coverage"]["head_files"];
+    let counts = ["read", "skipped", "duplicates", "without_device_code"].map(|key| &files[key]);
+    assert_eq!(counts, [2, 6, 2, 1]);
+    assert_eq!(
+        files["excluded"],
+        json!([{"path": "tests/t.hsaco", "module": "tests/t", "rule": "tests"}])
+    );
+    assert_eq!(files["unread"][0]["module"], "old");
+    assert_eq!(run.status, 3);
+
+    here.copy("tests/binaries/host.o", "host.o");
+    here.expect(
+        "submit --dry-run host.o --target gfx942",
+        0,
+        &["host.o [gfx1100]: by --target gfx942"],
+    );
+}
+
+#[test]
+fn a_like_name_makes_no_duplicate() {
+    let here = Workspace::new();
+    here.copy("tests/binaries/gfx942.hsaco", "k.hsaco");
+    here.write("k.s", kernel("tiled", 200));
+    here.write("k.ll", "define amdgpu_kernel void @other() {\n  ret void\n}\n");
+    here.write("k.opt.ll", "define amdgpu_ps void @shader() {\n  ret void\n}\n");
+    here.write(
+        "build.log",
+        "k.hip:1:1: remark: Function Name: logged [-Rpass-analysis=kernel-resource-usage]\n",
+    );
+    let modules = [
+        "build ./build.log",
+        "k [gfx942] ./k.hsaco",
+        "k.ll ./k.ll",
+        "k.opt ./k.opt.ll",
+        "k.s [gfx942] ./k.s",
+    ];
+    assert_eq!(here.modules("."), modules);
+
+    here.write(
+        "build.log",
+        "k.hip:1:1: remark: Function Name: padded [-Rpass-analysis=kernel-resource-usage]\n",
+    );
+    here.write("k.ll", "define amdgpu_kernel void @padded() {\n  ret void\n}\n");
+    here.expect("submit --dry-run .", 0, &["./build.log: of ./k.hsaco", "./k.ll: of ./k.hsaco"]);
+}
+
+#[test]
+fn a_compilers_numbered_dumps_are_one_module() {
+    let here = Workspace::new();
+    here.write("dump/1_llvm_ir.ll", "define amdgpu_kernel void @fill() {\n  ret void\n}\n");
+    here.write("dump/2_final_isa.s", kernel("fill", 40));
+    here.expect("compare dump dump", 0, &["1 unchanged"]);
+}
+
+#[test]
+fn caches_that_hold_kernels_are_unread_and_other_databases_are_not() {
+    let database = |contents: &[u8]| [b"SQLite format 3\0", contents].concat();
+    for (contents, status) in [
+        (database(b"CREATE TABLE kern_db (kernel_blob BLOB)"), 3),
+        (database(&super::packages::fir("before")[..1000]), 3),
+        (database(b"CREATE TABLE line_bits (numbits BLOB)"), 0),
+        (b"\x80\x04\x8cbin = \"\\7FELF\\02\\01\\01@\\04\"\x94.".to_vec(), 3),
+        (b"\x80\x04\x8c\x07weights\x94.".to_vec(), 0),
+    ] {
+        let here = Workspace::new();
+        here.write("steady.s", kernel("steady", 40));
+        here.write("cache", contents);
+        here.expect("analyze .", status, &["steady"]);
+    }
+}
+
+#[test]
+fn a_manifest_inside_an_archive_names_and_launches_its_modules() {
+    use super::packages::{fir, zip};
+    let here = Workspace::new();
+    for (side, lds) in [("base", 1024), ("head", 60000)] {
+        let manifest =
+            json!({"modules": [{"name": "dsp/fir", "files": ["../bin"], "dynamic_lds": lds}]});
+        let members = [
+            ("k/bin/a.out", &*fir("before")),
+            ("k/etc/wavegauge-manifest.json", &manifest.to_string().into_bytes()),
+        ];
+        here.write(&format!("{side}.zip"), zip(&members));
+    }
+    here.expect("compare base.zip head.zip", 1, &["fir in dsp/fir"]);
 }

@@ -5,10 +5,12 @@ mod discovery;
 mod history;
 mod local;
 mod model;
+mod nests;
 mod network;
 mod packages;
 mod profiles;
 mod recipes;
+mod untrusted;
 
 use std::path::Path;
 use std::process::Command;

@@ -8,11 +8,11 @@ use serde_json::{Value, json};
 use super::{Workspace, kernel};
 use crate::support::{has_tool, repository, run};
 
-fn fir(version: &str) -> Vec<u8> {
+pub fn fir(version: &str) -> Vec<u8> {
     std::fs::read(repository(&format!("examples/binaries/{version}/fir.hsaco"))).unwrap()
 }
 
-fn zip(members: &[(&str, &[u8])]) -> Vec<u8> {
+pub fn zip(members: &[(&str, &[u8])]) -> Vec<u8> {
     let mut zip = zip::ZipWriter::new(Cursor::new(Vec::new()));
     for (name, contents) in members {
         zip.start_file(*name, zip::write::SimpleFileOptions::default()).unwrap();
@@ -21,14 +21,14 @@ fn zip(members: &[(&str, &[u8])]) -> Vec<u8> {
     zip.finish().unwrap().into_inner()
 }
 
-fn tar(name: &str, contents: &[u8]) -> Vec<u8> {
+pub fn tar(name: &str, contents: &[u8]) -> Vec<u8> {
     let (mut tar, mut header) = (tar::Builder::new(Vec::new()), tar::Header::new_gnu());
     header.set_size(contents.len() as u64);
     tar.append_data(&mut header, name, contents).unwrap();
     tar.into_inner().unwrap()
 }
 
-fn ar(members: &[(&str, &[u8])]) -> Vec<u8> {
+pub fn ar(members: &[(&str, &[u8])]) -> Vec<u8> {
     let member = |(name, bytes): &(&str, &[u8])| {
         let header = format!(
             "{:<16}{:<12}{:<6}{:<6}{:<8}{:<10}`\n",
@@ -44,18 +44,18 @@ fn ar(members: &[(&str, &[u8])]) -> Vec<u8> {
     b"!<arch>\n".iter().copied().chain(members.iter().flat_map(member)).collect()
 }
 
-fn zstd(bytes: &[u8]) -> Vec<u8> {
+pub fn zstd(bytes: &[u8]) -> Vec<u8> {
     zstd::encode_all(bytes, 1).unwrap()
 }
 
 impl Workspace {
-    fn tool(&self, command: &str) {
+    pub fn tool(&self, command: &str) {
         let mut words = command.split(' ');
         run(self.prepare(Command::new(words.next().unwrap())).args(words)).ok();
     }
 
     /// The name of each module of a build.
-    fn module_names(&self, arguments: &str) -> Vec<String> {
+    pub fn module_names(&self, arguments: &str) -> Vec<String> {
         let lines = self.run(&format!("analyze --format json {arguments}")).ok();
         let name = |line: &str| {
             serde_json::from_str::<Value>(line).unwrap()["module"].as_str().unwrap().to_owned()
@@ -151,6 +151,8 @@ fn a_build_tree_counts_each_kernel_once() {
     here.tool("llvm-objcopy-22 --only-keep-debug libk.so libk.so.debug");
     here.tool("llvm-ar-22 rcsT thin.a k.o");
     assert_eq!(here.module_names("."), ["libk"]);
+    here.expect("submit --dry-run .", 0, &["gfx942.bc: of ./k-hip", "gnu.bc: of ./"]);
+    here.expect("analyze . --exclude libk.so* --exclude thin.a", 0, &["twice"]);
     assert_eq!(here.module_names("thin.a"), ["thin/k"]);
 
     for driver in ["--offload-new-driver", "--no-offload-new-driver"] {
@@ -170,8 +172,10 @@ fn assembly_with_macros_goes_through_the_users_assembler() {
     here.write("k.s", format!("{target}\n.include \"make.inc\"\nMAKE 200\n"));
     here.write("make.inc", format!(".macro MAKE count\n{rest}.endm\n"));
     here.expect("analyze k.s", 0, &["2/8", "vgpr"]);
+    here.expect("submit --dry-run .", 0, &["./make.inc: of ./k.s"]);
+    here.expect("analyze .", 0, &["2/8"]);
     here.write("make.inc", "not an instruction\n");
-    here.expect("analyze k.s", 2, &["post its code object", "invalid instruction"]);
+    here.expect("analyze k.s", 2, &["did not compile it", "invalid instruction"]);
 }
 
 #[test]
@@ -196,6 +200,12 @@ fn triton_entries_are_named_by_what_differs() {
         ["kpack=1-arg0=bf16", "kpack=1-arg0=f16-addf", "kpack=1-arg0=f16-select", "kpack=2"];
     assert_eq!(here.module_names("cache"), names.map(|name| format!("fir/w4-s0-{name}")));
     here.expect(&format!("analyze cache/{}/fir.hsaco", keys[0]), 0, &["0+32768"]);
+    let named = format!("cache/{}/fir.hsaco", keys[0]);
+    here.expect(
+        &format!("compare {named} {named} --format json"),
+        0,
+        &["\"dynamic_lds_bytes\":32768"],
+    );
 }
 
 #[test]

@@ -1,15 +1,18 @@
 //! Source lines from a code object's DWARF.
 
 use std::borrow::Cow;
+use std::io::Read;
 use std::sync::Arc;
 
 use gimli::{DwarfSections, EndianSlice, LittleEndian};
 use model::{Error, Limits, Result, SourceLine};
 use object::read::elf::ElfFile64;
 use object::{
-    Object, ObjectKind, ObjectSection, ObjectSymbol, RelocationFlags, RelocationTarget,
-    SectionIndex,
+    CompressedData, CompressionFormat, Object, ObjectKind, ObjectSection, ObjectSymbol,
+    RelocationFlags, RelocationTarget, SectionIndex,
 };
+
+use crate::container::Compression;
 
 type Elf<'a> = ElfFile64<'a, object::LittleEndian>;
 
@@ -34,17 +37,36 @@ pub fn section_base(elf: &Elf<'_>, section: SectionIndex) -> u64 {
     if elf.kind() == ObjectKind::Relocatable { (section.0 as u64) << 32 } else { 0 }
 }
 
+/// It stops at the size that the section states, whatever the stream holds.
+fn unpack(packed: CompressedData<'_>) -> Result<Cow<'_, [u8]>> {
+    let compression = match packed.format {
+        CompressionFormat::None => return Ok(packed.data.into()),
+        CompressionFormat::Zlib => Compression::Zlib,
+        CompressionFormat::Zstandard => Compression::Zstd,
+        _ => return Err(damaged("its compression method is unknown")),
+    };
+    let mut bytes = vec![0; packed.uncompressed_size as usize];
+    compression
+        .decoder(packed.data)
+        .and_then(|mut it| it.read_exact(&mut bytes))
+        .map_err(damaged)?;
+    Ok(bytes.into())
+}
+
 impl<'a> Sections<'a> {
     pub fn load(elf: &Elf<'a>, limits: &Limits) -> Result<Self> {
+        // Debug information packs to a tenth or so. The limit is on all the sections together.
+        let most = (elf.data().len() as u64 * 64 + (16 << 20)).min(limits.unpacked_bytes as u64);
+        let mut left = most;
         let load = |id: gimli::SectionId| {
             let Some(section) = elf.section_by_name(id.name()) else { return Ok(Cow::default()) };
             let packed = section.compressed_data().map_err(damaged)?;
-            if packed.uncompressed_size > limits.unpacked_bytes as u64 {
-                return Err(Error::too_large(
-                    "the code object's debug information unpacks to too much",
-                ));
-            }
-            let mut bytes = packed.decompress().map_err(damaged)?;
+            left = left.checked_sub(packed.uncompressed_size).ok_or_else(|| {
+                Error::too_large(format!(
+                    "the code object's debug information unpacks to over {most} bytes"
+                ))
+            })?;
+            let mut bytes = unpack(packed)?;
             for (offset, relocation) in section.relocations() {
                 let RelocationTarget::Symbol(symbol) = relocation.target() else { continue };
                 let symbol = elf.symbol_by_index(symbol).map_err(damaged)?;
