@@ -99,10 +99,8 @@ pub fn follow_profile(profile: &Profile, reports: &mut [&mut Report]) -> bool {
     let runs = profile.runs(reports.iter().flat_map(|report| &report.functions));
     for report in reports {
         for function in &mut report.functions {
-            let Some(run) = runs.of(function) else { continue };
-            if let Some(&launch) =
-                run.launches(function, function.resources.lds_bytes.unwrap_or(0)).first()
-            {
+            let static_lds = function.resources.lds_bytes.unwrap_or(0);
+            if let Some(&launch) = runs.launches(&function.name, function, &[static_lds]).first() {
                 relaunch(function, report.rules, launch);
             }
             function.share_percent = runs.share_percent(function);

@@ -155,13 +155,19 @@ impl<'a> ModuleFiles<'a> {
                 "the module has no code: a launch file goes with its kernel's MIR or binary",
             ));
         }
-        let (mut functions, mut searched, mut compiler) = (Vec::new(), Vec::new(), None);
-        let (mut unread, mut unmodelled) = (Vec::new(), Vec::new());
+        let mut functions = Vec::new();
+        let mut searched = Vec::new();
+        let mut unmodelled = Vec::new();
+        let mut unread = Vec::new();
+        let mut compiler = None;
         if let Some(mir) = &self.mir {
             let analysis = Analysis::new(mir, &self.options, limits)?;
             unread.clone_from(&analysis.module.unread);
             compiler = analysis.module.ir.compiler().map(str::to_owned);
             functions = analysis.run()?;
+            if self.binary.is_none() && (self.launch.is_some() || is_tritons(&analysis.module)) {
+                warn_of_triton_dump(&mut functions);
+            }
             if self.options.reach {
                 searched = analysis.with_min_pressure().run()?;
             }
@@ -184,7 +190,8 @@ impl<'a> ModuleFiles<'a> {
             compiler = launch.compiler.clone().or(compiler);
         }
         if let Some(launches) = &self.options.launches {
-            let (launch_of, rules) = (launches.finder(), self.options.rules.unwrap_or_default());
+            let launch_of = launches.finder();
+            let rules = self.options.rules.unwrap_or_default();
             for Analyzed { report, .. } in functions.iter_mut().chain(&mut searched) {
                 target::relaunch(report, rules, launch_of(report));
             }
@@ -266,6 +273,10 @@ impl<'a> ModuleFiles<'a> {
         report.findings.extend(other_build(report, kernel));
         self.take_figures(report, kernel);
         settle(report, budget, self.options.workgroup_size);
+        // A log, or assembly with no metadata, states no bound.
+        if kernel.max_workgroup_size.is_some() {
+            report.findings.extend(target::launch_bound_too_large(report));
+        }
     }
 
     /// What needs no model of the processor: registers, spills, scratch and LDS.
@@ -287,14 +298,18 @@ impl<'a> ModuleFiles<'a> {
     fn take_figures(&self, report: &mut FunctionReport, kernel: &Kernel) {
         let dynamic_lds_bytes =
             report.resources.dynamic_lds_bytes.filter(|_| !kernel.uses_dynamic_lds);
-        (report.range, report.copies) = (None, kernel.copies);
+        report.range = None;
+        report.copies = kernel.copies;
         report.findings.extend(kernel.findings.iter().cloned());
         report.basis = Basis::Measured;
-        kernel.shape.iter().for_each(|shape| report.set_shape(shape.clone()));
+        if let Some(shape) = &kernel.shape {
+            report.set_shape(shape.clone());
+        }
         if report.stage.is_none() {
             report.lds_arguments = kernel.lds_arguments;
         }
         report.fingerprint = kernel.fingerprint.map(|hash| format!("{hash:016x}"));
+        report.callees_fingerprint = kernel.callees_fingerprint.map(|hash| format!("{hash:016x}"));
         report.resources = Resources {
             sgprs: Some(kernel.sgprs),
             vgprs: kernel.vgprs,
@@ -328,6 +343,23 @@ impl<'a> ModuleFiles<'a> {
             self.options.dynamic_lds.or(Some(launch.dynamic_lds_bytes));
         settle(report, budget, self.options.workgroup_size.or(Some(launch.workgroup_size)));
         Ok(())
+    }
+}
+
+/// By the end of its dump, or by its name for LDS, which is left if someone cuts that end off.
+fn is_tritons(module: &formats::mir::Module<'_>) -> bool {
+    module.is_triton_dump
+        || memchr::memmem::find(module.ir.text.as_bytes(), b"@global_smem ").is_some()
+}
+
+/// Triton dumps MIR with one build of LLVM and compiles with another, so no forecast can tell what it ships.
+fn warn_of_triton_dump(functions: &mut [Analyzed]) {
+    let message = "Triton's dump is of another compile than the one that ships, whose registers \
+                   can be far from these: attach the .hsaco from Triton's cache";
+    for Analyzed { report, .. } in functions {
+        if report.basis == Basis::Predicted {
+            report.findings.push(Finding::new(FindingCode::TritonDump, message));
+        }
     }
 }
 

@@ -11,7 +11,7 @@ use model::{
     PressureLimits, Resources, Result, Stage, TargetReport,
 };
 use rustc_hash::FxHashMap;
-use target::{Budget, Generation, Target, TargetSources, Usage};
+use target::{Budget, Target, TargetSources, Usage};
 
 use super::order::{self, Step};
 use super::{range, threads};
@@ -55,7 +55,6 @@ pub struct Compiled<'s> {
     pub func: Function<'s>,
     abi: Abi,
     used: ResourceUse,
-    lost_half_copies: u32,
     report: FunctionReport,
 }
 
@@ -102,8 +101,8 @@ impl<'s> Analysis<'s> {
         let places = FxHashMap::from_iter(
             all.iter().enumerate().filter_map(|(at, each)| Some((each.name()?, at))),
         );
-        let (mut wanted, mut pending) =
-            (vec![false; all.len()], Vec::from_iter(trial.attributes.keys().cloned()));
+        let mut wanted = vec![false; all.len()];
+        let mut pending = Vec::from_iter(trial.attributes.keys().cloned());
         while let Some(name) = pending.pop() {
             let Some(&at) = places
                 .get(self.module.ir.resolve(&name))
@@ -172,24 +171,23 @@ impl<'s> Analysis<'s> {
     }
 
     fn compile(&self, mut func: Function<'s>) -> Result<Compiled<'s>> {
-        let (ir, deadline) = (&self.module.ir, self.limits.deadline);
+        let ir = &self.module.ir;
+        let deadline = self.limits.deadline;
         let attribute =
             self.trial.as_ref().and_then(|trial| trial.attributes.get(&*func.name)?.as_ref());
         let abi = Abi::with_attribute(&func, ir, self.target_sources(), attribute)?;
         if attribute.is_some() {
             func.info.occupancy = func.info.occupancy.and(Some(abi.budget.starting_occupancy));
         }
-        let (budget, target, stage) = (&abi.budget, abi.budget.target, func.stage());
+        let budget = &abi.budget;
+        let target = budget.target;
+        let stage = func.stage();
         let (pressure, findings, liveness) = {
             let cfg = Cfg::new(&func);
             let curve = PressureCurve::new(&func, &cfg, deadline)?;
             (curve.peak, findings::in_function(&func, &cfg, &curve), curve.into_liveness())
         };
         let fingerprint = analysis::fingerprint(&func);
-        let has_halves = !self.pipeline.is_empty() && target.generation() >= Generation::Gfx11;
-        let half_copies =
-            |func: &Function<'_>| if has_halves { range::half_copies(func) } else { 0 };
-        let half_copies_before = half_copies(&func);
 
         let verify = cfg!(test) || std::env::var_os("WAVEGAUGE_VERIFY").is_some();
         let mut context = Context { ir, abi: &abi, target, deadline, verify, findings, liveness };
@@ -231,8 +229,7 @@ impl<'s> Analysis<'s> {
         if stage != Stage::Generic {
             report.set_shape(analysis::shape(&Outline::of(&func)));
         }
-        let lost_half_copies = half_copies_before.saturating_sub(half_copies(&func));
-        Ok(Compiled { func, abi, used, lost_half_copies, report })
+        Ok(Compiled { func, abi, used, report })
     }
 
     /// The same file and request, under the pipeline that looks for the fewest registers.
@@ -241,11 +238,9 @@ impl<'s> Analysis<'s> {
     }
 
     pub fn run(&self) -> Result<Vec<Analyzed>> {
-        let compiled =
-            self.each_function(|each| ((each.abi, each.report, each.lost_half_copies), each.used))?;
+        let compiled = self.each_function(|each| ((each.abi, each.report), each.used))?;
         let (functions, mut uses): (Vec<_>, Vec<_>) = compiled.into_iter().unzip();
-        let names: Vec<&str> =
-            functions.iter().map(|(_, report, _)| report.name.as_str()).collect();
+        let names = Vec::from_iter(functions.iter().map(|(_, report)| report.name.as_str()));
         let mut seen = rustc_hash::FxHashSet::default();
         if let Some(name) = names.iter().find(|&name| !seen.insert(name)) {
             return Err(Error::bad_input("the file defines this function twice").in_function(name));
@@ -254,19 +249,14 @@ impl<'s> Analysis<'s> {
         Ok(functions
             .into_iter()
             .zip(uses)
-            .map(|((abi, report, copies), used)| self.finish(&abi, report, &used, copies))
+            .map(|((abi, report), used)| self.finish(&abi, report, &used))
             .collect())
     }
 
     /// Fills in the figures, which take in the function's callees.
-    fn finish(
-        &self,
-        abi: &Abi,
-        mut report: FunctionReport,
-        used: &ResourceUse,
-        lost_half_copies: u32,
-    ) -> Analyzed {
-        let (budget, target) = (abi.budget, abi.budget.target);
+    fn finish(&self, abi: &Abi, mut report: FunctionReport, used: &ResourceUse) -> Analyzed {
+        let budget = abi.budget;
+        let target = budget.target;
         let has_dynamic_lds = used.uses_dynamic_lds || abi.lds_arguments > 0;
         let dynamic_lds_bytes = self.options.dynamic_lds.or((!has_dynamic_lds).then_some(0));
         report.lds_arguments =
@@ -291,13 +281,19 @@ impl<'s> Analysis<'s> {
             ..report.resources
         };
         report.basis = if used.is_final { Basis::Measured } else { Basis::Predicted };
-        report.mix.iter_mut().for_each(|mix| (mix.basis, mix.from_mir) = (report.basis, true));
+        if let Some(mix) = &mut report.mix {
+            mix.basis = report.basis;
+            mix.from_mir = true;
+        }
         report.lower_bound = used.floor.is_some();
         report.findings.extend(used.floor.as_ref().map(floor_finding));
-        let forecast = range::of(&report, &budget, &self.module.ir, used, lost_half_copies)
+        let forecast = range::of(&report, &budget, &self.module.ir, used)
             .filter(|_| report.basis == Basis::Predicted);
         report.range = forecast.map(|(range, _)| range);
         settle(&mut report, &budget, self.options.workgroup_size);
+        if report.basis == Basis::Measured {
+            report.findings.extend(target::launch_bound_too_large(&report));
+        }
         Analyzed {
             budget,
             report,
@@ -326,7 +322,8 @@ pub fn settle(report: &mut FunctionReport, budget: &Budget, workgroup_size: Opti
             .map(|total_vgprs| budget.occupancy(&Usage { total_vgprs, ..usage }).waves);
     }
     report.findings.retain(|finding| {
-        !matches!(finding.code, FindingCode::DynamicLdsUnknown | FindingCode::SgprCliff)
+        use FindingCode::{DynamicLdsUnknown, LaunchBoundTooLarge, SgprCliff};
+        !matches!(finding.code, DynamicLdsUnknown | LaunchBoundTooLarge | SgprCliff)
     });
     report.findings.extend(findings::sgpr_cliff(budget, &usage));
     if resources.dynamic_lds_bytes.is_none() {

@@ -4,7 +4,7 @@
 //! hold. They are narrow for the compiler that the passes follow, and wider for others and for earlier MIR.
 
 use analysis::ResourceUse;
-use ir::{Function, IrModule};
+use ir::IrModule;
 use model::{Doubt, FunctionReport, Range, Stage};
 use target::Budget;
 
@@ -22,25 +22,12 @@ struct Spread {
 const SAME_RELEASE: Spread =
     Spread { vgpr_percent: [1, 1], least_vgprs: 1, spill_percent: [10, 40] };
 const FROM_SSA: Spread = Spread { vgpr_percent: [2, 3], least_vgprs: 2, ..SAME_RELEASE };
-const LATER_RELEASE: Spread =
-    Spread { vgpr_percent: [2, 4], least_vgprs: 2, spill_percent: [45, 75] };
-const EARLIER_RELEASE: Spread = Spread { vgpr_percent: [10, 10], ..LATER_RELEASE };
+const OTHER_RELEASE: Spread =
+    Spread { vgpr_percent: [10, 10], least_vgprs: 2, spill_percent: [50, 100] };
 /// Each stage fills the groups anew from the last one's order, so one tie that goes the other way changes much.
-const SCHED_GROUPS: Spread = Spread { vgpr_percent: [20, 10], ..LATER_RELEASE };
+const SCHED_GROUPS: Spread = Spread { vgpr_percent: [20, 10], ..OTHER_RELEASE };
 const NOT_FOLLOWED: Spread =
     Spread { vgpr_percent: [25, 25], least_vgprs: 4, spill_percent: [100, 100] };
-
-/// The compiler may need a VGPR more for this many copies of a half that our allocation happened to remove.
-const HALF_COPIES_A_VGPR: u32 = 5;
-
-/// Copies from or to 16 bits of a register. One costs nothing only if the schedule lets it be the last read of its source.
-pub fn half_copies(func: &Function<'_>) -> u32 {
-    let is_half_copy = |&inst: &_| match func.as_copy(inst) {
-        Some((to, from)) => to.sub.count == 1 || from.sub.count == 1,
-        None => func.opcode(inst).is_half_move(),
-    };
-    func.all_insts().filter(is_half_copy).count() as u32
-}
 
 /// The range of waves is left for [`super::module::settle`]. With it comes how many more VGPRs the
 /// compiler may want. None if the report has no figures.
@@ -49,7 +36,6 @@ pub fn of(
     budget: &Budget,
     ir: &IrModule<'_>,
     used: &ResourceUse,
-    lost_half_copies: u32,
 ) -> Option<(Range, u32)> {
     let (vgprs, spills) = report.resources.total_vgprs.zip(report.resources.vgpr_spills)?;
     let is_allocated = report.stage == Some(Stage::PostRa);
@@ -62,15 +48,14 @@ pub fn of(
         _ if used.has_sched_groups => SCHED_GROUPS,
         FOLLOWED if report.stage == Some(Stage::Ssa) => FROM_SSA,
         FOLLOWED => SAME_RELEASE,
-        ..FOLLOWED => EARLIER_RELEASE,
-        _ => LATER_RELEASE,
+        _ => OTHER_RELEASE,
     };
     let share = |value: u32, percent: u32| (u64::from(value) * u64::from(percent) / 100) as u32;
     let [below, above] =
         error.vgpr_percent.map(|percent| share(vgprs, percent).max(error.least_vgprs));
     let [fewer, more] =
         error.spill_percent.map(|percent| share(spills, percent).max(spills.min(2)));
-    let wanted = vgprs + above + lost_half_copies / HALF_COPIES_A_VGPR;
+    let wanted = vgprs + above;
     let most = budget.total_vgprs.max(vgprs);
     let mut overflow = wanted.saturating_sub(most);
     if let Some(parked) = parked_in_agprs(report, budget).filter(|_| spills == 0) {

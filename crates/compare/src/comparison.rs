@@ -20,6 +20,8 @@ pub struct Comparison {
     pub reasons: Vec<Reason>,
     /// What deserves a look but does not bear on the verdict.
     pub warnings: Vec<Reason>,
+    /// How the head's policy lets more through than the base's. Empty if the base's is not known.
+    pub looser_policy: Vec<String>,
     pub coverage: Coverage,
     pub summary: Summary,
     pub totals: Vec<Total>,
@@ -127,12 +129,15 @@ pub struct Row {
     pub variant: Option<String>,
     pub status: KernelStatus,
     pub causes: Vec<Cause>,
+    /// What a failing kernel may have regressed in too, although that is not certain.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub possible_causes: Vec<Cause>,
     /// Changes to its loops. One that the policy lists in `[gate] also` is among the causes too.
     pub noted: Vec<Cause>,
     /// The codes of the reasons or warnings that are about this kernel.
     #[schema(value_type = Vec<String>)]
     pub doubts: Vec<ReasonCode>,
-    /// The runs of workgroup sizes, first and last, at which occupancy fell although its best did not.
+    /// The runs of workgroup sizes, first and last, at which occupancy fell, if it did not fall at all of them.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub worse_at: Vec<[u32; 2]>,
     /// The budgets that the kernel breaks, in words.
@@ -142,7 +147,7 @@ pub struct Row {
     pub moved_from: Option<String>,
     /// Why this regression does not fail the gate.
     pub waived: Option<String>,
-    /// Of the GPU time in the profile, if there is one and the kernel ran in it.
+    /// Of the GPU time in the profile, if there is one and it tells this kernel from the others.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub share_percent: Option<f64>,
     /// The best change that would undo a regression in MIR. Only the worst few rows are looked into.
@@ -195,6 +200,7 @@ pub enum KernelStatus {
     PartialOrd,
     Ord,
     Serialize,
+    Deserialize,
     utoipa::ToSchema,
     strum::IntoStaticStr,
 )]

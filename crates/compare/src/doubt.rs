@@ -23,7 +23,9 @@ pub enum Doubt {
     Predicted,
     Unknown(Missing),
     Floor,
+    Callees,
     NotModelled,
+    TritonDump,
     Forecast,
     Launch,
     Namesakes,
@@ -39,7 +41,8 @@ impl Doubt {
             Self::Predicted => ReasonCode::Predicted,
             Self::Unknown(_) => ReasonCode::UnknownFigure,
             Self::Floor => ReasonCode::LowerBound,
-            Self::NotModelled => ReasonCode::NotModelled,
+            Self::Callees => ReasonCode::UngatedFunctions,
+            Self::NotModelled | Self::TritonDump => ReasonCode::NotModelled,
             Self::Forecast => ReasonCode::ForecastUnsure,
             Self::Launch => ReasonCode::LaunchUnknown,
             Self::Namesakes => ReasonCode::UnpairedKernels,
@@ -48,8 +51,10 @@ impl Doubt {
 
     pub fn only_warns(self, policy: &Policy) -> bool {
         match self {
-            Self::Unknown(_) | Self::Floor | Self::Launch => policy.unknown == OnUnknown::Warn,
-            Self::Compiler | Self::Forecast | Self::NotModelled => {
+            Self::Unknown(_) | Self::Floor | Self::Callees | Self::Launch => {
+                policy.unknown == OnUnknown::Warn
+            }
+            Self::Compiler | Self::Forecast | Self::NotModelled | Self::TritonDump => {
                 policy.predicted == OnPredicted::Warn
             }
             Self::Basis | Self::Rules | Self::Options(_) | Self::Predicted | Self::Namesakes => {
@@ -91,6 +96,15 @@ impl Doubt {
                 ),
             ),
             Self::Floor => ("the figures are only a floor, so the real ones may be worse", None),
+            Self::Callees => (
+                "a device function that it may call changed, and a binary does not show how much \
+                 stack that takes",
+                Some("Inline the call, post allocated MIR, or waive `spills` for the kernel."),
+            ),
+            Self::TritonDump => (
+                "the code changed, and Triton's dump is of another compile than the one that ships",
+                Some("Post the code object, the .hsaco that lies in Triton's cache."),
+            ),
             Self::NotModelled => ("the code changed, and the forecast could not follow it", None),
             Self::Forecast => {
                 ("within the ranges of the forecast it may or may not have regressed", None)

@@ -35,18 +35,17 @@ pub struct Filter {
 impl Filter {
     pub(super) fn apply(&self, comparison: &mut Comparison) {
         let pattern = |text: &Option<String>| text.clone().map(Pattern::from);
-        let (kernel, module) = (pattern(&self.kernel), pattern(&self.module));
-        let (target, variant) = (pattern(&self.target), pattern(&self.variant));
-        let selector = Selector([&kernel, &module, &target, &variant]);
+        let patterns = [&self.kernel, &self.module, &self.target, &self.variant].map(pattern);
+        let selector = Selector(patterns.each_ref());
         comparison.kernels.retain(|row| {
             (self.status.is_empty() || self.status.contains(&row.status)) && selector.matches(row)
         });
         comparison.groups = self.group.then(|| super::groups::groups(&comparison.kernels));
-        comparison
-            .groups
-            .iter_mut()
-            .for_each(|groups| groups.truncate(self.limit.unwrap_or(usize::MAX)));
-        comparison.kernels.truncate(self.limit.unwrap_or(usize::MAX));
+        let limit = self.limit.unwrap_or(usize::MAX);
+        if let Some(groups) = &mut comparison.groups {
+            groups.truncate(limit);
+        }
+        comparison.kernels.truncate(limit);
     }
 }
 

@@ -3,12 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use model::{Basis, FunctionKind};
-use target::TargetId;
 
 use super::doubt::Doubt;
 use super::judge::{self, Judgement};
 use super::ledger::Ledger;
-use super::pairing::{Kernel, Pair, Pairing, stem};
+use super::pairing::{Pair, Pairing, SlotKernel, stem};
 use super::policy::{OnPredicted, OnUnknown};
 use super::rows::{basis, rank, summarize};
 use super::*;
@@ -28,8 +27,14 @@ pub struct Gate<'a> {
 
 impl<'a> Gate<'a> {
     pub fn new(ledger: Ledger<'a>, with_functions: bool) -> Self {
-        let (rows, grown_functions, compiler_changes, doubts) = Default::default();
-        Self { ledger, with_functions, rows, grown_functions, compiler_changes, doubts }
+        Self {
+            ledger,
+            with_functions,
+            rows: Vec::new(),
+            grown_functions: Vec::new(),
+            compiler_changes: BTreeMap::new(),
+            doubts: BTreeMap::new(),
+        }
     }
 
     pub fn run(mut self, base: &'a Side, head: &'a Side, baseline: Option<Baseline>) -> Comparison {
@@ -37,7 +42,8 @@ impl<'a> Gate<'a> {
         modules::check_side(&mut self.ledger, head, "head");
         modules::check_unread(&mut self.ledger, base, head);
 
-        let (mut pairing, mut emptied) = (Pairing::default(), Vec::new());
+        let mut pairing = Pairing::default();
+        let mut emptied = Vec::new();
         for (before, after) in slot_pairs(base, head) {
             // A file too broken to name its target may be that of any.
             let may_be_broken = |side: &Side| {
@@ -63,30 +69,37 @@ impl<'a> Gate<'a> {
             if is_known(before, base) && is_known(after, head) {
                 pairing.add_slot(old, new);
             } else {
-                let uncompared = || Judgement::of(KernelStatus::Uncompared);
-                old.into_iter().for_each(|kernel| self.add_row(uncompared(), Some(kernel), None));
-                new.into_iter().for_each(|kernel| self.add_row(uncompared(), None, Some(kernel)));
+                for kernel in old {
+                    self.add_row(Judgement::of(KernelStatus::Uncompared), Some(kernel), None);
+                }
+                for kernel in new {
+                    self.add_row(Judgement::of(KernelStatus::Uncompared), None, Some(kernel));
+                }
             }
         }
-        let pairing = pairing.finish(&self.ledger.policy.renames());
+        let pairing = pairing.finish(&self.ledger.policy.renames);
         modules::check_leftovers(&mut self.ledger, &pairing, &emptied);
 
         // An autotuner tries configurations that are too large, and drops them.
         let heads = pairing.pairs.iter().map(|pair| &pair.head).chain(&pairing.added);
-        let tuned = |kernel: &Kernel<'_>| {
+        let tuned = |kernel: &SlotKernel<'_>| {
             (kernel.entry.target.cpu.clone(), stem(&kernel.entry).into_owned())
         };
         let has_dead = pairing.added.iter().any(|kernel| judge::cannot_launch(&kernel.entry));
         let launched = heads.filter(|kernel| has_dead && !judge::cannot_launch(&kernel.entry));
         let launched = BTreeSet::from_iter(launched.map(tuned));
 
-        pairing.pairs.into_iter().for_each(|pair| self.add_pair(pair));
+        for pair in pairing.pairs {
+            self.add_pair(pair);
+        }
         for kernel in pairing.removed {
             self.add_row(Judgement::of(KernelStatus::Removed), Some(kernel), None);
         }
         for mut kernel in pairing.added {
             let launches = self.ledger.profiled_launches(&kernel.entry, &kernel.entry);
-            launches.into_iter().take(1).for_each(|launch| kernel.entry.launch(launch));
+            if let Some(&launch) = launches.first() {
+                kernel.entry.launch(launch);
+            }
             let is_dropped = kernel.entry.resources.dynamic_lds_bytes > Some(0)
                 && launched.contains(&tuned(&kernel));
             let mut judgement = if is_dropped {
@@ -100,9 +113,11 @@ impl<'a> Gate<'a> {
         self.finish(base, head, baseline)
     }
 
-    fn kernels(&mut self, slot: Option<&'a Slot>) -> Vec<Kernel<'a>> {
+    fn kernels(&mut self, slot: Option<&'a Slot>) -> Vec<SlotKernel<'a>> {
         let mut kernels = slot.map_or(Vec::new(), |slot| slot.kernels(self.with_functions));
-        kernels.iter_mut().for_each(|kernel| self.ledger.launch(kernel));
+        for kernel in &mut kernels {
+            self.ledger.launch(kernel);
+        }
         kernels
     }
 
@@ -141,24 +156,25 @@ impl<'a> Gate<'a> {
                 judgement.doubts.extend(self.wants_measured(&head.entry));
             }
         }
-        let hidden = [Cause::Spills, Cause::Occupancy].map(|cause| (Doubt::Namesakes, Some(cause)));
-        judgement.doubts.extend(hidden.into_iter().filter(|_| is_guess));
+        if is_guess {
+            judgement.doubt_registers(Doubt::Namesakes);
+        }
         self.add_row(judgement, Some(base), Some(head));
     }
 
     /// Judges the pair at each launch that the profile has, and keeps the worst, or of equals the longest running.
-    fn judge_as_launched(&self, pair: [Kernel<'a>; 2]) -> (Judgement, [Kernel<'a>; 2]) {
-        let judge = |pair: [Kernel<'a>; 2]| {
+    fn judge_as_launched(&self, pair: [SlotKernel<'a>; 2]) -> (Judgement, [SlotKernel<'a>; 2]) {
+        let judge = |pair: [SlotKernel<'a>; 2]| {
             (Judgement::of_pair(&pair[0], &pair[1], self.ledger.policy), pair)
         };
-        let launched =
-            self.ledger.profiled_launches(&pair[0].entry, &pair[1].entry).into_iter().map(
-                |launch| {
-                    let mut pair = pair.clone();
-                    pair.iter_mut().for_each(|kernel| kernel.entry.launch(launch));
-                    judge(pair)
-                },
-            );
+        let launches = self.ledger.profiled_launches(&pair[0].entry, &pair[1].entry);
+        let launched = launches.into_iter().map(|launch| {
+            let mut pair = pair.clone();
+            for kernel in &mut pair {
+                kernel.entry.launch(launch);
+            }
+            judge(pair)
+        });
         let worst = launched.min_by_key(|(it, _)| {
             (it.causes.is_empty(), it.causes.first().copied(), it.doubts.is_empty())
         });
@@ -173,11 +189,12 @@ impl<'a> Gate<'a> {
     fn add_row(
         &mut self,
         mut judgement: Judgement,
-        base: Option<Kernel<'a>>,
-        head: Option<Kernel<'a>>,
+        base: Option<SlotKernel<'a>>,
+        head: Option<SlotKernel<'a>>,
     ) {
         let Some(latest) = head.as_ref().or(base.as_ref()) else { return };
-        let (slot, entry) = (latest.slot, &latest.entry);
+        let slot = latest.slot;
+        let entry = &latest.entry;
         let mut over_budget = Vec::new();
         let is_stub = entry.stub && base.as_ref().is_none_or(|base| base.entry.stub);
         if head.is_some() && !is_stub && !self.ledger.policy.budgets.is_empty() {
@@ -195,13 +212,11 @@ impl<'a> Gate<'a> {
                 .warnings
                 .push(Reason::new(ReasonCode::BecameStub, message).in_module(&slot.module));
         }
-        let share_percent =
-            self.ledger.share_percent(base.as_ref().map(|base| &*base.entry), entry);
+        let [before, after] = [&base, &head].map(|side| side.as_ref().map(|it| &*it.entry));
+        let share_percent = self.ledger.share_percent(before, after);
+        // A profile cannot know a kernel that is new.
         let waive = |ledger: &mut Ledger<'_>, causes: &[Cause]| {
-            // A profile cannot know a kernel that is new.
-            ledger
-                .waive(latest, causes)
-                .or_else(|| ledger.too_cold(share_percent, causes).filter(|_| base.is_some()))
+            ledger.waive(latest, causes).or_else(|| ledger.too_cold(before?, entry, causes))
         };
         let mut waived = None;
         if !causes.is_empty() {
@@ -215,6 +230,8 @@ impl<'a> Gate<'a> {
         }
         // What a doubt may hide no longer matters if the kernel fails anyway, or that is waived.
         let fails = !causes.is_empty() && waived.is_none();
+        let hidden = doubts.iter().filter_map(|&(_, hidden)| hidden);
+        let possible = BTreeSet::from_iter(hidden.filter(|cause| fails && !causes.contains(cause)));
         doubts.retain(|(_, hidden)| {
             hidden.is_none_or(|cause| !fails && waive(&mut self.ledger, &[cause]).is_none())
         });
@@ -226,17 +243,16 @@ impl<'a> Gate<'a> {
             rows.push(self.rows.len());
         }
 
-        // An offload bundle fills one slot with code for several processors.
-        let is_slots_target = TargetId::new(&slot.target).processor_name() == entry.target.cpu;
         let former =
             |now: &String, then: Option<&String>| then.filter(|then| *then != now).cloned();
         self.rows.push(Row {
             module: slot.module.clone(),
             name: entry.name.clone(),
-            target: if is_slots_target { &slot.target } else { &entry.target.cpu }.clone(),
+            target: latest.target().to_owned(),
             variant: slot.variant.clone(),
             status,
             causes,
+            possible_causes: possible.into_iter().collect(),
             noted,
             doubts: doubts.into_iter().map(Doubt::code).collect(),
             worse_at,
@@ -263,13 +279,11 @@ impl<'a> Gate<'a> {
             let message = format!("{} in {}: {what}", words::some_of(&names), slot.label());
             let advice = advice.unwrap_or(doubt.code().advice());
             let reason = Reason::advising(doubt.code(), message, advice).in_module(&slot.module);
-            let ledger = &mut self.ledger;
-            if doubt.only_warns(ledger.policy) {
-                &mut ledger.warnings
+            if doubt.only_warns(self.ledger.policy) {
+                self.ledger.warnings.push(reason);
             } else {
-                &mut ledger.reasons
+                self.ledger.reasons.push(reason);
             }
-            .push(reason);
         }
     }
 
@@ -318,6 +332,7 @@ impl<'a> Gate<'a> {
                 .collect(),
             reasons: ledger.reasons,
             warnings: ledger.warnings,
+            looser_policy: Vec::new(),
             coverage: rows::coverage(&rows, base, head),
             summary: summarize(&rows),
             totals: totals::totals(&rows),

@@ -27,7 +27,8 @@ pub struct Group {
 
 /// In the order of their worst rows. Kernels that are as they were are left out.
 pub fn groups(rows: &[Row]) -> Vec<Group> {
-    let (mut groups, mut places) = (Vec::<Group>::new(), BTreeMap::new());
+    let mut groups = Vec::new();
+    let mut places = BTreeMap::new();
     for row in rows.iter().filter(|row| words::is_news(row)) {
         let template = template_of(&row.latest().display_name);
         let place = *places

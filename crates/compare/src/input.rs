@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use model::{Files, FunctionKind, Options, Profile, Report};
 
-use super::pairing::Kernel;
+use super::pairing::SlotKernel;
 use super::{Baseline, Entry, Policy, Reason, WholeEntries};
 
 /// One commit, or one local file or folder.
@@ -101,9 +101,9 @@ impl Slot {
         }
     }
 
-    pub(super) fn kernels(&self, with_functions: bool) -> Vec<Kernel<'_>> {
+    pub(super) fn kernels(&self, with_functions: bool) -> Vec<SlotKernel<'_>> {
         let is_wanted = |entry: &Entry| with_functions || entry.kind != FunctionKind::Function;
-        Entry::all(self).filter(is_wanted).map(|entry| Kernel { slot: self, entry }).collect()
+        Entry::all(self).filter(is_wanted).map(|entry| SlotKernel { slot: self, entry }).collect()
     }
 
     pub(super) fn key(&self) -> (&str, &str, Option<&str>) {

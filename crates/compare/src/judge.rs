@@ -1,14 +1,14 @@
 //! Whether one kernel got better or worse, and what keeps us from knowing.
 //!
-//! A cause is given only if it holds across both sides' ranges. One that holds for some figures in
-//! them, or at some workgroup sizes, is a doubt.
+//! A cause is given only if it holds across both sides' ranges, and at every workgroup size that may be the real one.
+//! One that holds for only some of those is a doubt.
 
 use model::figures::{SCRATCH, VGPR_SPILLS, VGPRS, WAVES};
-use model::{Basis, FunctionReport, Options};
+use model::{Basis, FindingCode, FunctionReport, Options};
 
 use super::doubt::{Doubt, Missing};
-use super::occupancy::{self, Step};
-use super::pairing::Kernel;
+use super::occupancy::{self, Step, Steps};
+use super::pairing::SlotKernel;
 use super::policy::Tolerance;
 use super::{Cause, Entry, KernelStatus, Policy, noted};
 
@@ -18,7 +18,7 @@ pub struct Judgement {
     pub noted: Vec<Cause>,
     /// Each with the cause that it may hide, if a waiver of that cause makes it moot.
     pub doubts: Vec<(Doubt, Option<Cause>)>,
-    /// The runs of workgroup sizes at which occupancy fell, where the best size shows no loss.
+    /// The runs of workgroup sizes at which occupancy fell, if it did not fall at all of them.
     pub worse_at: Vec<[u32; 2]>,
     /// A gated figure got better, across the ranges.
     better: bool,
@@ -28,21 +28,28 @@ pub struct Judgement {
 
 impl Judgement {
     pub fn of(status: KernelStatus) -> Self {
-        let (causes, noted, doubts, worse_at) = Default::default();
-        Self { status, causes, noted, doubts, worse_at, better: false, worse: false }
+        Self {
+            status,
+            causes: Vec::new(),
+            noted: Vec::new(),
+            doubts: Vec::new(),
+            worse_at: Vec::new(),
+            better: false,
+            worse: false,
+        }
     }
 
     /// Of a kernel that the base lacks.
     pub fn of_new(head: &FunctionReport) -> Self {
         let mut judgement = Self::of(KernelStatus::Added);
         if !head.stub {
-            judgement.launch(head, true);
+            judgement.launch(None, head, true);
         }
         judgement
     }
 
-    pub fn of_pair(base: &Kernel<'_>, head: &Kernel<'_>, policy: &Policy) -> Self {
-        let (mut judgement, tolerance) = (Self::of(KernelStatus::Unchanged), policy.tolerance);
+    pub fn of_pair(base: &SlotKernel<'_>, head: &SlotKernel<'_>, policy: &Policy) -> Self {
+        let mut judgement = Self::of(KernelStatus::Unchanged);
         if base.entry.is(&head.entry) {
             return judgement;
         }
@@ -54,7 +61,7 @@ impl Judgement {
         // A stub does no work, so its figures are nothing to gain or lose against.
         if base.stub || head.stub {
             if !head.stub {
-                judgement.launch(head, true);
+                judgement.launch(None, head, true);
             }
             let is_same = base.stub == head.stub && same_figures(base, head);
             return Self {
@@ -65,15 +72,17 @@ impl Judgement {
         // The same instructions under the same limits get the same registers, whatever those are.
         let with_ranges = !same_instructions(base, head) || base.limits != head.limits;
         if !cannot_launch(base) {
-            judgement.launch(head, with_ranges);
+            judgement.launch(Some(base), head, with_ranges);
         }
         if let Some(doubt) = mismatch {
             judgement.doubts.push((doubt, None));
         } else {
-            // What is over a floor may be what the base really had.
-            if !base.lower_bound || head.lower_bound {
-                judgement.spills(base, head, tolerance, with_ranges);
-                judgement.occupancy(base, head, tolerance, with_ranges);
+            if with_ranges && (is_triton_dump(base) || is_triton_dump(head)) {
+                judgement.doubt_registers(Doubt::TritonDump);
+            } else if !base.lower_bound || head.lower_bound {
+                // Otherwise, what is over a floor may be what the base really had.
+                judgement.spills(base, head, policy.tolerance, with_ranges);
+                judgement.occupancy(base, head, policy.tolerance, with_ranges);
             }
             judgement.doubt_figures(base, head);
             judgement.loops(base, head, policy);
@@ -100,17 +109,21 @@ impl Judgement {
         }
     }
 
-    fn launch(&mut self, head: &FunctionReport, with_ranges: bool) {
+    /// `base` is the kernel as it was, if it did any work.
+    fn launch(&mut self, base: Option<&FunctionReport>, head: &FunctionReport, with_ranges: bool) {
         let [fewest, most] = match WAVES.range(head).filter(|_| with_ranges && head.range.is_some())
         {
             Some(range) => range,
             None => [u32::from(!cannot_launch(head)); 2],
         };
-        self.conclude(Cause::CannotLaunch, most == 0, fewest == 0);
+        let aborts = |it: &FunctionReport| it.finding(&FindingCode::LaunchBoundTooLarge).is_some();
+        let newly_aborts = aborts(head) && !base.is_some_and(aborts);
+        self.conclude(Cause::CannotLaunch, most == 0 || newly_aborts, fewest == 0);
     }
 
     fn spills(&mut self, base: &Entry, head: &Entry, tolerance: Tolerance, with_ranges: bool) {
-        let (mut is_certain, mut is_possible) = (false, false);
+        let mut is_certain = false;
+        let mut is_possible = false;
         for (figure, allowed) in
             [(VGPR_SPILLS, tolerance.vgpr_spills), (SCRATCH, tolerance.scratch_bytes)]
         {
@@ -131,7 +144,7 @@ impl Judgement {
         let Some(movement) = occupancy::movement(base, head, with_ranges) else { return };
         // Occupancy without the launch's LDS is only a ceiling, so it proves no change from a
         // figure that has it.
-        let (before, after) = movement.at_worst;
+        let (before, after) = movement.overall.at_worst;
         self.better |= after > before && !only_first_lacks_lds(head, base);
         if only_first_lacks_lds(base, head) || cannot_launch(head) {
             return;
@@ -140,12 +153,15 @@ impl Judgement {
             let allowed = u64::from(before) * u64::from(tolerance.occupancy_percent);
             u64::from(before.saturating_sub(after)) * 100 > allowed
         };
-        self.worse |= after < before || movement.by_size.iter().any(|(_, (old, new))| new < old);
-        self.conclude(Cause::Occupancy, is_loss(movement.at_best), is_loss(movement.at_worst));
-        if !is_loss(movement.likely) {
+        self.worse |= movement.each_launch().any(|steps| steps.at_worst.1 < steps.at_worst.0);
+        let is_certain = movement.each_launch().all(|steps| is_loss(steps.at_best));
+        let is_unsure = |steps: Steps| is_loss(steps.at_worst) && !is_loss(steps.at_best);
+        self.conclude(Cause::Occupancy, is_certain, movement.each_launch().any(is_unsure));
+        if !movement.each_launch().all(|steps| is_loss(steps.likely)) {
             self.worse_at = movement.sizes_where(is_loss);
-            self.doubts
-                .extend(self.worse_at.first().map(|_| (Doubt::Launch, Some(Cause::Occupancy))));
+            if !self.worse_at.is_empty() {
+                self.doubts.push((Doubt::Launch, Some(Cause::Occupancy)));
+            }
         }
     }
 
@@ -156,6 +172,10 @@ impl Judgement {
             None => self.doubts.extend(
                 policy.gate.also().map(|cause| (Doubt::Unknown(Missing::Loops), Some(cause))),
             ),
+        }
+        // Which values are spilled is the allocator's doing.
+        if is_triton_dump(base) || is_triton_dump(head) {
+            self.noted.retain(|&cause| cause != Cause::LoopScratch);
         }
         self.worse |= !self.noted.is_empty();
         for cause in policy.gate.also() {
@@ -168,14 +188,24 @@ impl Judgement {
         self.doubts.extend(missing_figure(base, head).map(|figure| (Doubt::Unknown(figure), None)));
         let is_unsure =
             |side: &FunctionReport| side.doubts().any(|(doubt, _)| doubt == model::Doubt::Unsure);
-        for (doubt, holds) in [
-            (Doubt::Floor, base.lower_bound || head.lower_bound),
-            (Doubt::NotModelled, is_unsure(base) || is_unsure(head)),
-        ] {
-            let hidden = [Cause::Spills, Cause::Occupancy].map(|cause| (doubt, Some(cause)));
-            self.doubts.extend(hidden.into_iter().filter(|_| holds));
+        if base.callees_fingerprint != head.callees_fingerprint && same_instructions(base, head) {
+            self.doubts.push((Doubt::Callees, Some(Cause::Spills)));
+        }
+        if (base.lower_bound || head.lower_bound) && !same_kernel(base, head) {
+            self.doubt_registers(Doubt::Floor);
+        }
+        if is_unsure(base) || is_unsure(head) {
+            self.doubt_registers(Doubt::NotModelled);
         }
     }
+
+    pub fn doubt_registers(&mut self, doubt: Doubt) {
+        self.doubts.extend([Cause::Spills, Cause::Occupancy].map(|cause| (doubt, Some(cause))));
+    }
+}
+
+pub fn is_triton_dump(function: &FunctionReport) -> bool {
+    function.finding(&FindingCode::TritonDump).is_some()
 }
 
 /// Why two entries' figures cannot be held against each other.
@@ -189,7 +219,7 @@ pub fn mismatch(base: &Entry, head: &Entry) -> Option<Doubt> {
 
 /// An option that one side was analysed with and the other not, and that moved this kernel's figures.
 /// A launch that both sides state is a fact of the build, and is judged as one.
-fn other_options(base: &Kernel<'_>, head: &Kernel<'_>) -> Option<Doubt> {
+fn other_options(base: &SlotKernel<'_>, head: &SlotKernel<'_>) -> Option<Doubt> {
     let (old, new) = (&base.slot.options, &head.slot.options);
     let (base, head) = (&*base.entry, &*head.entry);
     let one_has = |has: fn(&Options) -> bool| has(old) != has(new);
@@ -225,7 +255,12 @@ fn same_instructions(base: &FunctionReport, head: &FunctionReport) -> bool {
 /// Whether both entries are known to be of the same code, launched the same way.
 pub fn same_code(base: &Entry, head: &Entry) -> bool {
     base.is(head)
-        || (same_instructions(base, head) && base.limits == head.limits && same_figures(base, head))
+        || (same_kernel(base, head) && base.callees_fingerprint == head.callees_fingerprint)
+}
+
+/// The same, but for what it may call unseen.
+fn same_kernel(base: &FunctionReport, head: &FunctionReport) -> bool {
+    same_instructions(base, head) && base.limits == head.limits && same_figures(base, head)
 }
 
 /// The first gated figure that either entry lacks.

@@ -4,6 +4,7 @@
 //! alone (`judge`), then the policy has its say (`ledger`). Whatever keeps us from judging a kernel
 //! (`doubt`) or a module (`modules`) becomes a reason, and a comparison with a reason never passes.
 
+mod accept;
 mod budget;
 mod comparison;
 mod doubt;
@@ -16,6 +17,7 @@ mod input;
 mod judge;
 mod ledger;
 mod libraries;
+mod looser;
 mod modules;
 mod noted;
 mod occupancy;
@@ -27,10 +29,12 @@ mod rows;
 #[cfg(test)]
 mod tests;
 mod totals;
+mod waiver;
 mod whole;
 
 use std::collections::BTreeMap;
 
+pub use accept::{Acceptance, accept};
 pub use comparison::*;
 pub use entry::Entry;
 pub use filter::Filter;
@@ -58,9 +62,11 @@ pub fn compare(
     policy: &Policy,
     filter: &Filter,
 ) -> Comparison {
-    let mut ledger = Ledger::new(policy, notes.reasons, notes.warnings);
+    let base_policy = notes.base_policy.as_deref();
+    let mut ledger = Ledger::new(policy, base_policy, notes.reasons, notes.warnings);
     ledger.follow_profile(notes.profile.as_deref(), [base, head]);
     let mut comparison = Gate::new(ledger, filter.functions).run(base, head, notes.baseline);
+    comparison.looser_policy = base_policy.map_or(Vec::new(), |base| looser::changes(base, policy));
     filter.apply(&mut comparison);
     comparison
 }

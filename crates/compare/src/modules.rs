@@ -6,8 +6,8 @@ use model::FunctionReport;
 use rustc_hash::FxHashMap;
 
 use super::ledger::Ledger;
-use super::pairing::{Kernel, Pairing, may_be_worse, stem};
-use super::policy::Waivable;
+use super::pairing::{Pairing, SlotKernel, may_be_worse, stem};
+use super::waiver::Waivable;
 use super::words::some_of;
 use super::{Outcome, Reason, ReasonCode, Side, SideState, Slot, has_kernels};
 
@@ -85,9 +85,9 @@ pub fn check_options(ledger: &mut Ledger<'_>, base: &Slot, head: &Slot) {
 }
 
 /// The head's kernels by processor and symbol.
-type BySymbol<'a> = FxHashMap<(&'a str, std::borrow::Cow<'a, str>), Vec<&'a Kernel<'a>>>;
+type BySymbol<'a> = FxHashMap<(&'a str, std::borrow::Cow<'a, str>), Vec<&'a SlotKernel<'a>>>;
 
-fn by_symbol<'a>(kernels: impl Iterator<Item = &'a Kernel<'a>>) -> BySymbol<'a> {
+fn by_symbol<'a>(kernels: impl Iterator<Item = &'a SlotKernel<'a>>) -> BySymbol<'a> {
     let mut found = BySymbol::default();
     for kernel in kernels {
         found.entry((&kernel.entry.target.cpu, stem(&kernel.entry))).or_default().push(kernel);
@@ -96,18 +96,18 @@ fn by_symbol<'a>(kernels: impl Iterator<Item = &'a Kernel<'a>>) -> BySymbol<'a> 
 }
 
 fn functions<'a>(
-    kernels: &'a [&'a Kernel<'a>],
+    kernels: &'a [&'a SlotKernel<'a>],
 ) -> impl Iterator<Item = &'a FunctionReport> + Clone {
     kernels.iter().map(|kernel| &*kernel.entry)
 }
 
-fn names(kernels: &[&Kernel<'_>]) -> String {
+fn names(kernels: &[&SlotKernel<'_>]) -> String {
     some_of(&Vec::from_iter(functions(kernels).map(|each| each.display_name.as_str())))
 }
 
 /// Looks at what the pairing left over. `emptied` are the base's slots that have no kernel in the head.
 pub fn check_leftovers(ledger: &mut Ledger<'_>, pairing: &Pairing<'_>, emptied: &[(&Slot, bool)]) {
-    let mut by_slot: BTreeMap<_, [Vec<&Kernel<'_>>; 2]> = BTreeMap::new();
+    let mut by_slot: BTreeMap<_, [Vec<&SlotKernel<'_>>; 2]> = BTreeMap::new();
     let heads = || pairing.pairs.iter().map(|pair| &pair.head).chain(&pairing.added);
     // A kernel is not lost if its twin in the base was judged in its place, as when links to a library become one module.
     let judged = heads().chain(
@@ -116,7 +116,7 @@ pub fn check_leftovers(ledger: &mut Ledger<'_>, pairing: &Pairing<'_>, emptied: 
     let twins = if pairing.removed.is_empty() { BySymbol::default() } else { by_symbol(judged) };
     for kernel in &pairing.removed {
         // An instance of a template is in every object that uses it, and may be in one fewer now.
-        let is_twin = |twin: &&Kernel<'_>| {
+        let is_twin = |twin: &&SlotKernel<'_>| {
             twin.slot.key().1 == kernel.slot.key().1
                 && twin.slot.variant == kernel.slot.variant
                 && !twin.slot.is_inherited
@@ -147,7 +147,7 @@ pub fn check_leftovers(ledger: &mut Ledger<'_>, pairing: &Pairing<'_>, emptied: 
         }
     }
 
-    let mut by_build: BTreeMap<_, [Vec<&Kernel<'_>>; 2]> = BTreeMap::new();
+    let mut by_build: BTreeMap<_, [Vec<&SlotKernel<'_>>; 2]> = BTreeMap::new();
     for ((_, target, variant), [removed, added]) in by_slot {
         if let (Some(_), Some(first)) = (removed.first(), added.first()) {
             let (slot, lost, gained) = (first.slot.label(), names(&removed), names(&added));
@@ -182,7 +182,7 @@ fn check_inherited(ledger: &mut Ledger<'_>, pairing: &Pairing<'_>) {
     if added.is_empty() {
         return;
     }
-    let mut inherited: FxHashMap<_, Vec<&Kernel<'_>>> = FxHashMap::default();
+    let mut inherited: FxHashMap<_, Vec<&SlotKernel<'_>>> = FxHashMap::default();
     for kernel in heads().filter(|kernel| kernel.slot.is_inherited) {
         let cpu = &*kernel.entry.target.cpu;
         let file = kernel.slot.module.rsplit('/').next().unwrap_or_default();

@@ -1,14 +1,17 @@
 //! A project's `wavegauge.toml`: tolerances, launches, renames, budgets and waivers.
 
 use model::text::decode;
+use std::fmt;
+
 use model::{Error, FunctionReport, Launch, Result};
 use serde::Deserialize;
 use target::TargetId;
-use toml::Spanned;
+use toml::de::DeTable;
 use wildmatch::WildMatch;
 
 use super::budget::Budget;
-use super::pairing::{Kernel, Rename};
+use super::pairing::{Rename, SlotKernel};
+use super::waiver::Waiver;
 use super::{Cause, Row};
 
 /// Every rule is tried on every kernel, so their number and size are bounded.
@@ -27,13 +30,13 @@ pub struct Policy {
     /// Patterns for the files that a search of a build leaves out.
     pub exclude: Vec<String>,
     #[serde(rename = "launch")]
-    pub(super) launches: Vec<Spanned<LaunchRule>>,
+    pub(super) launches: Vec<LaunchRule>,
     #[serde(rename = "rename")]
-    renames: Vec<Spanned<Rename>>,
+    pub(super) renames: Vec<Rename>,
     #[serde(rename = "budget")]
-    pub(super) budgets: Vec<Spanned<Budget>>,
+    pub(super) budgets: Vec<Budget>,
     #[serde(rename = "waiver")]
-    pub(super) waivers: Vec<Spanned<Waiver>>,
+    pub(super) waivers: Vec<Waiver>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -56,7 +59,7 @@ pub enum OnUnknown {
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct GateRules {
-    also: Vec<Noted>,
+    pub(super) also: Vec<Noted>,
     /// Of the profile's GPU time. A kernel with less may regress.
     pub min_share_percent: f64,
 }
@@ -71,7 +74,7 @@ pub struct BaselineRules {
 /// The changes that gate only on request.
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-enum Noted {
+pub(super) enum Noted {
     LoopScratch,
     MatrixLost,
     NarrowerLoads,
@@ -96,20 +99,8 @@ pub struct Tolerance {
     pub scratch_bytes: u32,
 }
 
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Waiver {
-    kernel: Option<Pattern>,
-    module: Option<Pattern>,
-    target: Option<Pattern>,
-    variant: Option<Pattern>,
-    #[serde(default = "Waivable::by_default")]
-    pub causes: Vec<Waivable>,
-    pub reason: String,
-}
-
 /// How kernels are launched, where their files do not say.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct LaunchRule {
     kernel: Option<Pattern>,
@@ -120,29 +111,20 @@ pub struct LaunchRule {
     dynamic_lds: Option<u32>,
 }
 
-/// The causes of a regression, and the reasons that a deliberate change can give.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Waivable {
-    CannotLaunch,
-    Spills,
-    Occupancy,
-    Budget,
-    MatrixLost,
-    LoopScratch,
-    NarrowerLoads,
-    MissingModule,
-    UnpairedKernels,
-    UnreadFile,
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(untagged, deny_unknown_fields, expecting = "expected a pattern, or { exact = \"a name\" }")]
+pub enum Pattern {
+    Wildcards(Wildcards),
+    Exact { exact: String },
 }
 
 /// `*` stands for any text and `?` for one character. Brackets are plain, as C++ names have them.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(from = "String")]
-pub struct Pattern(WildMatch);
+pub struct Wildcards(WildMatch);
 
 /// Patterns for the kernel, module, target and variant. One left out matches everything.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct Selector<'a>(pub [&'a Option<Pattern>; 4]);
 
 impl Policy {
@@ -172,25 +154,32 @@ impl Policy {
         if !(0.0..=100.0).contains(&policy.gate.min_share_percent) {
             return Err(Error::bad_input("invalid policy: min_share_percent is not 0 to 100"));
         }
-        for budget in &policy.budgets {
-            if budget.get_ref().bounds().next().is_none() {
-                return Err(invalid("this budget sets no bound", budget.span().start));
+        match policy.faulty_rule() {
+            Some((key, index, fault)) => {
+                Err(invalid(fault, offset_of_rule(&text, key, index).unwrap_or(0)))
             }
-        }
-        let waivers = policy.waivers.iter().map(|rule| (rule.get_ref().fault(), rule.span()));
-        let launches =
-            policy.launches.iter().map(|rule| (rule.get_ref().launch().fault(), rule.span()));
-        let renames = policy.renames.iter().map(|rule| (rule.get_ref().fault(), rule.span()));
-        match waivers.chain(launches).chain(renames).find_map(|(fault, span)| Some((fault?, span)))
-        {
-            Some((fault, span)) => Err(invalid(fault, span.start)),
             None => Ok(policy),
         }
     }
 
-    pub(super) fn renames(&self) -> Vec<Rename> {
-        self.renames.iter().map(|rename| rename.get_ref().clone()).collect()
+    /// The key and the index of the first rule that cannot be meant, and what is wrong with it.
+    fn faulty_rule(&self) -> Option<(&'static str, usize, &'static str)> {
+        let faults = [
+            ("budget", Vec::from_iter(self.budgets.iter().map(Budget::fault))),
+            ("waiver", Vec::from_iter(self.waivers.iter().map(Waiver::fault))),
+            ("launch", Vec::from_iter(self.launches.iter().map(|rule| rule.launch().fault()))),
+            ("rename", Vec::from_iter(self.renames.iter().map(Rename::fault))),
+        ];
+        faults.into_iter().find_map(|(key, faults)| {
+            faults.into_iter().enumerate().find_map(|(index, fault)| Some((key, index, fault?)))
+        })
     }
+}
+
+fn offset_of_rule(text: &str, key: &str, index: usize) -> Option<usize> {
+    let table = DeTable::parse(text).ok()?;
+    let rule = table.get_ref().get(key)?.get_ref().as_array()?.get(index)?;
+    Some(rule.span().start)
 }
 
 impl LaunchRule {
@@ -203,63 +192,39 @@ impl LaunchRule {
     }
 }
 
-impl Waiver {
-    pub fn selector(&self) -> Selector<'_> {
-        Selector([&self.kernel, &self.module, &self.target, &self.variant])
-    }
-
-    fn fault(&self) -> Option<&'static str> {
-        let of_module = |cause| {
-            matches!(
-                cause,
-                Waivable::MissingModule | Waivable::UnpairedKernels | Waivable::UnreadFile
-            )
-        };
-        if self.reason.trim().is_empty() {
-            Some("a waiver needs a reason")
-        } else if self.selector().0.iter().all(|pattern| pattern.is_none()) {
-            Some("a waiver needs a kernel, module, target or variant pattern")
-        } else if self.causes.is_empty() {
-            Some("this waiver's list of causes is empty")
-        } else if self.kernel.is_some() && self.causes.iter().copied().any(of_module) {
-            Some("missing-module, unpaired-kernels and unread-file are waived by module")
-        } else {
-            None
-        }
-    }
-}
-
-impl Waivable {
-    /// Accepting a slower kernel is not accepting one that cannot run, so that must be named.
-    fn by_default() -> Vec<Self> {
-        vec![
-            Self::Spills,
-            Self::Occupancy,
-            Self::Budget,
-            Self::MatrixLost,
-            Self::LoopScratch,
-            Self::NarrowerLoads,
-        ]
-    }
-}
-
-impl From<Cause> for Waivable {
-    fn from(cause: Cause) -> Self {
-        match cause {
-            Cause::CannotLaunch => Self::CannotLaunch,
-            Cause::Spills => Self::Spills,
-            Cause::Occupancy => Self::Occupancy,
-            Cause::Budget => Self::Budget,
-            Cause::MatrixLost => Self::MatrixLost,
-            Cause::LoopScratch => Self::LoopScratch,
-            Cause::NarrowerLoads => Self::NarrowerLoads,
-        }
+impl From<String> for Wildcards {
+    fn from(text: String) -> Self {
+        Self(WildMatch::new(&text))
     }
 }
 
 impl From<String> for Pattern {
     fn from(text: String) -> Self {
-        Self(WildMatch::new(&text))
+        Self::Wildcards(text.into())
+    }
+}
+
+impl Pattern {
+    fn matches(&self, text: &str) -> bool {
+        match self {
+            Self::Wildcards(pattern) => pattern.0.matches(text),
+            Self::Exact { exact } => exact == text,
+        }
+    }
+
+    pub fn matches_name(&self, function: &FunctionReport) -> bool {
+        let symbol = function.symbol();
+        let names = [&function.name, symbol, &function.display_name, &model::stem(symbol)];
+        names.into_iter().any(|name| self.matches(name))
+    }
+}
+
+impl fmt::Display for Pattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Wildcards(pattern) => pattern.0.fmt(f),
+            Self::Exact { exact } => exact.fmt(f),
+        }
     }
 }
 
@@ -271,15 +236,14 @@ impl Selector<'_> {
             && self.matches_name(row.latest())
     }
 
-    pub fn matches_kernel(self, kernel: &Kernel<'_>) -> bool {
+    pub fn matches_kernel(self, kernel: &SlotKernel<'_>) -> bool {
         let (module, target, variant) = kernel.slot.key();
-        let target = if target.is_empty() { &kernel.entry.target.cpu } else { target };
-        self.matches_key((module, target, variant)) && self.matches_name(&kernel.entry)
+        let is_in = |target| self.matches_key((module, target, variant));
+        (is_in(target) || is_in(kernel.target())) && self.matches_name(&kernel.entry)
     }
 
     fn matches_name(self, function: &FunctionReport) -> bool {
-        let names = [&function.name, function.symbol(), &function.display_name];
-        names.into_iter().any(|name| fits(self.0[0], name))
+        self.0[0].as_ref().is_none_or(|pattern| pattern.matches_name(function))
     }
 
     pub fn matches_key(self, (module, target, variant): (&str, &str, Option<&str>)) -> bool {
@@ -293,12 +257,12 @@ impl Selector<'_> {
     /// The selector in words: `kernel gemm*, target gfx942`.
     pub fn describe(self) -> String {
         let parts: Vec<String> = std::iter::zip(Self::KEYS, self.0)
-            .filter_map(|(key, pattern)| Some(format!("{key} {}", pattern.as_ref()?.0)))
+            .filter_map(|(key, pattern)| Some(format!("{key} {}", pattern.as_ref()?)))
             .collect();
         if parts.is_empty() { "every kernel".to_owned() } else { parts.join(", ") }
     }
 }
 
 fn fits(pattern: &Option<Pattern>, text: &str) -> bool {
-    pattern.as_ref().is_none_or(|pattern| pattern.0.matches(text))
+    pattern.as_ref().is_none_or(|pattern| pattern.matches(text))
 }

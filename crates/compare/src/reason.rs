@@ -1,6 +1,6 @@
 //! What keeps a comparison from passing, or deserves a look.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, utoipa::ToSchema)]
 pub struct Reason {
@@ -11,7 +11,7 @@ pub struct Reason {
     pub module: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum ReasonCode {
@@ -82,7 +82,7 @@ impl ReasonCode {
             Self::SameCommit => "Name another base, if a change was meant to be checked.",
             Self::UnusedLaunch | Self::UnusedBudget => "Correct its patterns, or delete it.",
             Self::NoProfile => "Give a kernel trace of this build with --profile.",
-            Self::UnusedWaiver => "Delete it, or it will hide the next regression.",
+            Self::UnusedWaiver => "Delete it.",
         }
     }
 }

@@ -14,7 +14,7 @@ use serde_json::value::RawValue;
 pub fn reduce_to_outline(function: &mut FunctionReport) {
     function.passes.clear();
     function.loops = None;
-    function.findings.retain(|finding| finding.code.doubt().is_some());
+    function.findings.retain(|finding| finding.code.bears_on_verdicts());
 }
 
 type Entries = io::Result<Vec<Box<RawValue>>>;

@@ -2,12 +2,12 @@
 //! since compilers can leave them out.
 
 use model::{Error, ErrorKind, Limits, Result, Rules, SourceLine};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use target::{Generation, Os, RegisterCounts, Target};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::code::parse::{Labels, Line, Parser};
-use super::code::{CodeListing, ListingBuilder, Surveyor, Surveys};
+use super::code::{CodeListing, DynamicLdsSearch, ListingBuilder, Surveyor, Surveys};
 use super::expression::{Symbols, split_symbol};
 use super::metadata::{Code, Descriptor, Metadata};
 use super::{Binary, check_kernel_count, newest_compiler, not_hsa};
@@ -328,6 +328,7 @@ impl<'a> Listing<'a> {
         let bodies = FxHashMap::from_iter(
             functions.values().filter_map(|each| Some((each.lines.first()?.number, &each.lines))),
         );
+        let callees_fingerprint = self.fingerprint_of_callees(&functions, target);
         for directives in std::mem::take(&mut self.kernels) {
             limits.deadline.check()?;
             let name = directives.name;
@@ -353,7 +354,16 @@ impl<'a> Listing<'a> {
                 );
             }
             code.instructions = code.instructions.filter(|_| !self.has_macros);
-            kernels.push(metadata.take(name).into_kernel(name, &descriptor, code));
+            let described = metadata.take(name);
+            if descriptor.lds_bytes > 0 && code.accesses_dynamic_lds {
+                let mut parser = Parser::new(descriptor.target.unwrap_or(target), &labels);
+                let mut search = DynamicLdsSearch::new(descriptor.lds_bytes);
+                code.accesses_dynamic_lds = !described.tells_of_dynamic_lds()
+                    && functions[name].lines.iter().any(|&line| search.step(parser.parse(line)));
+            }
+            let mut kernel = described.into_kernel(name, &descriptor, code);
+            kernel.callees_fingerprint = kernel.uses_dynamic_stack.then_some(callees_fingerprint);
+            kernels.push(kernel);
         }
         metadata.finish()?;
         Ok(Binary {
@@ -361,6 +371,23 @@ impl<'a> Listing<'a> {
             kernels,
             ..Binary::new(&target_id)
         })
+    }
+
+    /// A hash of the device functions' code and stack sizes, in any order.
+    fn fingerprint_of_callees(
+        &mut self,
+        functions: &FxHashMap<&str, Function<'_>>,
+        target: Target,
+    ) -> u64 {
+        let kernels = FxHashSet::from_iter(self.kernels.iter().map(|kernel| kernel.name));
+        let mut sum = 0_u64;
+        for (name, function) in functions.iter().filter(|(name, _)| !kernels.contains(*name)) {
+            let symbols = ["", ".L"].map(|private| format!("{private}{name}.private_seg_size"));
+            let stack = symbols.iter().find_map(|symbol| self.symbols.value_of(symbol, target));
+            let code = function.code.fingerprint.unwrap_or(0);
+            sum = sum.wrapping_add(xxh3_64_with_seed(&stack.unwrap_or(0).to_le_bytes(), code));
+        }
+        sum
     }
 
     fn descriptor(&mut self, kernel: &Directives<'a>, mut target: Target) -> Result<Descriptor> {
@@ -449,7 +476,7 @@ fn without_comment(line: &str) -> &str {
 
 fn add_instruction(code: &mut Code, mnemonic: &str, line: &str, scratch: &mut Vec<u8>) {
     const BETWEEN_LANES: [&str; 5] = ["swizzle", "permute", "bpermute", "nop", "gws"];
-    code.accesses_lds |= mnemonic.strip_prefix("ds_").is_some_and(|operation| {
+    code.accesses_dynamic_lds |= mnemonic.strip_prefix("ds_").is_some_and(|operation| {
         !BETWEEN_LANES.iter().any(|name| operation.starts_with(name)) && !line.ends_with("gds")
     });
     *code.instructions.get_or_insert(0) += 1;

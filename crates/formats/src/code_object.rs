@@ -3,16 +3,17 @@
 use model::{Error, Limits, Result, Rules};
 use object::elf::SHT_NOTE;
 use object::read::elf::{ElfFile64, SectionHeader};
-use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, SymbolSection};
+use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, SectionKind, SymbolSection};
 use rustc_hash::FxHashMap;
 use target::isa::Dialect;
 use target::{Os, Processor, RegisterCounts, Target, TargetId};
-use xxhash_rust::xxh3::xxh3_64;
+use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
-use super::code::{MachineCode, Memo, Surveyor, Surveys, lengths};
+use super::code::decode::Decoder;
+use super::code::{DynamicLdsSearch, MachineCode, Memo, Surveyor, Surveys, lengths};
 use super::disassembly::{Bodies, Body};
 use super::metadata::{Code, Descriptor, Metadata, vgpr_block};
-use super::{Binary, check_kernel_count, check_name, newest_compiler, not_hsa};
+use super::{Binary, Kernel, check_kernel_count, check_name, newest_compiler, not_hsa};
 
 pub type Elf<'a> = ElfFile64<'a, LittleEndian>;
 
@@ -88,7 +89,8 @@ impl<'a> CodeObject<'a> {
             return Err(damaged("its kernels have no metadata"));
         }
 
-        let (mut kernels, mut surveyor) = (Vec::new(), surveys.map(Surveyor::new));
+        let mut kernels = Vec::new();
+        let mut surveyor = surveys.map(Surveyor::new);
         let text = self.elf.section_by_name(".text").map_or(0, |section| section.size());
         let mut memo = Memo::new(text as usize);
         for (_, name) in descriptors {
@@ -97,17 +99,48 @@ impl<'a> CodeObject<'a> {
             let descriptor = self
                 .descriptor(name)
                 .ok_or_else(|| damaged("its descriptor is missing").in_function(name))?;
-            let code = self
-                .body(name)
-                .map(|body| self.code(body, &descriptor, surveyor.as_mut(), &mut memo));
-            kernels.push(metadata.take(name).into_kernel(
-                name,
-                &descriptor,
-                code.unwrap_or_default(),
-            ));
+            let described = metadata.take(name);
+            let mut code = Code::default();
+            if let Some(body) = self.body(name) {
+                code = self.code(body, &descriptor, surveyor.as_mut(), &mut memo);
+                if descriptor.lds_bytes > 0 && !described.tells_of_dynamic_lds() {
+                    code.accesses_dynamic_lds = passes_static_lds(body, &descriptor);
+                }
+            }
+            kernels.push(described.into_kernel(name, &descriptor, code));
         }
         metadata.finish()?;
+        if kernels.iter().any(|kernel| kernel.uses_dynamic_stack) {
+            let fingerprint = self.fingerprint_outside(&kernels);
+            for kernel in kernels.iter_mut().filter(|kernel| kernel.uses_dynamic_stack) {
+                kernel.callees_fingerprint = Some(fingerprint);
+            }
+        }
         Ok(Binary { compiler, kernels, ..Binary::new(self.target_id) })
+    }
+
+    /// A hash of all the code that is no kernel's. A stripped object has no symbol for a device function.
+    fn fingerprint_outside(&self, kernels: &[Kernel]) -> u64 {
+        /// Zeros, `s_nop` and `s_code_end`, of which there are more or fewer as kernels change.
+        const PADDING: [u32; 3] = [0, 0xbf80_0000, 0xbf9f_0000];
+        let bodies = kernels.iter().filter_map(|kernel| self.body(&kernel.name));
+        let lengths = FxHashMap::from_iter(
+            bodies.map(|body| ((body.section, body.address), body.bytes.len())),
+        );
+        let mut hash = Xxh3::new();
+        for section in self.elf.sections().filter(|section| section.kind() == SectionKind::Text) {
+            let bytes = section.data().unwrap_or_default();
+            let mut offset = 0;
+            while let Some(&word) = bytes.get(offset..).and_then(<[u8]>::first_chunk) {
+                let address = section.address().wrapping_add(offset as u64);
+                let kernel_length = lengths.get(&(section.index(), address));
+                if kernel_length.is_none() && !PADDING.contains(&u32::from_le_bytes(word)) {
+                    hash.update(&word);
+                }
+                offset += kernel_length.unwrap_or(&word.len());
+            }
+        }
+        hash.digest()
     }
 
     fn code(
@@ -121,7 +154,8 @@ impl<'a> CodeObject<'a> {
         let mut code = Code { fingerprint: Some(fingerprint), ..Code::default() };
         if let Some((surveyor, dialect)) = surveyor.zip(descriptor.target.and_then(Dialect::of)) {
             let place = (body.section.0, body.address as u32);
-            let (bytes, has_scratch_buffer) = (body.bytes.len(), descriptor.has_scratch_buffer());
+            let bytes = body.bytes.len();
+            let has_scratch_buffer = descriptor.has_scratch_buffer();
             let key = MachineCode { fingerprint, bytes, dialect, has_scratch_buffer };
             code.survey = surveyor.machine_code(key, place, |address, walker| {
                 self.bodies
@@ -136,12 +170,26 @@ impl<'a> CodeObject<'a> {
             if mix.is_none() {
                 code.instructions = lengths::count_instructions(body.bytes, target);
             }
-            code.accesses_lds = descriptor.lds_bytes == 0
+            code.accesses_dynamic_lds = descriptor.lds_bytes == 0
                 && mix.is_none_or(|mix| mix.lds > 0)
                 && lengths::accesses_lds(body.bytes, target);
         }
         code
     }
+}
+
+/// Whether the kernel is seen to access LDS past its static part.
+fn passes_static_lds(body: Body<'_>, descriptor: &Descriptor) -> bool {
+    let mut search = DynamicLdsSearch::new(descriptor.lds_bytes);
+    let dialect = descriptor.target.and_then(Dialect::of);
+    let Some(dialect) = dialect.filter(|_| search.may_find_in(body.bytes)) else { return false };
+    let mut decoder = Decoder::new(dialect, body.bytes, body.address);
+    while decoder.advance() {
+        if search.step(&decoder.statement) {
+            return true;
+        }
+    }
+    false
 }
 
 /// A processor that we do not know is named as the bundle has `stated` it, or else as the metadata does.

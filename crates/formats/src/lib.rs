@@ -77,6 +77,8 @@ pub struct Kernel {
     pub instructions: Option<u32>,
     /// A hash of its code.
     pub fingerprint: Option<u64>,
+    /// A hash of the device functions beside it, if it has a dynamic stack.
+    pub callees_fingerprint: Option<u64>,
     pub shape: Option<Shape>,
     pub findings: Vec<Finding>,
 }

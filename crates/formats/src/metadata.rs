@@ -203,8 +203,8 @@ pub fn vgpr_block(target: Option<Target>, wave_size: u32) -> u32 {
 #[derive(Clone, Default)]
 pub struct Code {
     pub instructions: Option<u32>,
-    /// It only counts, and is only sure, for a kernel with no static LDS.
-    pub accesses_lds: bool,
+    /// It is seen to access LDS beyond any static part.
+    pub accesses_dynamic_lds: bool,
     pub fingerprint: Option<u64>,
     pub survey: Survey,
 }
@@ -217,7 +217,8 @@ impl KernelMetadata {
 
     /// The descriptor is what the hardware obeys, so it wins where the metadata cannot be right.
     fn count_registers(&self, kernel: &mut Kernel, descriptor: &Descriptor, target: Target) {
-        let (reserved, granted) = (descriptor.reserved, descriptor.granted_vgprs);
+        let reserved = descriptor.reserved;
+        let granted = descriptor.granted_vgprs;
         let least = if self.is_a_compilers(target) { 0 } else { reserved.vgprs };
         let stated = self.total_vgprs.filter(|total| (least..=granted).contains(total));
         let total = stated.unwrap_or(granted);
@@ -238,18 +239,26 @@ impl KernelMetadata {
             // With a file each, the total is the larger count, which can hide the other.
             _ => (agprs < total).then_some(total),
         }));
-        (kernel.agprs, kernel.total_vgprs, kernel.reserved) = (agprs, total, reserved);
+        kernel.agprs = agprs;
+        kernel.total_vgprs = total;
+        kernel.reserved = reserved;
         if !self.is_a_compilers(target) && target.sgprs_limit_waves() {
             kernel.sgprs = kernel.sgprs.max(reserved.sgprs);
         }
     }
 
+    fn count_arguments(&self, kind: &str) -> u32 {
+        self.arguments.iter().flatten().filter(|it| it.kind == kind).count() as u32
+    }
+
+    /// Only the hidden arguments of code object version 5 do, and a kernel that reads none of them has none.
+    pub fn tells_of_dynamic_lds(&self) -> bool {
+        self.count_arguments("hidden_block_count_x") > 0
+    }
+
     pub fn into_kernel(self, name: &str, descriptor: &Descriptor, code: Code) -> Kernel {
-        let count = |kind: &str| {
-            self.arguments.iter().flatten().filter(|it| it.kind == kind).count() as u32
-        };
-        let (pointers, hidden) =
-            (count("dynamic_shared_pointer"), count("hidden_dynamic_lds_size"));
+        let pointers = self.count_arguments("dynamic_shared_pointer");
+        let hidden = self.count_arguments("hidden_dynamic_lds_size");
         let size =
             self.required_workgroup_size.map(|size| size.into_iter().fold(1, u32::saturating_mul));
         let uses_dynamic_stack = self.uses_dynamic_stack || descriptor.uses_dynamic_stack;
@@ -265,10 +274,9 @@ impl KernelMetadata {
             vgpr_spills: self.vgpr_spills.or(no_spills),
             max_workgroup_size: self.max_workgroup_size,
             required_workgroup_size: size.filter(|&size| size > 0),
-            // Triton's kernels have no hidden arguments, so only their code gives them away.
-            uses_dynamic_lds: pointers + hidden > 0
-                || (code.accesses_lds && descriptor.lds_bytes == 0),
-            lds_arguments: Some(pointers).filter(|&pointers| pointers > 0 && hidden == 0),
+            uses_dynamic_lds: pointers + hidden > 0 || code.accesses_dynamic_lds,
+            // The pointers alone bring the hidden argument, and OpenCL has no other dynamic LDS.
+            lds_arguments: Some(pointers).filter(|&pointers| pointers > 0),
             uses_dynamic_stack,
             instructions: code.instructions,
             fingerprint: code.fingerprint,

@@ -29,10 +29,12 @@ pub fn read_profile(file: impl Read) -> Result<Profile> {
         return Err(Error::bad_input(advice));
     }
     let header = table.headers().map_err(|error| fault(&error))?;
-    let (columns, width) = (Columns::find(header)?, header.len());
+    let columns = Columns::find(header)?;
+    let width = header.len();
 
     let mut kernels: FxHashMap<String, FxHashMap<[Option<u32>; 3], u64>> = FxHashMap::default();
-    let (mut row, mut launches) = (csv::StringRecord::new(), 0);
+    let mut row = csv::StringRecord::new();
+    let mut launches = 0;
     while table.read_record(&mut row).map_err(|error| fault(&error))? {
         let line = row.position().map_or(0, csv::Position::line);
         if row.iter().all(str::is_empty) {
@@ -71,16 +73,13 @@ pub fn read_profile(file: impl Read) -> Result<Profile> {
             }
         })
     }));
-    launches.sort_by_cached_key(|it| {
-        (
-            Reverse(it.nanoseconds),
-            it.kernel.clone(),
-            it.workgroup_size,
-            it.lds_bytes,
-            it.lds_block_bytes,
-        )
-    });
+    launches.sort_unstable_by(|a, b| order(a).cmp(&order(b)));
     if launches.is_empty() { Err(fault(&"it has no dispatch")) } else { Ok(Profile { launches }) }
+}
+
+/// The longest running first.
+fn order(it: &ProfiledLaunch) -> impl Ord {
+    (Reverse(it.nanoseconds), &it.kernel, it.workgroup_size, it.lds_bytes, it.lds_block_bytes)
 }
 
 impl Columns {

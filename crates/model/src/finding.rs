@@ -40,6 +40,8 @@ pub enum FindingCode {
     Undecoded,
     NoLaunchBounds,
     RegistersNotGranted,
+    LaunchBoundTooLarge,
+    TritonDump,
     /// From a report that a later release stored, as happens while servers are upgraded one by one.
     #[serde(untagged)]
     #[strum(to_string = "{0}")]
@@ -72,7 +74,9 @@ impl FindingCode {
         use Doubt::{Floor, Unknown, Unsure};
         use Severity::{Error, Info, Warning};
         match self {
-            Self::M0Clobbered | Self::RegistersNotGranted => (Error, None),
+            Self::M0Clobbered | Self::RegistersNotGranted | Self::LaunchBoundTooLarge => {
+                (Error, None)
+            }
             Self::LongCheapRange | Self::UnknownInstruction | Self::PassSkipped | Self::FromLog => {
                 (Info, None)
             }
@@ -82,6 +86,7 @@ impl FindingCode {
             | Self::DifferentBuilds
             | Self::Undecoded
             | Self::NoLaunchBounds
+            | Self::TritonDump
             | Self::Later(_) => (Warning, None),
             Self::ExternalCall | Self::IndirectCall | Self::Recursion | Self::DynamicStack => {
                 (Warning, Some(Floor))
@@ -96,6 +101,11 @@ impl FindingCode {
 
     pub fn doubt(&self) -> Option<Doubt> {
         self.meaning().1
+    }
+
+    /// Whether a comparison reads it.
+    pub fn bears_on_verdicts(&self) -> bool {
+        self.doubt().is_some() || matches!(self, Self::LaunchBoundTooLarge | Self::TritonDump)
     }
 
     pub fn is_about_the_forecast(&self) -> bool {

@@ -1,15 +1,36 @@
 //! A kernel's name as people read it.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use cpp_demangle::{DemangleOptions, Symbol};
 
 /// A C++ symbol demangled, without its parameters or return type. Any other is left as it is.
 pub fn display_name(symbol: &str) -> String {
-    let style = cpp_demangle::DemangleOptions::new().no_params().no_return_type();
-    let mangled =
-        symbol.starts_with("_Z").then(|| cpp_demangle::Symbol::new(symbol).ok()).flatten();
-    mangled
-        .and_then(|mangled| mangled.demangle_with_options(&style).ok())
-        .map_or_else(|| symbol.to_owned(), without_casts)
+    demangle(symbol, DemangleOptions::new().no_params().no_return_type())
+}
+
+/// The same with its parameters.
+pub(super) fn signature(symbol: &str) -> String {
+    demangle(symbol, DemangleOptions::new().no_return_type())
+}
+
+fn demangle(symbol: &str, style: DemangleOptions) -> String {
+    let mut name = Bounded(String::new());
+    let is_demangled = symbol.starts_with("_Z")
+        && Symbol::new(symbol).is_ok_and(|it| it.structured_demangle(&mut name, &style).is_ok());
+    if is_demangled { without_casts(name.0) } else { symbol.to_owned() }
+}
+
+/// A symbol refers back to its own parts, so a short one can stand for gigabytes.
+struct Bounded(String);
+
+impl fmt::Write for Bounded {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        const MAX_BYTES: usize = 1 << 20;
+        self.0 += text;
+        if self.0.len() > MAX_BYTES { Err(fmt::Error) } else { Ok(()) }
+    }
 }
 
 /// The demangler writes a template's unsigned argument as `(unsigned int)64`, where its source has `64`.
@@ -27,47 +48,10 @@ fn without_casts(name: String) -> String {
     starts.fold(name, remove)
 }
 
-/// A demangled name in a form that demanglers agree on: no return type, parameters, spaces or literals' suffixes.
-pub(super) fn signature_key(name: &str) -> String {
-    let mut depth = 0;
-    let opens_parameters = |c: char| {
-        depth += i32::from(c == ')') - i32::from(c == '(');
-        depth == 0
-    };
-    let end = name.ends_with(')').then(|| name.rfind(opens_parameters)).flatten();
-    let name = name[..end.unwrap_or(name.len())].trim_start_matches("void ");
-    let is_word = |c: char| c.is_alphanumeric() || c == '_';
-    let plain = without_casts(name.to_owned());
-    let words = plain.split_inclusive(|c| !is_word(c)).map(|piece| {
-        let (word, rest) = piece.split_at(piece.trim_end_matches(|c| !is_word(c)).len());
-        let is_number = word.starts_with(|c: char| c.is_ascii_digit());
-        [if is_number { word.trim_end_matches(['u', 'l']) } else { word }, rest.trim()]
-    });
-    words.flatten().collect()
-}
-
-/// `run`, of `blas::scan<4>::run<float>`.
-pub(super) fn identifier(name: &str) -> &str {
-    let mut depth = 0;
-    let opens_arguments = |c: char| {
-        depth += i32::from(c == '>') - i32::from(c == '<');
-        depth == 0
-    };
-    let end = name.ends_with('>').then(|| name.rfind(opens_arguments)).flatten();
-    name[..end.unwrap_or(name.len())].rsplit("::").next().unwrap_or(name)
-}
-
-/// PyTorch Inductor numbers its kernels through the graph, as in `triton_poi_fused_add_3`, so any edit renumbers them.
-pub fn without_inductors_number(name: &str) -> &str {
-    let is_numbered = |(stem, number): &(&str, &str)| {
-        stem.starts_with("triton_") && stem.contains("_fused") && number.parse::<u32>().is_ok()
-    };
-    name.rsplit_once('_').filter(is_numbered).map_or(name, |(stem, _)| stem)
-}
-
 /// A demangled name without its template arguments: `scan<…>::run`.
 pub fn template_of(name: &str) -> String {
-    let (mut depth, mut template) = (0_usize, String::new());
+    let mut depth = 0_usize;
+    let mut template = String::new();
     for c in name.split('#').next().unwrap_or(name).chars() {
         match c {
             '<' if depth == 0 => template += "<…>",
@@ -95,7 +79,9 @@ pub fn distinct_labels(names: &[&str], width: usize) -> Vec<String> {
         labels.extend(family.iter().copied().zip(label_family(&family, width)));
     }
     let mut owners: BTreeMap<&str, usize> = BTreeMap::new();
-    labels.values().for_each(|label| *owners.entry(label).or_default() += 1);
+    for label in labels.values() {
+        *owners.entry(label).or_default() += 1;
+    }
     let label = |&name: &&str| {
         labels
             .get(name)

@@ -3,8 +3,10 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
-use super::names::{identifier, signature_key};
-use super::{FunctionKind, FunctionReport, Launch};
+use super::names::signature;
+use super::spelling::{identifier, name_key, signature_key};
+use super::{FunctionKind, FunctionReport, KernelId, Launch};
+use super::{display_name, openmp_region, stem, without_hashes};
 
 /// A kernel trace, summed up.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
@@ -23,112 +25,302 @@ pub struct ProfiledLaunch {
     pub workgroup_size: Option<u32>,
     /// Static and dynamic together.
     pub lds_bytes: Option<u32>,
-    /// The same, or only the static part rounded up to 512 bytes: releases of the profiler differ.
+    /// The static part, rounded up. It says nothing of the launch, and is not used.
     pub lds_block_bytes: Option<u32>,
     pub nanoseconds: u64,
 }
 
-/// What a profile says of one kernel.
-#[derive(Debug, Default)]
-pub struct Run<'a> {
-    launches: Vec<&'a ProfiledLaunch>,
-    /// Some launches may be of other instances of its template.
-    is_shared: bool,
+/// The distinct launches that are kept of one kernel. Each costs a comparison of its own.
+const MAX_LAUNCHES: usize = 64;
+
+/// What profilers put after the name of a kernel's descriptor.
+const SUFFIXES: [&str; 4] = [" [clone .kd]", " (.kd)", " [.kd]", ".kd"];
+
+/// A form in which a kernel's name and the profiler's may be equal.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+enum Key {
+    /// Without OpenMP's ids, which are those of a source file on one disk.
+    Symbol(String),
+    Signature(String),
+    Name(String),
+    /// What is left of the name under all of pairing's rules.
+    Family(String),
+    /// All that a profiler prints if it is told to cut names short.
+    Identifier(String),
+    /// The identifier of a name that fits no instance. It may be any's in a spelling that we do not know, or none's.
+    AnyInstance(String),
 }
 
-/// The runs of a build's kernels, by their symbols.
+/// The dispatches that go by one key.
 #[derive(Debug, Default)]
-pub struct Runs<'a> {
-    by_symbol: FxHashMap<String, Run<'a>>,
+struct Run {
     nanoseconds: f64,
+    /// How many kernels it may be of.
+    kernels: usize,
+    is_guess: bool,
+    /// Workgroup size and LDS, the longest running first.
+    launches: Vec<(Option<u32>, Option<u32>)>,
+    has_more_launches: bool,
+}
+
+/// A profile, matched with the kernels of a build. It takes room for each kernel and each name, not for each pair.
+#[derive(Debug, Default)]
+pub struct Runs {
+    runs: Vec<Run>,
+    /// Places in `runs`, by kernel name.
+    by_kernel: FxHashMap<String, Vec<usize>>,
+    nanoseconds: f64,
+    /// The time under names that fit no kernel.
+    unmatched: f64,
+}
+
+/// A policy's renames. None leaves the name as it is.
+type Rename<'a> = &'a dyn Fn(&str) -> Option<String>;
+
+/// A build's kernels, by each of their keys.
+struct Index<'a> {
+    kernels: FxHashMap<Key, Vec<&'a str>>,
+    rename: Rename<'a>,
+}
+
+impl<'a> Index<'a> {
+    fn new(functions: impl Iterator<Item = &'a FunctionReport>, rename: Rename<'a>) -> Self {
+        let mut index = Self { kernels: FxHashMap::default(), rename };
+        let mut seen = FxHashSet::default();
+        for function in functions {
+            if function.kind == FunctionKind::Function || !seen.insert(&function.name) {
+                continue;
+            }
+            let shown = KernelId::parse(&function.display_name).symbol;
+            let name = name_key(shown);
+            let keys = [
+                symbol_key(function.symbol()),
+                index.family(function.symbol(), shown),
+                Key::Identifier(identifier(&name).to_owned()),
+                Key::AnyInstance(identifier(&name).to_owned()),
+                Key::Name(name),
+            ];
+            for key in keys {
+                index.kernels.entry(key).or_default().push(&function.name);
+            }
+        }
+        // Demangling is slow, so parameters are read only where they are needed.
+        let is_overloaded = |key: &Key, names: &[_]| matches!(key, Key::Name(_)) && names.len() > 1;
+        let overloads = index.kernels.iter().filter(|(key, names)| is_overloaded(key, names));
+        for name in Vec::from_iter(overloads.flat_map(|(_, names)| names.iter().copied())) {
+            let key = signature_key(&signature(KernelId::parse(name).symbol));
+            index.kernels.entry(Key::Signature(key)).or_default().push(name);
+        }
+        index
+    }
+
+    fn family(&self, symbol: &str, shown: &str) -> Key {
+        let stem = stem(symbol);
+        let name = if stem == symbol { shown } else { &stem };
+        let renamed = (self.rename)(name);
+        Key::Family(name_key(&without_hashes(renamed.as_deref().unwrap_or(name))))
+    }
+
+    /// The closest key that the profiler's name shares with a kernel.
+    fn find(&self, name: &str, are_names_cut: bool) -> Option<Key> {
+        let shown = display_name(name);
+        let key = name_key(&shown);
+        let bare = identifier(&key).to_owned();
+        let is_bare = key.trim_start() == shown;
+        let keys = [
+            are_names_cut.then(|| Key::Identifier(bare.clone())),
+            Some(symbol_key(name)),
+            Some(Key::Signature(signature_key(name))),
+            Some(Key::Name(key)),
+            Some(self.family(name, &shown)),
+            Some(if is_bare { Key::Identifier(bare) } else { Key::AnyInstance(bare) }),
+        ];
+        keys.into_iter().flatten().find(|key| self.kernels.contains_key(key))
+    }
+
+    /// The key of each of the profiler's names that fits a kernel.
+    fn match_names<'p>(&self, profile: &'p Profile) -> FxHashMap<&'p str, Key> {
+        let is_whole = |name: &str| name.starts_with("_Z") || name.contains(['(', '<', ':', '.']);
+        let are_names_cut = !profile.launches.iter().any(|launch| is_whole(&launch.kernel));
+        let mut keys = FxHashMap::default();
+        for name in FxHashSet::from_iter(profile.launches.iter().map(ProfiledLaunch::name)) {
+            let is_made_up = stem(name) != name;
+            keys.extend(self.find(name, are_names_cut && !is_made_up).map(|key| (name, key)));
+        }
+        // Once one made-up number of a family has moved, another that still fits may be a different kernel's.
+        let renumbered = FxHashSet::from_iter(keys.values().cloned());
+        for (name, key) in keys.iter_mut().filter(|(name, _)| stem(name) != **name) {
+            let family = self.family(name, name);
+            if renumbered.contains(&family) {
+                *key = family;
+            }
+        }
+        keys
+    }
+}
+
+fn symbol_key(symbol: &str) -> Key {
+    let region = openmp_region(symbol).map(|region| format!("{region:?}"));
+    Key::Symbol(region.unwrap_or_else(|| symbol.to_owned()))
+}
+
+impl ProfiledLaunch {
+    fn name(&self) -> &str {
+        SUFFIXES.iter().find_map(|suffix| self.kernel.strip_suffix(suffix)).unwrap_or(&self.kernel)
+    }
 }
 
 impl Profile {
-    pub fn runs<'f>(&self, functions: impl Iterator<Item = &'f FunctionReport>) -> Runs<'_> {
-        let mut symbols: [FxHashMap<String, FxHashSet<&str>>; 3] = Default::default();
-        for function in functions.filter(|function| function.kind != FunctionKind::Function) {
-            let key = signature_key(&function.display_name);
-            let bare = identifier(&key).to_owned();
-            for (by_name, name) in symbols.iter_mut().zip([function.symbol().to_owned(), key, bare])
-            {
-                by_name.entry(name).or_default().insert(function.symbol());
-            }
-        }
-        let total: f64 = self.launches.iter().map(|launch| launch.nanoseconds as f64).sum();
-        let mut runs: FxHashMap<String, Run<'_>> = FxHashMap::default();
+    pub fn runs<'f>(&self, functions: impl Iterator<Item = &'f FunctionReport>) -> Runs {
+        self.runs_with_renames(functions, &|_| None)
+    }
+
+    pub fn runs_with_renames<'f>(
+        &self,
+        functions: impl Iterator<Item = &'f FunctionReport>,
+        rename: Rename<'f>,
+    ) -> Runs {
+        let index = Index::new(functions, rename);
+        let keys = index.match_names(self);
+        let mut matched = Runs::default();
+        let mut places: FxHashMap<&Key, usize> = FxHashMap::default();
         for launch in &self.launches {
-            let name = launch.kernel.trim_end_matches(" [clone .kd]").trim_end_matches(".kd");
-            let key = signature_key(name);
-            let is_cut = key == name && identifier(&key) == key;
-            // Demanglers spell some types differently, so a name that fits no instance may be any's.
-            let exact = symbols[0].get(name).or_else(|| symbols[1].get(&key).filter(|_| !is_cut));
-            let Some(found) = exact.or_else(|| symbols[2].get(identifier(&key))) else { continue };
-            for &symbol in found {
-                let run = runs.entry(symbol.to_owned()).or_default();
-                run.is_shared |= found.len() > 1 || (exact.is_none() && !is_cut);
-                run.launches.push(launch);
-            }
+            matched.nanoseconds += launch.nanoseconds as f64;
+            let Some(key) = keys.get(launch.name()) else {
+                matched.unmatched += launch.nanoseconds as f64;
+                continue;
+            };
+            let place =
+                *places.entry(key).or_insert_with(|| matched.add_run(key, &index.kernels[key]));
+            matched.runs[place].add(launch);
         }
-        Runs { by_symbol: runs, nanoseconds: total.max(1.0) }
+        matched
     }
 }
 
-impl<'a> Runs<'a> {
-    pub fn of(&self, function: &FunctionReport) -> Option<&Run<'a>> {
-        self.by_symbol.get(function.symbol())
+impl Run {
+    /// Whether all of it is known to be one kernel's.
+    fn is_sure(&self) -> bool {
+        self.kernels == 1 && !self.is_guess
+    }
+
+    fn add(&mut self, launch: &ProfiledLaunch) {
+        self.nanoseconds += launch.nanoseconds as f64;
+        // Instances of a template often share a workgroup size, and seldom their LDS.
+        let facts = (launch.workgroup_size, launch.lds_bytes.filter(|_| self.is_sure()));
+        if self.launches.contains(&facts) {
+            return;
+        }
+        if self.launches.len() < MAX_LAUNCHES {
+            self.launches.push(facts);
+        } else {
+            self.has_more_launches = true;
+        }
+    }
+}
+
+impl Runs {
+    fn add_run(&mut self, key: &Key, kernels: &[&str]) -> usize {
+        let place = self.runs.len();
+        for &name in kernels {
+            self.by_kernel.entry(name.to_owned()).or_default().push(place);
+        }
+        let is_guess = matches!(key, Key::AnyInstance(_));
+        self.runs.push(Run { kernels: kernels.len(), is_guess, ..Run::default() });
+        place
     }
 
     pub fn is_empty(&self) -> bool {
-        self.by_symbol.is_empty()
+        self.runs.is_empty()
     }
 
-    /// Of the GPU time, and none for a kernel that did not run. Kernels that the profile does not tell apart each
-    /// have the share of them all.
+    fn places(&self, name: &str) -> &[usize] {
+        self.by_kernel.get(name).map_or(&[], Vec::as_slice)
+    }
+
+    fn of(&self, name: &str) -> impl Iterator<Item = &Run> {
+        self.places(name).iter().map(|&place| &self.runs[place])
+    }
+
+    /// To four places.
+    fn percent(&self, nanoseconds: f64) -> f64 {
+        (nanoseconds / self.nanoseconds.max(1.0) * 1e6).round() / 1e4
+    }
+
+    /// The share of the time that is known to be of one kernel or another.
+    pub fn matched_percent(&self) -> f64 {
+        self.percent(self.runs.iter().filter(|run| run.is_sure()).map(|run| run.nanoseconds).sum())
+    }
+
+    /// Of the GPU time. None for a kernel that did not run, or that the profile does not tell from others.
     pub fn share_percent(&self, function: &FunctionReport) -> Option<f64> {
         self.joint_share_percent([function].into_iter())
     }
 
-    /// That of several kernels together, to four places.
+    /// The share that is known to be among these kernels.
     pub fn joint_share_percent<'f>(
         &self,
         functions: impl Iterator<Item = &'f FunctionReport>,
     ) -> Option<f64> {
         let mut seen = FxHashSet::default();
-        let launches =
-            functions.filter_map(|function| self.of(function)).flat_map(|run| &run.launches);
-        let sum: f64 = launches
-            .filter(|&&launch| seen.insert(std::ptr::from_ref(launch)))
-            .map(|launch| launch.nanoseconds as f64)
-            .sum();
-        (!seen.is_empty()).then(|| (sum / self.nanoseconds * 1e6).round() / 1e4)
+        let mut members: FxHashMap<usize, usize> = FxHashMap::default();
+        for function in functions.filter(|function| seen.insert(&function.name)) {
+            for &place in self.places(&function.name) {
+                *members.entry(place).or_default() += 1;
+            }
+        }
+        let theirs = members.into_iter().filter_map(|(place, members)| {
+            let run = &self.runs[place];
+            (members == run.kernels && !run.is_guess).then_some(run.nanoseconds)
+        });
+        theirs.reduce(|sum, more| sum + more).map(|sum| self.percent(sum))
+    }
+
+    /// The most that the kernel's share can be. One that was not found may be under any name that fits no kernel.
+    pub fn most_share_percent(&self, function: &FunctionReport) -> f64 {
+        let was_found = self.of(&function.name).any(Run::is_sure);
+        let runs = self.of(&function.name).filter(|run| !(was_found && run.is_guess));
+        let unmatched = if was_found { 0.0 } else { self.unmatched };
+        self.percent(runs.map(|run| run.nanoseconds).sum::<f64>() + unmatched)
+    }
+
+    /// The launches under `name` that `function` allows, the longest running first. `static_lds` is that of each build
+    /// that may be the profiled one. A launch of which nothing is known stands for those that were too many to keep.
+    pub fn launches(
+        &self,
+        name: &str,
+        function: &FunctionReport,
+        static_lds: &[u32],
+    ) -> Vec<Launch> {
+        let allowed = function.occupancy.as_ref().and_then(|it| it.workgroup_sizes);
+        let [least, most] = allowed.unwrap_or([1, 1024]);
+        let was_found = self.of(name).any(Run::is_sure);
+        let mut launches = Vec::new();
+        for run in self.of(name).filter(|run| run.is_sure() == was_found) {
+            for &(workgroup_size, lds_bytes) in &run.launches {
+                let dynamic_lds = lds_bytes.map(|total| dynamic_part(total, static_lds));
+                let launch = Launch { workgroup_size, dynamic_lds };
+                let is_allowed = workgroup_size.is_none_or(|size| (least..=most).contains(&size));
+                if is_allowed && !launches.contains(&launch) {
+                    launches.push(launch);
+                }
+            }
+            if run.has_more_launches {
+                launches.push(Launch::default());
+            }
+        }
+        // Which of several sizes is this instance's, nothing says.
+        if !was_found && launches.len() > 1 { Vec::new() } else { launches }
     }
 }
 
-impl Run<'_> {
-    /// The kernel's launches, the longest running first. `static_lds` is that of the build that was profiled.
-    pub fn launches(&self, function: &FunctionReport, static_lds: u32) -> Vec<Launch> {
-        let [least, most] =
-            function.occupancy.as_ref().and_then(|it| it.workgroup_sizes).unwrap_or([1, 1024]);
-        let is_allowed = |size: u32| (least..=most).contains(&size);
-        let needs_lds = function.resources.dynamic_lds_bytes.is_none() && !self.is_shared;
-        let mut seen = FxHashSet::default();
-        let launches =
-            self.launches.iter().filter(|each| each.workgroup_size.is_none_or(is_allowed)).map(
-                |each| {
-                    let beyond_static = each
-                        .lds_block_bytes
-                        .filter(|&bytes| bytes > static_lds.saturating_add(511) / 512 * 512);
-                    let total = each.lds_bytes.or(beyond_static).filter(|_| needs_lds);
-                    Launch {
-                        workgroup_size: each.workgroup_size,
-                        dynamic_lds: total.map(|total| total.saturating_sub(static_lds)),
-                    }
-                },
-            );
-        let launches = Vec::from_iter(
-            launches.filter(|launch| seen.insert((launch.workgroup_size, launch.dynamic_lds))),
-        );
-        // Which of several sizes is this instance's, nothing says.
-        if self.is_shared && launches.len() > 1 { Vec::new() } else { launches }
+/// Where the total is no build's static LDS, the least of those is taken off, so that a growth in it stays to be seen.
+fn dynamic_part(total: u32, static_lds: &[u32]) -> u32 {
+    if static_lds.contains(&total) {
+        return 0;
     }
+    total.saturating_sub(static_lds.iter().copied().min().unwrap_or(0))
 }
+
+#[cfg(test)]
+mod tests;

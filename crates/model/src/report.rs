@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Doubt, Finding, FunctionMix, LoopReport, Occupancy, Rules, Shape};
+use super::{
+    Doubt, Finding, FindingCode, FunctionMix, KernelId, LoopReport, Occupancy, Rules, Shape,
+};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Report {
@@ -32,6 +34,9 @@ pub struct FunctionReport {
     pub lower_bound: bool,
     /// A hash of the function's code that leaves out its name and debug information.
     pub fingerprint: Option<String>,
+    /// A hash of the device functions in a binary, for a kernel that may call them without showing what they take.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub callees_fingerprint: Option<String>,
     /// The peak of the MIR as posted. Null without MIR.
     pub pressure: Option<Pressure>,
     pub limits: Option<PressureLimits>,
@@ -68,25 +73,30 @@ pub struct FunctionReport {
 
 impl Report {
     pub fn without_functions(&self) -> Self {
-        let (analyzer, compiler, unread) =
-            (self.analyzer.clone(), self.compiler.clone(), self.unread.clone());
-        Self { analyzer, rules: self.rules, compiler, functions: Vec::new(), unread }
+        Self {
+            analyzer: self.analyzer.clone(),
+            rules: self.rules,
+            compiler: self.compiler.clone(),
+            functions: Vec::new(),
+            unread: self.unread.clone(),
+        }
     }
 }
 
 impl FunctionReport {
     /// A measured kernel of which nothing is known yet.
     pub fn new(name: &str, target: TargetReport) -> Self {
-        let (symbol, tag) = name.split_at(name.find('#').unwrap_or(name.len()));
+        let id = KernelId::parse(name);
         Self {
             name: name.to_owned(),
-            display_name: super::display_name(symbol) + tag,
+            display_name: KernelId { symbol: &super::display_name(id.symbol), ..id }.to_string(),
             kind: FunctionKind::Kernel,
             target,
             stage: None,
             basis: Basis::Measured,
             lower_bound: false,
             fingerprint: None,
+            callees_fingerprint: None,
             pressure: None,
             limits: None,
             resources: Resources::default(),
@@ -105,17 +115,21 @@ impl FunctionReport {
     }
 
     pub fn set_shape(&mut self, Shape { mix, loops, is_stub }: Shape) {
-        (self.mix, self.loops, self.stub) = (Some(mix), loops, is_stub);
+        self.mix = Some(mix);
+        self.loops = loops;
+        self.stub = is_stub;
     }
 
-    /// The name without the `#…` that tells it from other kernels of that symbol.
+    pub fn id(&self) -> KernelId<'_> {
+        KernelId::parse(&self.name)
+    }
+
     pub fn symbol(&self) -> &str {
-        self.name.split_once('#').map_or(&self.name, |(symbol, _)| symbol)
+        self.id().symbol
     }
 
-    /// Whether its `#…` stands for a kernel of its own source file, and so lasts from build to build.
-    pub fn is_named_for_a_neighbour(&self) -> bool {
-        self.name.split_once('#').is_some_and(|(_, tag)| tag.len() == 8)
+    pub fn finding(&self, code: &FindingCode) -> Option<&Finding> {
+        self.findings.iter().find(|finding| finding.code == *code)
     }
 
     /// What its findings say of how far its figures can be trusted.

@@ -100,6 +100,9 @@ pub fn relaunch(function: &mut FunctionReport, rules: Rules, launch: Launch) -> 
         range.waves = extremes.map(waves);
     }
     function.occupancy = Some(after);
+    if size.is_some() {
+        function.findings.retain(|finding| finding.code != FindingCode::LaunchBoundTooLarge);
+    }
     if dynamic_lds.is_some() {
         function.findings.retain(|finding| finding.code != FindingCode::DynamicLdsUnknown);
     }

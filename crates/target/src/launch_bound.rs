@@ -1,8 +1,8 @@
-//! Whether a kernel spills for want of a launch bound, as far as its report shows.
+//! A launch bound that a kernel lacks, or that it cannot keep, as far as its report shows.
 
 use std::fmt;
 
-use model::{FunctionKind, FunctionReport, Rules};
+use model::{Finding, FindingCode, FunctionKind, FunctionReport, Rules};
 
 use super::{Footprint, MAX_WORKGROUP_SIZE};
 
@@ -20,12 +20,13 @@ pub struct LaunchBound {
 
 impl LaunchBound {
     pub fn of(kernel: &FunctionReport, rules: Rules) -> Option<Self> {
-        let (target, occupancy) =
-            (Footprint::of(kernel, rules)?.target, kernel.occupancy.as_ref()?);
+        let target = Footprint::of(kernel, rules)?.target;
+        let occupancy = kernel.occupancy.as_ref()?;
         let vgprs_at = |size| {
             target.max_vgprs(target.waves_per_workgroup(size).div_ceil(target.simds_per_cu()))
         };
-        let (cap, [min, max]) = (vgprs_at(MAX_WORKGROUP_SIZE), occupancy.workgroup_sizes?);
+        let cap = vgprs_at(MAX_WORKGROUP_SIZE);
+        let [min, max] = occupancy.workgroup_sizes?;
         let is_capped = (cap - SLACK..=cap).contains(&kernel.resources.total_vgprs?)
             && kernel.resources.vgpr_spills > Some(0);
         let size = occupancy.workgroup_size.unwrap_or(MAX_WORKGROUP_SIZE / 2);
@@ -47,4 +48,19 @@ impl fmt::Display for LaunchBound {
             "it spills at the {cap} VGPRs that workgroups of 1,024 leave it, having no launch bound; a bound of {size} would allow {allowed}"
         )
     }
+}
+
+/// Says so if a kernel of unknown launch size has too many registers for the largest workgroup that it allows.
+pub fn launch_bound_too_large(kernel: &FunctionReport) -> Option<Finding> {
+    let Footprint { target, sizes, register_waves, .. } = Footprint::of(kernel, Rules::default())?;
+    let largest = register_waves * target.simds_per_cu() * target.wave_size;
+    if kernel.kind != FunctionKind::Kernel || !(sizes.min..sizes.max).contains(&largest) {
+        return None;
+    }
+    let message = format!(
+        "it allows workgroups of {}, but its registers leave room for {largest} work-items, and a \
+         larger launch aborts: give it a launch bound of {largest} or less",
+        sizes.max
+    );
+    Some(Finding::new(FindingCode::LaunchBoundTooLarge, message))
 }

@@ -1,9 +1,11 @@
 //! Comparing files and folders with no server.
 
+use std::process::Command;
+
 use serde_json::{Value, json};
 
 use super::Workspace;
-use crate::support::{repository, run, wavegauge};
+use crate::support::{has_tool, repository, run, wavegauge};
 
 fn compare_examples(before: &str, after: &str) -> (i32, Value) {
     let arguments = ["compare", before, after, "--format", "json"];
@@ -129,4 +131,115 @@ fn a_manifest_gives_launches_by_kernel() {
     let module = json!({"name": "k", "files": ["k.hsaco"], "launches": launches});
     here.write("build/wavegauge-manifest.json", json!({"modules": [module]}).to_string());
     here.expect("analyze build --kernel launched", 0, &["2/8", "0+32768"]);
+}
+
+/// Compiles HIP or OpenCL, as the name of the source says, to a code object and to assembly beside it.
+fn compile(here: &Workspace, source: &str, text: &str, cpu: &str) {
+    here.write(source, text);
+    let (stem, language) = source.split_once('.').unwrap();
+    let flags = match language {
+        "cl" => format!("-target amdgcn-amd-amdhsa -mcpu={cpu}"),
+        _ => format!("--offload-arch={cpu} -nogpuinc --cuda-device-only --no-gpu-bundle-output"),
+    };
+    for form in [format!("-c -o {stem}.hsaco"), format!("-S -o {stem}.s")] {
+        let arguments = format!("-O2 -nogpulib {flags} {source} {form}");
+        run(here.prepare(Command::new("clang-22")).args(arguments.split(' '))).ok();
+    }
+}
+
+#[test]
+fn dynamic_lds_is_found_beside_static_with_no_hidden_argument() {
+    if !has_tool("clang-22") {
+        return;
+    }
+    let here = Workspace::new();
+    let source = r#"
+        extern __attribute__((shared)) int more[];
+        template <bool Both> __attribute__((global)) void tiled(int* out) {
+            __attribute__((shared)) int tile[256];
+            int lane = __builtin_amdgcn_workitem_id_x();
+            tile[lane] = out[lane + 256];
+            if (Both) more[lane] = 2;
+            __builtin_amdgcn_s_barrier();
+            out[lane] = tile[*out] + (Both ? more[out[1]] : 1024);
+        }
+        template __attribute__((global)) void tiled<false>(int*);
+        template __attribute__((global)) void tiled<true>(int*);"#;
+    for cpu in ["gfx803", "gfx942", "gfx1100"] {
+        compile(&here, "k.hip", source, cpu);
+        for file in ["k.hsaco", "k.s"] {
+            let report = here.run(&format!("analyze {file} --format json")).ok();
+            let report: Value = serde_json::from_str(&report).unwrap();
+            let dynamic =
+                [0, 1].map(|at| &report["functions"][at]["resources"]["dynamic_lds_bytes"]);
+            assert_eq!(json!(dynamic), json!([0, null]), "{cpu} {file}");
+        }
+    }
+}
+
+#[test]
+fn an_opencl_kernel_with_local_and_hidden_arguments_can_be_judged() {
+    if !has_tool("clang-22") {
+        return;
+    }
+    let here = Workspace::new();
+    for (name, operator) in [("old.cl", '+'), ("new.cl", '^')] {
+        let source = format!(
+            "kernel void k(global int* out, local int* tile) {{
+                 tile[__builtin_amdgcn_workgroup_size_x()] = 1;
+                 out[1] = tile[*out] {operator} 7;
+             }}"
+        );
+        compile(&here, name, &source, "gfx942");
+    }
+    here.expect("compare old.hsaco new.hsaco", 0, &[]);
+}
+
+#[test]
+fn a_change_to_a_callee_behind_a_pointer_does_not_pass() {
+    if !has_tool("clang-22") {
+        return;
+    }
+    let here = Workspace::new();
+    for (name, words, stored) in [("old.hip", 4, 1), ("grown.hip", 2048, 1), ("other.hip", 4, 999)]
+    {
+        let source = format!(
+            "__attribute__((device, used)) void callee(int* p) {{
+                 volatile int a[{words}]; a[*p] = 1; p[1] = a[p[2]];
+             }}
+             __attribute__((global)) void caller(int* p) {{ (*(void (**)(int*))p)(p); }}
+             __attribute__((global)) void other(int* p) {{ *p = {stored}; }}"
+        );
+        compile(&here, name, &source, "gfx942");
+    }
+    for form in ["hsaco", "s"] {
+        here.expect(&format!("compare old.{form} grown.{form}"), 3, &["ungated-functions"]);
+        here.expect(&format!("compare old.{form} other.{form}"), 0, &[]);
+    }
+}
+
+#[test]
+fn a_kernel_that_aborts_at_its_own_launch_bound_is_told_and_gated() {
+    let here = Workspace::new();
+    for (name, size) in [("old.s", 256), ("new.s", 1024)] {
+        let metadata = format!(
+            ".amdgpu_metadata\namdhsa.kernels:\n  - .symbol: k.kd\n    \
+             .max_flat_workgroup_size: {size}\n.end_amdgpu_metadata\n"
+        );
+        here.write(name, super::kernel("k", 132) + &metadata);
+    }
+    here.expect("analyze new.s", 0, &["launch-bound-too-large"]);
+    here.expect("compare old.s new.s", 1, &["cannot-launch", "a launch bound of 768 or less"]);
+    here.expect("compare old.s new.s --workgroup-size 256", 0, &[]);
+}
+
+#[test]
+fn mir_that_ends_as_tritons_dump_does_is_not_gated_on() {
+    let here = Workspace::new();
+    for side in ["before", "after"] {
+        let mir = std::fs::read_to_string(repository(&format!("examples/{side}/fir.mir"))).unwrap();
+        here.write(&format!("{side}.mir"), mir + "---\n========== SCHEDULING DAG ==========\n");
+    }
+    here.expect("compare before.mir after.mir", 3, &["Triton's cache"]);
+    here.expect("compare after.mir after.mir", 0, &[]);
 }

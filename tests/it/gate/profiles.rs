@@ -1,9 +1,11 @@
 //! What a kernel trace settles, and SARIF.
 
+use std::process::Command;
+
 use serde_json::Value;
 
 use super::{Workspace, kernel};
-use crate::support::repository;
+use crate::support::{repository, run};
 
 fn trace(rows: &[(&str, u32, u32)]) -> String {
     let row = |&(name, size, time): &(&str, u32, u32)| format!("\"{name}\",{size},1,1,0,{time}\n");
@@ -31,7 +33,7 @@ fn names_match_mangled_demangled_or_cut_and_hot_kernels_come_first() {
     for (name, shares) in [
         ("_ZN4blas5scaleILj8EEEvPf.kd", "scale<8> 90.0, copy 10.0, scale<4> null"),
         ("void blas::scale<8u>(float*) [clone .kd]", "scale<8> 90.0, copy 10.0, scale<4> null"),
-        ("scale", "scale<4> 90.0, scale<8> 90.0, copy 10.0"),
+        ("scale", "copy 10.0, scale<4> null, scale<8> null"),
     ] {
         here.write("trace.csv", trace(&[(name, 256, 900), ("copy", 64, 100)]));
         let comparison = json(&here, "compare old new --profile trace.csv");
@@ -47,21 +49,23 @@ fn names_match_mangled_demangled_or_cut_and_hot_kernels_come_first() {
     }
     let table = here.run("analyze new --profile trace.csv").ok();
     assert!(
-        table.contains("GPU time") && table.lines().nth(3).unwrap().starts_with("copy"),
+        table.contains("GPU time") && table.lines().nth(1).unwrap().starts_with("copy"),
         "{table}"
     );
 }
 
 #[test]
-fn only_a_profile_that_has_these_kernels_lets_cold_ones_pass() {
+fn only_a_kernel_that_is_known_to_be_cold_may_regress() {
     let here = three_regressions();
     here.write("wavegauge.toml", "[gate]\nmin_share_percent = 5");
     here.expect("compare old new", 1, &["no-profile"]);
     for (rows, status, text) in [
-        ([("copy", 64, 4), ("elsewhere", 64, 96)], 0, "3 regressions waived"),
-        ([("copy", 64, 5), ("elsewhere", 64, 95)], 1, "1 kernel got worse"),
+        ([("scale", 64, 4), ("copy", 64, 96)], 1, "1 kernel got worse"),
+        ([("copy", 64, 4), ("elsewhere", 64, 96)], 1, "2 kernels got worse"),
+        ([("copy", 64, 5), ("elsewhere", 64, 95)], 1, "3 kernels got worse"),
+        ([("copy", 64, 96), ("elsewhere", 64, 4)], 1, "1 kernel got worse"),
         ([("another", 64, 5), ("elsewhere", 64, 95)], 1, "none of these kernels"),
-        ([("copy", 64, 1), ("void blas::scale<(Odd)8>(float*)", 64, 99)], 1, "2 kernels got worse"),
+        ([("copy", 64, 1), ("void blas::scale<eight>(float*)", 64, 99)], 1, "2 kernels got worse"),
     ] {
         here.write("trace.csv", trace(&rows));
         here.expect("compare old new --profile trace.csv", status, &[text]);
@@ -80,6 +84,45 @@ fn real_workgroup_sizes_settle_the_doubt_and_every_one_counts() {
     here.expect("compare old new --profile trace.csv", 0, &[]);
     here.write("trace.csv", trace(&[("k", 512, 9), ("k", 64, 1)]));
     here.expect("compare old new --profile trace.csv", 1, &["occupancy"]);
+}
+
+#[test]
+fn the_trace_gives_dynamic_lds_that_the_file_does_not_show() {
+    let here = Workspace::new();
+    let lds = ".amdhsa_group_segment_fixed_size 1024\n.end_amdhsa_kernel";
+    here.write("k.s", kernel("k", 40).replace(".end_amdhsa_kernel", lds));
+    for (column, waves) in [("Group_Segment_Size", 1), ("LDS_Block_Size", 8)] {
+        let header = "Kernel_Name,Start_Timestamp,End_Timestamp,Workgroup_Size";
+        here.write("trace.csv", format!("{header},{column}\nk,0,9,256,50176\n"));
+        let report = json(&here, "analyze k.s --profile trace.csv");
+        assert_eq!(report["functions"][0]["occupancy"]["waves"], waves, "{column}");
+    }
+}
+
+/// The caps are on the process's data and CPU seconds, so a busy machine changes nothing.
+#[test]
+fn a_long_trace_takes_room_for_its_launches_and_the_kernels_but_not_for_each_pair() {
+    let here = Workspace::new();
+    let instance = |number: u32| format!("_Z4eachILi{number}EEvPf");
+    for (side, vgprs) in [("old", 40), ("new", 120)] {
+        let instances = String::from_iter((0..1000).map(|n| kernel(&instance(n), vgprs)));
+        here.write(&format!("{side}/k.s"), instances);
+    }
+    let names: [&dyn Fn(u32) -> String; 4] =
+        [&|_| "each".to_owned(), &|_| instance(0), &|row| instance(row % 1000), &|row| {
+            format!("void each<Unknown{row}>(float*)")
+        }];
+    for name in names {
+        let header =
+            "Kernel_Name,Start_Timestamp,End_Timestamp,Workgroup_Size,Group_Segment_Size\n";
+        let rows = (0..100_000).map(|row| format!("{},0,9,256,{}\n", name(row), row));
+        here.write("trace.csv", header.to_owned() + &String::from_iter(rows));
+        let mut capped = here.prepare(Command::new("sh"));
+        capped.args(["-c", "ulimit -d 400000 && ulimit -t 20 && exec \"$@\"", "sh"]);
+        capped.env("RAYON_NUM_THREADS", "2").arg(env!("CARGO_BIN_EXE_wavegauge"));
+        let done = run(capped.args(["compare", "old", "new", "--profile", "trace.csv"]));
+        assert_eq!(done.status, 1, "{}: {}", name(0), done.stderr);
+    }
 }
 
 #[test]

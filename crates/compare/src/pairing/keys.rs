@@ -2,14 +2,12 @@
 
 use std::borrow::Cow;
 
-use model::{FunctionReport, without_inductors_number};
+use model::FunctionReport;
 use regex_lite::{Regex, RegexBuilder};
 use serde::Deserialize;
 
-const OPENMP: &str = "__omp_offloading_";
-
 /// A policy's `[[rename]]`: two names are one kernel's if they are equal once it is applied to both.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Rename {
     from: Expression,
@@ -19,6 +17,12 @@ pub struct Rename {
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "String")]
 struct Expression(Regex);
+
+impl PartialEq for Expression {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.as_str() == other.0.as_str()
+    }
+}
 
 impl TryFrom<String> for Expression {
     type Error = String;
@@ -53,27 +57,5 @@ impl Rename {
 
 /// The symbol, without what a build makes up.
 pub fn stem(function: &FunctionReport) -> Cow<'_, str> {
-    match openmp_region(function.symbol()) {
-        Some((name, _)) => format!("{OPENMP}{name}").into(),
-        None => without_inductors_number(function.symbol()).into(),
-    }
-}
-
-/// The function and the line in `__omp_offloading_<device>_<inode>_<function>_l<line>[_<count>]`.
-pub fn openmp_region(symbol: &str) -> Option<(&str, (u32, u32))> {
-    let named = symbol.strip_prefix(OPENMP)?.splitn(3, '_').nth(2)?;
-    let (function, place) = named.rsplit_once("_l")?;
-    let (line, count) = place.split_once('_').unwrap_or((place, "0"));
-    Some((function, (line.parse().ok()?, count.parse().ok()?)))
-}
-
-/// Drops each word of eight or more hex digits. Shorter ones are as likely to be tile sizes.
-pub fn without_hashes(name: &str) -> String {
-    name.split_inclusive(|c: char| !c.is_ascii_alphanumeric())
-        .map(|piece| {
-            let word = piece.trim_end_matches(|c: char| !c.is_ascii_alphanumeric());
-            let is_hash = word.len() >= 8 && word.bytes().all(|byte| byte.is_ascii_hexdigit());
-            if is_hash { &piece[word.len()..] } else { piece }
-        })
-        .collect()
+    model::stem(function.symbol())
 }

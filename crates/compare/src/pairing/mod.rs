@@ -11,21 +11,34 @@ use std::borrow::Cow;
 
 use model::FunctionReport;
 use rustc_hash::FxHashMap;
+use target::TargetId;
 
 use super::{Entry, Slot};
-pub use keys::{Rename, stem};
+pub use keys::{Rename, renamed, stem};
 pub use namesakes::may_be_worse;
 
 /// A kernel, and the slot that it is in.
 #[derive(Clone)]
-pub struct Kernel<'a> {
+pub struct SlotKernel<'a> {
     pub slot: &'a Slot,
     pub entry: Entry,
 }
 
+impl SlotKernel<'_> {
+    /// Its slot's target id, unless an offload bundle filled that slot with code for several processors.
+    pub fn target(&self) -> &str {
+        let cpu = &self.entry.target.cpu;
+        if TargetId::new(&self.slot.target).processor_name() == cpu {
+            &self.slot.target
+        } else {
+            cpu
+        }
+    }
+}
+
 pub struct Pair<'a> {
-    pub base: Kernel<'a>,
-    pub head: Kernel<'a>,
+    pub base: SlotKernel<'a>,
+    pub head: SlotKernel<'a>,
     /// It is one of several namesakes, which may regress if they pair another way.
     pub is_guess: bool,
 }
@@ -33,8 +46,8 @@ pub struct Pair<'a> {
 #[derive(Default)]
 pub struct Pairing<'a> {
     pub pairs: Vec<Pair<'a>>,
-    pub removed: Vec<Kernel<'a>>,
-    pub added: Vec<Kernel<'a>>,
+    pub removed: Vec<SlotKernel<'a>>,
+    pub added: Vec<SlotKernel<'a>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -47,8 +60,8 @@ type Key<'k> = &'k dyn for<'f> Fn(&'f FunctionReport) -> Option<Cow<'f, str>>;
 
 impl<'a> Pairing<'a> {
     /// Takes in the two versions of one slot. Either may be empty.
-    pub fn add_slot(&mut self, base: Vec<Kernel<'a>>, head: Vec<Kernel<'a>>) {
-        let is_same = |(base, head): (&Kernel<'_>, &Kernel<'_>)| {
+    pub fn add_slot(&mut self, base: Vec<SlotKernel<'a>>, head: Vec<SlotKernel<'a>>) {
+        let is_same = |(base, head): (&SlotKernel<'_>, &SlotKernel<'_>)| {
             let (base, head) = (&base.entry, &head.entry);
             base.is(head) || (base.name == head.name && stem(base) == base.name)
         };
@@ -73,7 +86,7 @@ impl<'a> Pairing<'a> {
             self.round(scope, by_name, false);
             self.round(scope, &|f| Some(Cow::from(&f.display_name)), false);
             self.round(scope, &|f| f.fingerprint.as_ref().map(Cow::from), false);
-            self.round(scope, &|f| Some(keys::without_hashes(&f.display_name).into()), false);
+            self.round(scope, &|f| Some(model::without_hashes(&f.display_name).into()), false);
         }
         self
     }
@@ -86,7 +99,7 @@ impl<'a> Pairing<'a> {
         let sides = [&self.removed, &self.added];
         let mut groups: FxHashMap<_, [Vec<usize>; 2]> = FxHashMap::default();
         for (side, kernels) in sides.into_iter().enumerate() {
-            for (index, Kernel { slot, entry }) in kernels.iter().enumerate() {
+            for (index, SlotKernel { slot, entry }) in kernels.iter().enumerate() {
                 let Some(key) = key(entry) else { continue };
                 let module = (scope == Scope::Slot).then_some(&slot.module);
                 let place = (module, &slot.target, &slot.variant, &entry.target.cpu);
@@ -110,8 +123,10 @@ impl<'a> Pairing<'a> {
         found.sort_unstable();
         let mut paired = sides.map(|kernels| vec![false; kernels.len()]);
         for (base, head, is_guess) in found {
-            (paired[0][base], paired[1][head]) = (true, true);
-            let (base, head) = (self.removed[base].clone(), self.added[head].clone());
+            paired[0][base] = true;
+            paired[1][head] = true;
+            let base = self.removed[base].clone();
+            let head = self.added[head].clone();
             self.pairs.push(Pair { base, head, is_guess });
         }
         for (kernels, paired) in [&mut self.removed, &mut self.added].into_iter().zip(paired) {

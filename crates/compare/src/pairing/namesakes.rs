@@ -6,16 +6,14 @@
 use std::cmp::Reverse;
 use std::hash::Hash;
 
-use model::FunctionReport;
 use model::figures::{Figure, LDS, SCRATCH, VGPR_SPILLS, VGPRS, WAVES};
+use model::{FunctionReport, Tag, openmp_region};
 use rustc_hash::FxHashMap;
-
-use super::keys::openmp_region;
 
 /// Indices into the base and the head, and whether the pair is a guess that may hide a regression.
 type Match = (usize, usize, bool);
 
-struct Group<'a> {
+struct Namesakes<'a> {
     kernels: [&'a [&'a FunctionReport]; 2],
     /// How many copies of each kernel have no partner yet.
     spare: [Vec<u32>; 2],
@@ -25,9 +23,9 @@ struct Group<'a> {
 /// Unless `may_guess`, kernels that nothing tells apart stay unpaired.
 pub fn pair(base: &[&FunctionReport], head: &[&FunctionReport], may_guess: bool) -> Vec<Match> {
     let spare = [base, head].map(|kernels| kernels.iter().map(|each| each.copies.max(1)).collect());
-    let mut group = Group { kernels: [base, head], spare, pairs: Vec::new() };
+    let mut group = Namesakes { kernels: [base, head], spare, pairs: Vec::new() };
     let figures = |f: &FunctionReport| [WAVES, VGPRS, LDS, VGPR_SPILLS, SCRATCH].map(|x| (x.of)(f));
-    group.pair_equal(|f| f.is_named_for_a_neighbour().then_some(&f.name));
+    group.pair_equal(|f| f.id().tag.filter(|tag| matches!(tag, Tag::Neighbour(_))));
     group.pair_equal(|f| Some((f.fingerprint.as_ref()?, figures(f))));
     group.pair_regions();
     group.pair_equal(|f| Some(figures(f)));
@@ -35,7 +33,7 @@ pub fn pair(base: &[&FunctionReport], head: &[&FunctionReport], may_guess: bool)
     group.pairs
 }
 
-impl<'a> Group<'a> {
+impl<'a> Namesakes<'a> {
     fn left(&self, side: usize) -> Vec<usize> {
         (0..self.spare[side].len()).filter(|&at| self.spare[side][at] > 0).collect()
     }
@@ -67,7 +65,9 @@ impl<'a> Group<'a> {
                 }
             }
         }
-        equal.into_values().for_each(|[base, head]| self.zip(&base, &head, false));
+        for [base, head] in equal.into_values() {
+            self.zip(&base, &head, false);
+        }
     }
 
     /// An edit moves a function's regions to other lines, and keeps their order.

@@ -21,9 +21,14 @@ pub fn render(comparison: &Comparison) -> csv::Result<String> {
         .chain(of_figures(first))
         .chain(["moved_from", "doubts", "noted", "stub"].map(str::to_owned))
         .chain(ends.flat_map(|name| per_side(&name)))
-        .chain(of_figures(later));
+        .chain(of_figures(later))
+        .chain(["excluded", "looser_policy"].map(str::to_owned));
     out.write_record(header)?;
 
+    // These are about the whole comparison, and long, so only the first line has them.
+    let mut unchecked =
+        [words::excluded_code(comparison, inert), words::looser_policy(comparison, inert)]
+            .map(Option::unwrap_or_default);
     for row in &comparison.kernels {
         let texts = [
             comparison.verdict.name(),
@@ -58,7 +63,8 @@ pub fn render(comparison: &Comparison) -> csv::Result<String> {
                 row.latest().stub.to_string(),
             ])
             .chain(ends)
-            .chain(values(later));
+            .chain(values(later))
+            .chain(std::mem::take(&mut unchecked));
         out.write_record(record)?;
     }
     out.flush()?;

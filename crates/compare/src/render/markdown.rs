@@ -9,6 +9,7 @@ use crate::{Comparison, Group, Reason, Row, Verdict};
 const MAX_BYTES: usize = 63_000;
 /// Each list is cut to this many items, each of bounded length, so the kernels always have room.
 const LISTED: usize = 10;
+const MAX_LIST_BYTES: usize = 6000;
 
 /// More than fit.
 const MAX_ROWS: usize = MAX_BYTES / 50;
@@ -70,11 +71,12 @@ fn list(title: &str, reasons: &[Reason]) -> String {
         return String::new();
     }
     let mut out = format!("**{title}**\n\n");
-    for reason in reasons.iter().take(LISTED) {
+    for (index, reason) in reasons.iter().enumerate() {
+        if index == LISTED || out.len() > MAX_LIST_BYTES {
+            out += &format!("- … and {} more\n", reasons.len() - index);
+            break;
+        }
         out += &format!("- {}: {}\n", code(&reason.code.to_string(), 40), plain(&reason.message));
-    }
-    if reasons.len() > LISTED {
-        out += &format!("- … and {} more\n", reasons.len() - LISTED);
     }
     out + "\n"
 }
@@ -91,7 +93,8 @@ fn group_row(group: &Group) -> String {
 }
 
 fn table_row(row: &Row, label: &str) -> String {
-    let (name, module) = (code(label, 300), code(&row.module, 120));
+    let name = code(label, 300);
+    let module = code(&row.module, 120);
     let kernel = format!("{name}<br>{module} {}", code(&words::build(row), 60));
     let mut waves = words::figure(row, &figures::WAVES);
     let sides = row.base.as_deref().zip(row.head.as_deref());

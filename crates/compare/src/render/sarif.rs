@@ -18,7 +18,15 @@ pub fn render(comparison: &Comparison) -> String {
     let reasons = comparison.reasons.iter().map(|each| reason(each, "error"));
     let rows = comparison.kernels.iter().filter(|row| row.status == KernelStatus::Regressed);
     let warnings = comparison.warnings.iter().map(|each| reason(each, "warning"));
-    let mut results = Vec::from_iter(reasons.chain(rows.map(regression)).chain(warnings));
+    let unchecked = [
+        ("looser-policy", words::looser_policy(comparison, str::to_owned)),
+        ("excluded-code", words::excluded_code(comparison, str::to_owned)),
+    ];
+    let unchecked = unchecked
+        .into_iter()
+        .filter_map(|(rule, text)| Some(result(rule, "warning", &text?, location(NOWHERE, 1), "")));
+    let mut results =
+        Vec::from_iter(reasons.chain(rows.map(regression)).chain(unchecked).chain(warnings));
     if results.len() > MAX_RESULTS {
         let text = format!("{} more results are left out.", results.len() - MAX_RESULTS + 1);
         results.truncate(MAX_RESULTS - 1);

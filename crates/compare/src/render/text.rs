@@ -20,13 +20,13 @@ pub fn render(comparison: &Comparison) -> String {
     }
 
     for group in comparison.groups.iter().flatten() {
-        let ([status, build, kernels], name) =
-            (words::group(group), words::shorten(&group.template, 200));
-        lines
-            .extend([String::new(), printable(&format!("[{status}] {name} ({build}): {kernels}"))]);
-        lines.extend(
-            (!group.changes.is_empty()).then(|| format!("    the worst: {}", group.changes)),
-        );
+        let [status, build, kernels] = words::group(group);
+        let name = words::shorten(&group.template, 200);
+        lines.push(String::new());
+        lines.push(printable(&format!("[{status}] {name} ({build}): {kernels}")));
+        if !group.changes.is_empty() {
+            lines.push(format!("    the worst: {}", group.changes));
+        }
     }
     let is_listed = |row: &&Row| comparison.groups.is_none() && words::is_news(row);
     let rows: Vec<_> = comparison.kernels.iter().filter(is_listed).collect();

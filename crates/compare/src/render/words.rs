@@ -1,12 +1,15 @@
 //! The sentences that the formats share. None of them is escaped yet.
 
+use std::collections::BTreeSet;
+
 use model::figures::{self, Figure};
 
 use crate::{
-    Cause, Comparison, ComparisonBasis, Group, KernelStatus, Row, Total, Verdict, noted, occupancy,
+    Cause, Comparison, ComparisonBasis, Coverage, Group, KernelStatus, Row, Total, Verdict, noted,
+    occupancy,
 };
 pub use model::text::{count, printable, shorten};
-use model::{FunctionReport, distinct_labels};
+use model::{FindingCode, FunctionReport, distinct_labels};
 use target::LaunchBound;
 
 pub fn short_commit(id: &str) -> &str {
@@ -17,7 +20,7 @@ pub fn short_commit(id: &str) -> &str {
 pub fn headline(comparison: &Comparison) -> String {
     let summary = &comparison.summary;
     let kernels = |number: u32| count(number as usize, "kernel");
-    match comparison.verdict {
+    let verdict = match comparison.verdict {
         Verdict::Regression => {
             format!("Regression: {} got worse", kernels(summary.regressed - summary.waived))
         }
@@ -26,7 +29,8 @@ pub fn headline(comparison: &Comparison) -> String {
             format!("Pass: {} waived", count(summary.waived as usize, "regression"))
         }
         Verdict::Pass => "Pass: no kernel regressed".to_owned(),
-    }
+    };
+    if comparison.looser_policy.is_empty() { verdict } else { verdict + ", under a looser policy" }
 }
 
 /// The comparison's page, in the dashboard at `root`.
@@ -73,7 +77,34 @@ pub fn context(comparison: &Comparison, quote: impl Fn(&str) -> String) -> Vec<S
         let modules = count(change.modules as usize, "module");
         format!("The compiler changed from {base} to {head} in {modules}.")
     });
-    std::iter::once(first).chain(compilers).collect()
+    let unchecked = [looser_policy(comparison, &quote), excluded_code(comparison, &quote)];
+    std::iter::once(first).chain(unchecked.into_iter().flatten()).chain(compilers).collect()
+}
+
+/// How the head's policy lets more through than the base's, if it does.
+pub fn looser_policy(comparison: &Comparison, quote: impl Fn(&str) -> String) -> Option<String> {
+    let changes = comparison.looser_policy.iter().map(|change| quote(change));
+    enumerate("The policy is looser than the base's", changes)
+}
+
+/// The device code that a rule left out of the head, if any. What the base did not exclude comes first.
+pub fn excluded_code(comparison: &Comparison, quote: impl Fn(&str) -> String) -> Option<String> {
+    let Coverage { base_files, head_files, .. } = &comparison.coverage;
+    let before = BTreeSet::from_iter(base_files.excluded.iter().map(|file| &file.path));
+    let mut files = Vec::from_iter(&head_files.excluded);
+    files.sort_by_key(|file| (before.contains(&file.path), &file.path));
+    let files = files.iter().map(|file| format!("{} by {}", quote(&file.path), quote(&file.rule)));
+    enumerate("Device code was excluded, and not checked", files)
+}
+
+fn enumerate(subject: &str, items: impl ExactSizeIterator<Item = String>) -> Option<String> {
+    const SHOWN: usize = 20;
+    let more = match items.len().saturating_sub(SHOWN) {
+        0 => String::new(),
+        more => format!("; and {more} more, which the json format lists"),
+    };
+    let shown = Vec::from_iter(items.take(SHOWN));
+    (!shown.is_empty()).then(|| format!("{subject}: {}{more}.", shown.join("; ")))
 }
 
 /// `1 regressed, 40 unchanged`.
@@ -234,6 +265,10 @@ pub fn remarks(row: &Row) -> Vec<String> {
     let mut remarks =
         Vec::from_iter(row.share_percent.map(|share| format!("{share:.1}% of the GPU time")));
     let lost_waves = row.causes.iter().any(|c| matches!(c, Cause::Occupancy | Cause::CannotLaunch));
+    if row.causes.contains(&Cause::CannotLaunch) {
+        let finding = row.latest().finding(&FindingCode::LaunchBoundTooLarge);
+        remarks.extend(finding.map(|finding| finding.message.clone()));
+    }
     if lost_waves {
         remarks.extend(way_back(row.latest()));
     }

@@ -85,6 +85,48 @@ fn occupancy_is_judged_over_the_sizes_that_both_sides_allow() {
 }
 
 #[test]
+fn a_loss_at_only_some_sizes_is_no_regression_until_the_size_is_known() {
+    let with_vgprs = |vgprs, lds_bytes| {
+        let mut function = kernel("k", vgprs);
+        function.resources.lds_bytes = Some(lds_bytes);
+        function.launched(None)
+    };
+    let comparison = kernels([with_vgprs(40, 32768)], [with_vgprs(120, 32768)], "");
+    assert_eq!(outline(&comparison), "inconclusive | k changed | launch-unknown");
+    assert_eq!(comparison.kernels[0].worse_at, [[513, 1024]]);
+    check(with_vgprs(40, 0), with_vgprs(120, 0), "", "regression | k regressed occupancy");
+}
+
+#[test]
+fn a_bound_that_a_kernel_newly_cannot_launch_at_is_a_regression() {
+    let mut aborting = kernel("k", 132).launched(None);
+    aborting.findings.extend(target::launch_bound_too_large(&aborting));
+    reduce_to_outline(&mut aborting);
+    let bounded = || kernel("k", 132);
+    check(bounded(), aborting.clone(), "", "regression | k regressed cannot-launch");
+    check(aborting.clone(), aborting.clone().body("edited"), "", "pass | k unchanged");
+    check(bounded(), aborting, "[[launch]]\nworkgroup_size = 256", "pass | k changed");
+    assert_eq!(target::launch_bound_too_large(&kernel("k", 128).launched(None)), None);
+}
+
+#[test]
+fn a_triton_dump_decides_nothing_of_a_changed_kernels_registers() {
+    let dump = |vgprs| {
+        let findings = vec![Finding::new(FindingCode::TritonDump, "")];
+        let mut function = FunctionReport { findings, ..forecast(vgprs) };
+        reduce_to_outline(&mut function);
+        function
+    };
+    let undecided = "inconclusive | k changed | not-modelled";
+    check(dump(40), dump(44), "", undecided);
+    check(dump(200), dump(40), "", undecided);
+    check(dump(40), dump(200).spilling(9, 36), "[[budget]]\nmax_vgprs = 64", undecided);
+    check(dump(40), dump(40), "", "pass | k unchanged");
+    let too_large = FunctionReport { range: None, ..dump(44).dynamic_lds(Some(70_000)) };
+    check(dump(40), too_large, "", "regression | k regressed cannot-launch");
+}
+
+#[test]
 fn what_was_not_read_does_not_pass_until_it_is_waived() {
     let whole = side([slot("m", [kernel("k", 8)])]);
     let unread = vec![Unread {

@@ -60,7 +60,7 @@ fn markdown_fits_a_github_comment() {
     let text = render(&sides(&build(64, 50), &build(128, 0), &waivers), Format::Markdown);
     assert!(text.len() <= 65_536, "{} bytes", text.len());
     for part in
-        ["300 kernels got worse", "**regressed", "more kernels", "and 40 more", "| VGPRs | 19200"]
+        ["300 kernels got worse", "**regressed", "more kernels", "- … and 4", "| VGPRs | 19200"]
     {
         assert!(text.contains(part), "{part}");
     }

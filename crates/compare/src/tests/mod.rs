@@ -6,6 +6,7 @@ mod loops;
 mod pairing;
 mod policies;
 mod verdicts;
+mod waivers;
 
 use std::sync::Arc;
 

@@ -42,6 +42,13 @@ fn budgets_bind_even_an_unchanged_kernel() {
 }
 
 #[test]
+fn a_budget_does_not_hold_for_its_exceptions() {
+    let build = || [kernel("large", 200), kernel("other", 72)];
+    let comparison = kernels(build(), build(), "[[budget]]\nmax_vgprs = 64\nexcept = ['lar*']");
+    assert_eq!(outline(&comparison), "regression | other regressed budget, large unchanged");
+}
+
+#[test]
 fn a_budget_on_an_unknown_figure_is_not_met() {
     let k = || kernel("k", 8).dynamic_lds(None);
     check(k(), k(), "[[budget]]\nmin_waves = 4", "inconclusive | k unchanged | unknown-figure");
@@ -127,6 +134,8 @@ fn a_faulty_policy_is_refused_with_its_line() {
         ("[[waiver]]\nkernel = 'k'\nreason = ' '", 1, "needs a reason"),
         ("[[waiver]]\nreason = 'all'", 1, "needs a kernel"),
         ("[[waiver]]\nkernel = 'k'\nreason = 'r'\ncauses = ['missing-module']", 1, "by module"),
+        ("\n[[waiver]]\nkernel = 'k'\nreason = 'r'\nup_to.wavs = 1", 2, "names of figures"),
+        ("[[budget]]\nmin_waves = 1\nkernel = 3", 3, "expected a pattern"),
         ("predicted = 'ignore'", 1, "unknown variant `ignore`"),
         ("predicted = ", 1, "invalid policy"),
     ];

@@ -5,6 +5,7 @@
 
 pub mod decode;
 pub mod dwarf;
+mod dynamic_lds;
 mod flow;
 pub mod lengths;
 mod listing;
@@ -14,6 +15,7 @@ mod survey;
 #[cfg(test)]
 mod tests;
 
+pub use dynamic_lds::DynamicLdsSearch;
 pub use flow::{Registers, Walker};
 pub use listing::{CodeListing, ListingBuilder};
 pub use memo::Memo;

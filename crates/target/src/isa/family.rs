@@ -68,7 +68,16 @@ families! {
     sets_gpr_indexing: Starts("S_SET_GPR_IDX_");
     /// Counts the lanes below its own, which gives a thread its lane id.
     is_mbcnt: Starts("V_MBCNT_");
-    is_half_move: Starts("V_MOV_B16");
+    /// Any source may be a term of the result. An `or` is how compilers add disjoint bits.
+    moves_or_adds:
+        Starts("S_MOV"), Starts("S_ADD"), Starts("V_MOV_B32"), Starts("V_ADD_U32"), Starts("V_ADD_I32"),
+        Starts("V_ADD_CO_U32"), Starts("V_ADD_NC_U32"), Starts("V_ADD3_U32"), Starts("V_OR_B32"),
+        Starts("S_LSHL1_ADD"), Starts("S_LSHL2_ADD"), Starts("S_LSHL3_ADD"), Starts("S_LSHL4_ADD");
+    /// Two operations in one instruction, each with a result of its own.
+    is_dual: Starts("V_DUAL_");
+    adds_its_third_source: Starts("V_LSHL_ADD_U32"), Starts("V_LSHL_OR_B32"), Starts("V_MAD_U32_U24");
+    /// Uses the LDS crossbar, but no memory.
+    is_between_lanes: Starts("DS_SWIZZLE"), Starts("DS_PERMUTE"), Starts("DS_BPERMUTE");
     is_dpp: Has("_dpp");
     is_packed: Starts("V_PK_");
     is_dot: Starts("V_DOT");

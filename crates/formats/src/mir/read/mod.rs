@@ -56,6 +56,8 @@ pub struct Module<'s> {
     pub documents: Vec<Document<'s>>,
     /// A sentence for each kernel that the LLVM IR defines and that has no MIR.
     pub unread: Vec<String>,
+    /// It ends as Triton's dumps do.
+    pub is_triton_dump: bool,
 }
 
 impl<'s> Module<'s> {
@@ -70,6 +72,7 @@ impl<'s> Module<'s> {
             ir: IrModule::default(),
             documents: Vec::new(),
             unread: Vec::new(),
+            is_triton_dump: false,
         };
         let mut closed = false;
         for range in document_ranges(source, start) {
@@ -80,6 +83,7 @@ impl<'s> Module<'s> {
                 module.ir = IrModule::parse(scalar.split_once('\n').map_or("", |(_, ir)| ir));
             } else if text.starts_with("=====") {
                 // Triton ends its dump with a scheduling graph that is not YAML.
+                module.is_triton_dump = true;
                 closed = true;
             } else if !text.is_empty() {
                 reject_other_languages(text)?;
