@@ -22,9 +22,11 @@ trap 'postgres pg_ctl stop --mode immediate; rm -rf "$scratch"' EXIT
 postgres initdb --username wavegauge --auth trust --encoding UTF8 --locale C --no-sync
 postgres pg_ctl start --log "$scratch/log" --options "-F -h '' -p 5432 -k $scratch"
 url="postgres://wavegauge@localhost:5432/postgres?host=$scratch"
+export PGOPTIONS="-c client_min_messages=warning"
 for migration in migrations/*.sql; do
-    "$programs/psql" --no-psqlrc --quiet --set ON_ERROR_STOP=1 --single-transaction --file "$migration" "$url"
+    "$programs/psql" --no-psqlrc --quiet --set ON_ERROR_STOP=1 --single-transaction --file "$migration" "$url" >/dev/null
 done
+unset PGOPTIONS
 
 # The variable's value is new each time, so Cargo always compiles the crate.
 WAVEGAUGE_DESCRIBE_QUERIES=$scratch SQLX_OFFLINE_DIR=$scratch/queries DATABASE_URL=$url \

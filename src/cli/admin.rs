@@ -2,9 +2,9 @@
 
 use std::io::Write;
 
-use super::runtime::DatabaseFlags;
+use super::database::{DatabaseFlags, Role};
 use super::{Failure, Outcome, Status};
-use crate::service::store::{self, Pruning, Store};
+use crate::service::store::{self, Pruning, Retention, Store};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -23,12 +23,18 @@ enum Action {
         #[arg(long, required = true)]
         yes: bool,
     },
-    /// Delete old branches, their commits, and the files that no commit uses. Default branches stay.
+    /// Delete the old branches of pull and merge requests, their commits, and the files that no commit uses.
     Prune {
         /// Keep branches that have had a commit within this many days.
         #[arg(long, value_name = "N", default_value_t = 90)]
         #[arg(value_parser = clap::value_parser!(u32).range(..=36_500))]
         days: u32,
+        /// Also delete the old branches that match, such as 'topic/*' or '*'. Default branches stay.
+        #[arg(long = "branches", value_name = "PATTERN")]
+        branches: Vec<String>,
+        /// Also delete old commits that are on no branch, as those of tags are.
+        #[arg(long)]
+        branchless: bool,
         /// Also delete the files, but not the figures, of modules that were last posted this many days ago. Those of
         /// each branch's head stay.
         #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(..=36_500))]
@@ -49,16 +55,18 @@ enum Action {
 }
 
 pub fn run(arguments: Arguments) -> Outcome {
-    arguments.database.administer(async |store| {
+    let deletes = !matches!(arguments.action, Action::Reanalyze { .. });
+    let role = if deletes { Role::Cleanup } else { Role::Admin };
+    arguments.database.administer(role, async |store| {
         let output = match arguments.action {
             Action::DeleteProject { name, yes: _ } => {
                 let deleted = store.delete_project(&store.project(&name).await?).await?;
                 format!("Deleted {name}: {}.", counts(deleted))
             }
-            Action::Prune { days, file_days, project, dry_run } => {
-                let deleted = store
-                    .prune(project_id(store, project).await?, days, file_days, dry_run)
-                    .await?;
+            Action::Prune { days, branches, branchless, file_days, project, dry_run } => {
+                let retention = Retention { days, branches, branchless, file_days };
+                let deleted =
+                    store.prune(project_id(store, project).await?, &retention, dry_run).await?;
                 format!(
                     "{}: {}.",
                     if dry_run { "Would delete" } else { "Deleted" },

@@ -4,6 +4,7 @@ mod admin;
 mod advise;
 mod analyze;
 mod compare;
+mod database;
 mod diff;
 mod disassemble;
 mod explain;

@@ -1,12 +1,10 @@
 //! `wavegauge serve`: the API and workers in one process.
 
-use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::serve::ListenerExt;
-
-use super::runtime::{self, DatabaseFlags, LogFlags, Role};
+use super::database::{DatabaseFlags, Role};
+use super::runtime::{self, LogFlags};
 use super::{Failure, Outcome, Status};
 use crate::service::http::{self, Access, Admission, App};
 use crate::service::jobs;
@@ -68,12 +66,11 @@ async fn serve(arguments: Arguments) -> Outcome {
     }
     runtime::drain_on_signal(store.progress().clone())?;
     let pool = arguments.jobs.pool().map_err(Failure::bad_input)?;
+    let header_timeout = arguments.limits.header_timeout;
     let admission = Arc::new(Admission::new(arguments.limits));
     let app = App { store: store.clone(), pool: pool.clone(), access, admission };
-    let service = http::router(app).into_make_service_with_connect_info::<SocketAddr>();
-    let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
-    let server = axum::serve(listener, service).with_graceful_shutdown(store.progress().stopped());
-    let server = tokio::spawn(server.into_future());
+    let stop = store.progress().stopped();
+    let server = tokio::spawn(http::serve(listener, http::router(app), header_timeout, stop));
     tracing::info!("listening on http://{address}");
 
     jobs::run_workers(store.clone(), pool, arguments.jobs, webhook).await;

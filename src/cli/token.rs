@@ -4,7 +4,7 @@ use std::io::Write;
 
 use comfy_table::{Table, presets};
 
-use super::runtime::DatabaseFlags;
+use super::database::{DatabaseFlags, Role};
 use super::{Failure, Outcome, Status};
 use crate::service::store::{Scope, Store};
 
@@ -43,7 +43,7 @@ enum Action {
 }
 
 pub fn run(arguments: Arguments) -> Outcome {
-    arguments.database.administer(async |store| {
+    arguments.database.administer(Role::Admin, async |store| {
         let output = match arguments.action {
             Action::Create { project, scope, label } => {
                 let (id, secret) = store.create_token(&project, scope, label.as_deref()).await?;

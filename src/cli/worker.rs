@@ -1,6 +1,9 @@
 //! `wavegauge worker`: more workers, on any machine that reaches the database.
 
-use super::runtime::{self, DatabaseFlags, LogFlags, Role};
+use std::time::Duration;
+
+use super::database::{DatabaseFlags, Role};
+use super::runtime::{self, LogFlags};
 use super::{Failure, Outcome, Status};
 use crate::service::{http, jobs};
 
@@ -33,7 +36,9 @@ async fn work(arguments: Arguments) -> Outcome {
     runtime::drain_on_signal(store.progress().clone())?;
     if let Some(address) = &arguments.listen {
         let (listener, address) = runtime::bind(address).await?;
-        tokio::spawn(axum::serve(listener, http::worker_router(store.clone())).into_future());
+        let probes = http::worker_router(store.clone());
+        let timeout = Duration::from_secs(http::HEADER_TIMEOUT_SECONDS);
+        tokio::spawn(http::serve(listener, probes, timeout, std::future::pending()));
         tracing::info!("listening on http://{address}");
     }
     tracing::info!(workers, "taking jobs");

@@ -7,14 +7,25 @@ use axum::extract::{FromRequestParts, Path};
 use axum::http::header::{AUTHORIZATION, COOKIE, HOST, ORIGIN};
 use axum::http::request::Parts;
 use axum::http::uri::Authority;
-use axum::http::{HeaderMap, HeaderName, StatusCode, Uri};
+use axum::http::{HeaderMap, HeaderName, StatusCode, Uri, Version};
 use serde::Deserialize;
 
 use super::{App, Problem, Result};
 use crate::service::store::{Grant, Project, Scope};
 
-/// A browser's token. It only ever grants reading, so a forged request can change nothing.
+/// What a browser holds for its token. It only ever grants reading, so a forged request can change nothing.
 pub const TOKEN_COOKIE: &str = "wavegauge_token";
+
+/// What proxies add to a request that they pass on.
+const FORWARDING_HEADERS: [&str; 7] = [
+    "forwarded",
+    "via",
+    "x-forwarded-for",
+    "x-forwarded-host",
+    "x-forwarded-proto",
+    "x-forwarded-server",
+    "x-real-ip",
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Access {
@@ -101,14 +112,20 @@ impl App {
         })
     }
 
-    /// Keeps other sites' pages from using an open service through a visitor's browser,
-    /// whether by a plain cross-site request or by rebinding their own name to loopback.
-    pub(super) async fn refuse_foreigners(&self, headers: &HeaderMap) -> Result<()> {
+    /// Keeps the network from using an open service: through a proxy, or through a visitor's browser, whether by a
+    /// plain cross-site request or by rebinding a name to loopback.
+    pub(super) async fn refuse_foreigners(&self, request: &Parts) -> Result<()> {
+        let headers = &request.headers;
+        // nginx adds no header by default, and only shows by speaking HTTP/1.0.
+        let is_forwarded = request.version < Version::HTTP_11
+            || FORWARDING_HEADERS.iter().any(|&name| headers.contains_key(name));
         let foreign_host = header(headers, HOST).is_some_and(|host| !is_loopback(host));
         let refusal = if headers.contains_key(ORIGIN) && !is_same_origin(headers) {
             "a service with no tokens refuses requests from another site's Origin"
         } else if foreign_host && self.access == Access::Loopback {
             "a service with no tokens only answers to a loopback Host, such as localhost"
+        } else if is_forwarded && self.access == Access::Loopback {
+            "a service with no tokens refuses what a proxy forwards, and HTTP/1.0: make a token, or pass --no-auth"
         } else {
             return Ok(());
         };
@@ -140,11 +157,10 @@ impl FromRequestParts<App> for Caller {
         // The dashboard's own pages also post, to analyse a file.
         let from_our_page = parts.method.is_safe() || is_same_origin(&parts.headers);
         let grant = match token_cookie(&parts.headers).filter(|_| from_our_page) {
-            Some(secret) => app.store.grant(secret).await?,
+            Some(cookie) => app.store.cookie_grant(cookie).await?,
             None => None,
         };
-        Ok(grant
-            .map_or(Self::Anonymous, |grant| Self::Holder(Grant { scope: Scope::Read, ..grant })))
+        Ok(grant.map_or(Self::Anonymous, Self::Holder))
     }
 }
 

@@ -9,6 +9,7 @@ use axum::http::header::{CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE};
 use axum::http::{HeaderMap, HeaderName, StatusCode};
 use futures_util::StreamExt;
 use serde::de::DeserializeOwned;
+use tokio::time::{Instant, timeout_at};
 use utoipa::ToSchema;
 use zstd::zstd_safe;
 
@@ -17,6 +18,8 @@ use super::{App, Problem, Result};
 
 /// The limit on a JSON body or a policy.
 pub const MAX_SETTINGS_BYTES: u32 = 2 << 20;
+/// A client must send this much of a body in each `--body-timeout`, so that a trickle cannot hold memory for good.
+const LEAST_PROGRESS_BYTES: usize = 64 << 10;
 /// A decoder keeps a window of the size that the body asks for. 8 MiB serves levels up to 19.
 const ZSTD_WINDOW_LOG: u32 = 23;
 
@@ -98,12 +101,14 @@ pub async fn read(app: &App, headers: &HeaderMap, body: Body, limit: u32) -> Res
         return Err(too_large("the body", limit));
     }
 
-    let mut ticket = app.admission.admit_body()?;
-    let (mut chunks, mut bytes) = (body.into_data_stream(), Vec::new());
-    let stalled =
-        |_| Problem::new(StatusCode::REQUEST_TIMEOUT, "the rest of the body did not come");
+    let mut ticket = app.admission.ticket()?;
+    let mut chunks = body.into_data_stream();
+    let mut bytes = Vec::new();
+    let stalled = |_| Problem::new(StatusCode::REQUEST_TIMEOUT, "the body came too slowly");
     let patience = app.admission.limits.body_timeout;
-    while let Some(chunk) = tokio::time::timeout(patience, chunks.next()).await.map_err(stalled)? {
+    let mut deadline = Instant::now() + patience;
+    let mut due = LEAST_PROGRESS_BYTES;
+    while let Some(chunk) = timeout_at(deadline, chunks.next()).await.map_err(stalled)? {
         let chunk =
             chunk.map_err(|error| Problem::bad_request(format!("the body broke off: {error}")))?;
         if bytes.len() + chunk.len() > limit {
@@ -111,7 +116,12 @@ pub async fn read(app: &App, headers: &HeaderMap, body: Body, limit: u32) -> Res
         }
         ticket.charge(chunk.len())?;
         bytes.extend_from_slice(&chunk);
+        if bytes.len() >= due {
+            due = bytes.len() + LEAST_PROGRESS_BYTES;
+            deadline = Instant::now() + patience;
+        }
     }
+    app.admission.admit_body(&mut ticket)?;
     if ["", "identity"].contains(&encoding.as_str()) {
         return Ok(Received { bytes, frame: None, ticket });
     }

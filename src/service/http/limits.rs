@@ -13,6 +13,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use super::{Problem, Result};
 use crate::service::store::blocking;
 
+pub const HEADER_TIMEOUT_SECONDS: u64 = 10;
 /// Bodies being decompressed or looked into at once. Each takes some memory that no ticket counts.
 const UNPACKING: usize = 4;
 /// Addresses that have gone quiet are forgotten once in this many requests.
@@ -32,7 +33,7 @@ pub struct Limits {
     /// Unfinished jobs of one project.
     #[arg(long, env = "WAVEGAUGE_MAX_QUEUE", value_name = "N", default_value_t = 20_000)]
     pub max_queue: u32,
-    /// Bodies being received, stored or analysed at once.
+    /// Bodies being stored or analysed at once.
     #[arg(long, env = "WAVEGAUGE_MAX_UPLOADS", value_name = "N", default_value_t = 128)]
     pub max_uploads: u16,
     /// Bytes that those bodies take together. One body of the largest size always fits.
@@ -42,7 +43,11 @@ pub struct Limits {
     /// Requests a second from one address.
     #[arg(long, env = "WAVEGAUGE_MAX_REQUEST_RATE", value_name = "N", default_value_t = 5000)]
     pub max_request_rate: u32,
-    /// How long a client may pause in the middle of a body.
+    /// How long a connection may take to send a request's headers, or stay idle.
+    #[arg(long, env = "WAVEGAUGE_HEADER_TIMEOUT", value_name = "SECONDS", default_value = "10")]
+    #[arg(value_parser = crate::service::jobs::seconds)]
+    pub header_timeout: Duration,
+    /// How long a client may take over each 64 KiB of a body.
     #[arg(long, env = "WAVEGAUGE_BODY_TIMEOUT", value_name = "SECONDS", default_value = "30")]
     #[arg(value_parser = crate::service::jobs::seconds)]
     pub body_timeout: Duration,
@@ -59,10 +64,10 @@ pub struct Admission {
     requests: AtomicU32,
 }
 
-/// One body's place among the uploads in flight, and the memory that it has been granted.
+/// The memory that a body has been granted, and once it has arrived, its place among those being worked on.
 #[derive(Debug)]
 pub struct Ticket {
-    _upload: OwnedSemaphorePermit,
+    place: Option<OwnedSemaphorePermit>,
     memory: OwnedSemaphorePermit,
 }
 
@@ -111,13 +116,16 @@ impl Admission {
         take(&self.memory, bytes)
     }
 
-    pub(super) fn admit_body(&self) -> Result<Ticket> {
+    pub(super) fn ticket(&self) -> Result<Ticket> {
+        Ok(Ticket { place: None, memory: take(&self.memory, 0)? })
+    }
+
+    /// Only a whole body takes a place, so that slow clients cannot keep others out.
+    pub(super) fn admit_body(&self, ticket: &mut Ticket) -> Result<()> {
         let most = self.limits.max_uploads;
         let full = |_| Problem::busy(format!("{most} uploads are in flight, which is the limit"));
-        Ok(Ticket {
-            _upload: Arc::clone(&self.uploads).try_acquire_owned().map_err(full)?,
-            memory: Arc::clone(&self.memory).try_acquire_many_owned(0).map_err(full)?,
-        })
+        ticket.place = Some(Arc::clone(&self.uploads).try_acquire_owned().map_err(full)?);
+        Ok(())
     }
 }
 
@@ -148,7 +156,7 @@ mod tests {
 
     #[test]
     fn the_memory_always_has_room_for_three_of_the_largest_bodies() {
-        let mut ticket = admission("--max-upload-memory=0").admit_body().unwrap();
+        let mut ticket = admission("--max-upload-memory=0").ticket().unwrap();
         assert!(ticket.charge(3 * (256 << 20)).is_ok());
         assert!(ticket.charge(1).is_err());
     }

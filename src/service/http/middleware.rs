@@ -69,11 +69,12 @@ async fn admit(
     request: Request,
     next: Next,
 ) -> Result<Response> {
-    if !PROBES.contains(&request.uri().path()) {
+    let (parts, body) = request.into_parts();
+    if !PROBES.contains(&parts.uri.path()) {
         app.admission.admit_request(peer.ip())?;
-        app.refuse_foreigners(request.headers()).await?;
+        app.refuse_foreigners(&parts).await?;
     }
-    Ok(next.run(request).await)
+    Ok(next.run(Request::from_parts(parts, body)).await)
 }
 
 async fn outlast_a_freeze(

@@ -12,6 +12,7 @@ mod limits;
 mod middleware;
 mod pages;
 mod problem;
+mod server;
 mod spool;
 mod stored;
 
@@ -21,9 +22,10 @@ use axum::Router;
 
 pub use api::worker_router;
 pub use auth::Access;
-pub use limits::{Admission, Limits};
+pub use limits::{Admission, HEADER_TIMEOUT_SECONDS, Limits};
 pub use pages::demo;
 pub use problem::{Problem, Result};
+pub use server::serve;
 
 use crate::service::jobs::AnalysisPool;
 use crate::service::store::Store;

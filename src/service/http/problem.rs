@@ -122,6 +122,10 @@ impl From<store::Error> for Problem {
                 tracing::warn!(%cause, "the database cannot be reached");
                 Self::new(StatusCode::SERVICE_UNAVAILABLE, "the database cannot be reached")
             }
+            Collision(ref cause) => {
+                tracing::warn!(%cause, "a transaction was rolled back");
+                Self::new(StatusCode::SERVICE_UNAVAILABLE, error.to_string())
+            }
             Database(_) | Migration(_) | Damaged(_) => Self::internal(error),
         }
     }

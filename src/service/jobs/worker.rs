@@ -157,7 +157,8 @@ impl Worker {
         F: Future<Output = store::Result<T>>,
     {
         let is_outage = |error: &store::Error| {
-            matches!(error, store::Error::Unavailable(_) | store::Error::Full(_))
+            use store::Error::{Collision, Full, Unavailable};
+            matches!(error, Unavailable(_) | Collision(_) | Full(_))
                 && !self.store.progress().is_stopping()
         };
         step.retry(ConstantBuilder::new().with_delay(RETRY_PAUSE).without_max_times())

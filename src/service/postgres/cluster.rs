@@ -1,15 +1,15 @@
 //! The folder that holds a cluster and its socket, and commands that run on it.
 
-use std::fs::{self, File};
+use std::fs::{self, File, TryLockError};
 use std::io::{Error, Result};
 use std::os::fd::{AsRawFd, BorrowedFd};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, chown};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, chown};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
-use nix::unistd::{Uid, User};
+use nix::unistd::{Pid, Uid, User};
 use sqlx::postgres::{PgConnectOptions, PgSslMode};
 
 const PORT: u16 = 5432;
@@ -31,6 +31,8 @@ impl Cluster {
     pub fn create(data_dir: &Path) -> Result<Self> {
         let path = data_dir.join("postgres");
         fs::DirBuilder::new().mode(0o700).recursive(true).create(&path)?;
+        // It may have been made beforehand, as a mounted volume is.
+        fs::set_permissions(&path, fs::Permissions::from_mode(0o700))?;
         // Postgres refuses to run as root. The folder's owner is who it runs as from then on.
         if path.metadata()?.uid() == 0 && Uid::effective().is_root() {
             let user = ["postgres", "nobody"].into_iter().find_map(|n| User::from_name(n).ok()?);
@@ -44,6 +46,22 @@ impl Cluster {
     /// The major version that made the cluster, if it has been made.
     pub fn version(&self) -> Option<u32> {
         fs::read_to_string(self.path.join("data/PG_VERSION")).ok()?.trim().parse().ok()
+    }
+
+    /// Whether no Postgres of an earlier process is left. Ours inherits the lock that this takes, and so holds it
+    /// for as long as any of its processes lives.
+    pub fn try_lock(&self) -> Result<bool> {
+        match self.folder.try_lock() {
+            Ok(()) => Ok(true),
+            Err(TryLockError::WouldBlock) => Ok(false),
+            Err(TryLockError::Error(error)) => Err(error),
+        }
+    }
+
+    /// The main process of the Postgres that last ran here, unless it has ended cleanly.
+    pub fn postmaster(&self) -> Option<Pid> {
+        let lines = fs::read_to_string(self.path.join("data/postmaster.pid")).ok()?;
+        lines.lines().next()?.parse().ok().filter(|&id| id > 1).map(Pid::from_raw)
     }
 
     pub fn log(&self) -> PathBuf {
@@ -89,6 +107,7 @@ impl Cluster {
         let mut postgres = self.command(programs.join("postgres"))?;
         postgres.arg("-D").arg(self.short_path().join("data")).arg("-k").arg(self.short_path());
         postgres.args(["-p", &PORT.to_string(), "-h", "", "-N", "300"]);
+        postgres.args(["-c", "unix_socket_permissions=0700"]);
         // The log is recycled early, so that even a large deletion fits in the disk's reserve.
         postgres.args(["-c", "max_wal_size=96MB", "-c", "min_wal_size=48MB"]);
         postgres.stdout(log.try_clone()?).stderr(log);

@@ -2,6 +2,7 @@
 //!
 //! It listens on a Unix socket only, keeps fsync on, and is started again if it dies.
 
+mod ballast;
 mod cluster;
 mod programs;
 
@@ -12,17 +13,18 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread::{self, JoinHandle};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use nix::sys::signal::{SIGINT, kill};
+use nix::sys::signal::{SIGINT, SIGKILL, SIGQUIT, kill};
 use nix::unistd::Pid;
 use sqlx::postgres::PgConnectOptions;
 use sqlx::{Connection, PgConnection};
 
+pub use ballast::Ballast;
 use cluster::Cluster;
 
 const WATCH_INTERVAL: Duration = Duration::from_millis(250);
-/// A Postgres that a killed server left behind holds the cluster for a moment, so ours may exit at first.
+/// A Postgres that was killed leaves backends that hold its memory for a moment, so the next may exit at first.
 const MOST_FALSE_STARTS: u32 = 30;
 
 /// Stops Postgres when dropped, if this process started it.
@@ -59,6 +61,10 @@ impl Embedded {
             ),
         })?;
         let cluster = Arc::new(Cluster::create(data_dir)?);
+        if !cluster.try_lock()? {
+            tracing::warn!("stopping the Postgres that a killed wavegauge left behind");
+            stop_postgres(cluster.postmaster(), || cluster.try_lock())?;
+        }
         let mut programs = programs::find(data_dir, cluster.version()).await?;
         // Under root, Postgres runs as another user, who cannot enter a private home.
         let is_hidden = programs.starts_with(data_dir) && !cluster.can_run(&programs);
@@ -101,6 +107,14 @@ impl Embedded {
         self.cluster.connect_options()
     }
 
+    /// Waits a while for a Postgres that its server is starting again.
+    pub async fn await_restart(&self) {
+        let end = Instant::now() + Duration::from_secs(60);
+        while !self.is_up().await && Instant::now() < end {
+            tokio::time::sleep(WATCH_INTERVAL).await;
+        }
+    }
+
     async fn is_up(&self) -> bool {
         match PgConnection::connect_with(&self.connect_options()).await {
             Ok(connection) => connection.close().await.is_ok(),
@@ -127,9 +141,8 @@ fn supervise(cluster: &Cluster, programs: &Path, stop: &Receiver<()>, exits: &At
                 return Err(Error::other(format!("Postgres ended with {status}")));
             }
         }
-        // SIGINT is its fast shutdown.
-        kill(Pid::from_raw(postgres.id().cast_signed()), SIGINT)?;
-        postgres.wait().map(drop)
+        let id = Pid::from_raw(postgres.id().cast_signed());
+        stop_postgres(Some(id), || Ok(postgres.try_wait()?.is_some()))
     };
     while let Err(error) = run() {
         tracing::warn!(%error, log = %cluster.log().display(), "starting Postgres again");
@@ -138,4 +151,27 @@ fn supervise(cluster: &Cluster, programs: &Path, stop: &Receiver<()>, exits: &At
             break;
         }
     }
+}
+
+/// Asks for a fast shutdown, which Postgres can hang on while it recovers from a crash, and then insists. Its log
+/// makes each of these safe.
+fn stop_postgres(
+    postmaster: Option<Pid>,
+    mut has_ended: impl FnMut() -> Result<bool>,
+) -> Result<()> {
+    // On SIGQUIT, it gives its backends five seconds and then kills them. Killed sooner, it would leave them behind.
+    for (signal, seconds) in [(SIGINT, 5), (SIGQUIT, 15), (SIGKILL, 5)] {
+        if let Some(postmaster) = postmaster {
+            // It may have ended just now.
+            kill(postmaster, signal).ok();
+        }
+        let end = Instant::now() + Duration::from_secs(seconds);
+        while Instant::now() < end {
+            if has_ended()? {
+                return Ok(());
+            }
+            thread::sleep(Duration::from_millis(10));
+        }
+    }
+    Err(Error::other("a process of its Postgres does not end, even when it is killed"))
 }

@@ -3,9 +3,25 @@
 use sqlx::postgres::PgArguments;
 use sqlx::query::Query;
 use sqlx::{PgConnection, Postgres, query};
+use wildmatch::WildMatch;
 
 use super::graph::Graph;
 use super::{CLEANUP_LOCK, Project, Result, Store};
+
+/// The names under which `submit` posts pull and merge requests.
+const REQUEST_BRANCHES: [&str; 2] = ["pull/*", "merge-requests/*"];
+
+/// What a pruning lets go of.
+pub struct Retention {
+    /// Nothing that was posted to within this many days.
+    pub days: u32,
+    /// Patterns for the branches that may go besides those of requests.
+    pub branches: Vec<String>,
+    /// Commits that are on no branch may go too.
+    pub branchless: bool,
+    /// Files that were last posted this many days ago.
+    pub file_days: Option<u32>,
+}
 
 /// How many of each were deleted.
 #[derive(Clone, Copy, Debug, Default)]
@@ -39,28 +55,25 @@ impl Store {
         Ok(Pruning { branches, commits, results, blobs })
     }
 
-    /// Deletes the branches that have had no commit for `days`, apart from default branches; then the
-    /// commits as old that no branch leads to; then what no slot refers to; and files that are `file_days` old.
+    /// Deletes old branches, then the commits that only they led to, then what no slot refers to.
     pub async fn prune(
         &self,
         project: Option<i64>,
-        days: u32,
-        file_days: Option<u32>,
+        retention: &Retention,
         dry_run: bool,
     ) -> Result<Pruning> {
         let mut transaction = self.pool.begin().await?;
         hold_uploads(&mut transaction).await?;
-        let projects: Vec<i64> = sqlx::query_scalar!("select id from projects where $1::bigint is null or id = $1 order by id for no key update", project)
-        .fetch_all(&mut *transaction)
-        .await?;
+        let projects = sqlx::query_scalar!(
+            "select id from projects where $1::bigint is null or id = $1 order by id for no key update",
+            project
+        );
         let mut pruning = Pruning::default();
-        if let Some(days) = file_days {
-            release_files(&mut transaction, project, days).await?;
+        for project in projects.fetch_all(&mut *transaction).await? {
+            prune_history(&mut transaction, project, retention, &mut pruning).await?;
         }
-        for project in projects {
-            let (branches, commits) = prune_history(&mut transaction, project, days).await?;
-            pruning.branches += branches;
-            pruning.commits += commits;
+        if let Some(days) = retention.file_days {
+            release_files(&mut transaction, project, days).await?;
         }
         (pruning.results, pruning.blobs) = delete_unused(&mut transaction).await?;
         if !dry_run {
@@ -86,36 +99,47 @@ pub(super) async fn hold_off(connection: &mut PgConnection) -> Result<()> {
 async fn prune_history(
     connection: &mut PgConnection,
     project: i64,
-    days: u32,
-) -> Result<(u64, u64)> {
-    let branches = query!(
-        "delete from branches b using projects p
-         where p.id = $1 and b.project_id = $1 and b.name <> p.default_branch
-           and b.updated_at < now() - $2 * interval '1 day'",
+    retention: &Retention,
+    pruning: &mut Pruning,
+) -> Result<()> {
+    let days = f64::from(retention.days);
+    let quiet = query!(
+        "select b.id, b.name from branches b join projects p on p.id = b.project_id
+         where p.id = $1 and b.name <> p.default_branch and b.updated_at < now() - $2 * interval '1 day'",
         project,
-        f64::from(days)
-    )
-    .execute(&mut *connection)
-    .await?;
-    let wanted: Vec<i64> = sqlx::query_scalar!(
+        days
+    );
+    let patterns = retention.branches.iter().map(String::as_str).chain(REQUEST_BRANCHES);
+    let patterns = Vec::from_iter(patterns.map(WildMatch::new));
+    let mut branches = Vec::new();
+    for branch in quiet.fetch_all(&mut *connection).await? {
+        if patterns.iter().any(|pattern| pattern.matches(&branch.name)) {
+            branches.push(branch.id);
+        }
+    }
+
+    let wanted = sqlx::query_scalar!(
         "select id from commits c
-         where project_id = $1 and (uploaded_at >= now() - $2 * interval '1 day'
-                                    or exists (select from branch_commits where commit_id = c.id))",
+         where project_id = $1 and uploaded_at is not null
+           and (uploaded_at >= now() - $2 * interval '1 day'
+                or coalesce((select bool_or(branch_id <> all ($3)) from branch_commits where commit_id = c.id), not $4))",
         project,
-        f64::from(days)
-    )
-    .fetch_all(&mut *connection)
-    .await?;
-    let kept: Vec<i64> = Graph::of_commits(connection, &wanted).await?.ids().collect();
-    let commits = query!(
+        days,
+        &branches,
+        retention.branchless
+    );
+    let wanted = wanted.fetch_all(&mut *connection).await?;
+    let kept = Vec::from_iter(Graph::of_commits(connection, &wanted).await?.ids());
+    let delete = query!("delete from branches where id = any ($1)", &branches);
+    pruning.branches += count(connection, delete).await?;
+    let delete = query!(
         "delete from commits c where project_id = $1
          and not exists (select from unnest($2::bigint[]) kept where kept = c.id)",
         project,
         &kept
-    )
-    .execute(connection)
-    .await?;
-    Ok((branches.rows_affected(), commits.rows_affected()))
+    );
+    pruning.commits += count(connection, delete).await?;
+    Ok(())
 }
 
 /// Lets go of the files of finished results that were last posted `days` ago, and that no branch's head or other project has.

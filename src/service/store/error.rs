@@ -21,6 +21,9 @@ pub enum Error {
     Full(String),
     #[error("the database cannot be reached: {0}")]
     Unavailable(sqlx::Error),
+    /// Postgres rolled the transaction back in favour of another.
+    #[error("another change got in the way of this one: try again")]
+    Collision(sqlx::Error),
     #[error("{0}")]
     Database(sqlx::Error),
     #[error("the database could not be migrated: {0}")]
@@ -37,23 +40,25 @@ impl Error {
 
 impl From<sqlx::Error> for Error {
     fn from(error: sqlx::Error) -> Self {
-        use sqlx::Error::{Database, Io, PoolClosed, PoolTimedOut, Tls};
-        const DISK_FULL: &str = "53100";
-        if let Some(cause) =
-            error.as_database_error().filter(|it| it.code().as_deref() == Some(DISK_FULL))
-        {
-            return Self::Full(cause.message().to_owned());
-        }
-        // SQLSTATEs: connection lost, read-only standby, rolled back, out of resources, not ready, shut down.
-        const PASSING: [&str; 6] = ["08", "25006", "40", "53", "55", "57"];
-        let passing = match &error {
-            Io(_) | Tls(_) | PoolTimedOut | PoolClosed => true,
-            Database(cause) => {
-                cause.code().is_some_and(|code| PASSING.iter().any(|class| code.starts_with(class)))
-            }
-            _ => false,
+        use sqlx::Error::{Io, PoolClosed, PoolTimedOut, Tls};
+        let Some(cause) = error.as_database_error() else {
+            let is_outage = matches!(error, Io(_) | Tls(_) | PoolTimedOut | PoolClosed);
+            return if is_outage { Self::Unavailable(error) } else { Self::Database(error) };
         };
-        if passing { Self::Unavailable(error) } else { Self::Database(error) }
+        // SQLSTATEs: connection lost, read-only standby, out of resources, not ready, shut down.
+        const OUTAGES: [&str; 5] = ["08", "25006", "53", "55", "57"];
+        const DISK_FULL: &str = "53100";
+        const ROLLED_BACK: &str = "40";
+        let code = cause.code().unwrap_or_default();
+        if code == DISK_FULL {
+            Self::Full(cause.message().to_owned())
+        } else if code.starts_with(ROLLED_BACK) {
+            Self::Collision(error)
+        } else if OUTAGES.iter().any(|class| code.starts_with(class)) {
+            Self::Unavailable(error)
+        } else {
+            Self::Database(error)
+        }
     }
 }
 

@@ -43,7 +43,7 @@ use sqlx::{Connection, PgConnection, PgPool};
 use tokio::sync::Semaphore;
 
 pub use changes::{ChangeQuery, Changes};
-pub use cleanup::Pruning;
+pub use cleanup::{Pruning, Retention};
 pub use commits::{Commit, CommitFacts};
 pub use comparison::Base;
 pub use dashboard::{Census, KernelRow, Ranking};

@@ -3,13 +3,13 @@
 //! A Postgres with no room for its log stops, and cannot start again. So where the disk is ours to
 //! see, uploads end while a reserve is left for reading, for finishing jobs and for deleting.
 
-use std::path::PathBuf;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use sqlx::AssertSqlSafe;
 
 use super::{Error, Result, Store};
+use crate::service::postgres::Ballast;
 
 /// How long a Postgres that said its disk was full is believed, if no upload succeeds meanwhile.
 const FULL_FOR: Duration = Duration::from_secs(60);
@@ -21,22 +21,27 @@ const LARGE_TABLES: [&str; 7] =
 
 #[derive(Debug, Default)]
 pub struct Room {
-    /// The folder of our own Postgres, and the bytes to keep free there.
-    disk: Option<(PathBuf, u64)>,
+    /// The ballast on our own Postgres's disk, and the bytes to keep free there.
+    disk: Option<(Ballast, u64)>,
     refused_at: Mutex<Option<Instant>>,
 }
 
 impl Room {
-    pub fn on_disk(folder: PathBuf, reserve: u64) -> Self {
-        Self { disk: Some((folder, reserve)), ..Self::default() }
+    pub fn on_disk(ballast: Ballast, reserve: u64) -> Self {
+        Self { disk: Some((ballast, reserve)), ..Self::default() }
     }
 
-    /// The bytes that are free, and the reserve.
-    #[allow(clippy::useless_conversion, reason = "the types differ between systems")]
+    /// The bytes that are free or ballast, and the reserve.
     fn free(&self) -> Option<(u64, u64)> {
-        let (folder, reserve) = self.disk.as_ref()?;
-        let disk = nix::sys::statvfs::statvfs(folder).ok()?;
-        Some((u64::from(disk.blocks_available()) * u64::from(disk.fragment_size()), *reserve))
+        let (ballast, reserve) = self.disk.as_ref()?;
+        Some((ballast.free_bytes().ok()? + ballast.size(), *reserve))
+    }
+
+    /// A disk that has filled meanwhile is found out by the next upload.
+    pub(super) fn restore_ballast(&self) {
+        if let Some((ballast, _)) = &self.disk {
+            ballast.restore().ok();
+        }
     }
 
     /// Notes whether Postgres had room for an upload.
@@ -63,10 +68,12 @@ impl Store {
     pub(super) async fn require_room(&self, bytes: usize) -> Result<()> {
         let Some((free, reserve)) = self.room.free() else { return Ok(()) };
         let wanted = reserve + bytes as u64;
+        if free >= wanted {
+            self.room.restore_ballast();
+            return Ok(());
+        }
         // Deleted files leave holes in their table, which new ones fill.
-        if free >= wanted
-            || (free >= reserve / 2 && free + self.holes().await? >= wanted + reserve / 2)
-        {
+        if free >= reserve / 2 && free + self.holes().await? >= wanted + reserve / 2 {
             return Ok(());
         }
         Err(Error::Full(format!(
@@ -101,6 +108,7 @@ impl Store {
         if fits && holes > size / 4 {
             sqlx::raw_sql("vacuum full blobs").execute(&self.pool).await?;
         }
+        self.room.restore_ballast();
         Ok(())
     }
 }

@@ -94,7 +94,9 @@ pub(super) async fn resume(connection: &mut PgConnection, commit: i64, run: &str
 pub(super) async fn claim(
     connection: &mut PgConnection,
     run: &str,
-    [commit, module, result]: [i64; 3],
+    commit: i64,
+    module: i64,
+    result: i64,
 ) -> Result<()> {
     let query = sqlx::query!(
         "insert into slot_claims

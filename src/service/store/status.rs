@@ -76,7 +76,7 @@ impl Store {
         let query = sqlx::query!(
             r#"select c.id, c.name as commit, c.time, c.committed_at, c.uploaded_at, c.partial,
                     c.shards, c.completed_shards,
-                    (select coalesce(sum(slots), 0) from slot_counts where commit_id = c.id) as "slots!",
+                    (select count(*) from slots where commit_id = c.id) as "slots!",
                     coalesce(pending, 0) as "pending!", coalesce(failed, 0) as "failed!",
                     array(select distinct shard from shard_runs
                           where commit_id = c.id and state = 'open' order by 1) as "open_shards!",

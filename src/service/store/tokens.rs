@@ -93,13 +93,36 @@ impl Store {
     }
 
     pub async fn grant(&self, secret: &str) -> Result<Option<Grant>> {
+        self.find_grant(secret, false).await
+    }
+
+    /// A cookie only ever grants reading.
+    pub async fn cookie_grant(&self, cookie: &str) -> Result<Option<Grant>> {
+        let grant = self.find_grant(cookie, true).await?;
+        Ok(grant.map(|grant| Grant { scope: Scope::Read, ..grant }))
+    }
+
+    /// What a browser holds in place of the token, since it sends its cookies to every port of a host. The token
+    /// cannot be worked out from it. None if the token is unknown or revoked.
+    pub async fn issue_cookie(&self, secret: &str) -> Result<Option<String>> {
+        let cookie = format!("wgc_{}", hex::encode(Sha256::digest(format!("cookie {secret}"))));
+        let query = sqlx::query!(
+            "update tokens set cookie_sha256 = $2 where sha256 = $1 and revoked_at is null",
+            &Sha256::digest(secret)[..],
+            &Sha256::digest(&cookie)[..],
+        );
+        Ok((query.execute(&self.pool).await?.rows_affected() > 0).then_some(cookie))
+    }
+
+    async fn find_grant(&self, secret: &str, is_cookie: bool) -> Result<Option<Grant>> {
         let hash = Sha256::digest(secret);
         let query = sqlx::query_as!(
             Grant,
             r#"select p.name as project, t.scope as "scope: Scope"
                from tokens t join projects p on p.id = t.project_id
-               where t.sha256 = $1 and t.revoked_at is null"#,
+               where (t.sha256 = $1 or $2 and t.cookie_sha256 = $1) and t.revoked_at is null"#,
             &hash[..],
+            is_cookie
         );
         Ok(query.fetch_optional(&self.pool).await?)
     }

@@ -1,4 +1,6 @@
 //! Storing a module and queueing it, in one transaction.
+//!
+//! So that no two deadlock, each takes its locks in one order: the result, the commit, then modules by name.
 
 use std::borrow::Cow;
 use std::panic::catch_unwind;
@@ -129,11 +131,21 @@ impl Store {
             project,
             REVISION
         );
-        let mut jobs = vec![None; modules.len()];
-        for row in known.fetch_all(&mut *transaction).await? {
+        let mut known = known.fetch_all(&mut *transaction).await?;
+        known.sort_by_cached_key(|row| {
             let upload = &modules[row.index as usize].upload;
-            self.fill(&mut transaction, upload, [project, row.id, order], &row.target).await?;
-            jobs[row.index as usize] = Some(row.id);
+            (&upload.name, row.target.clone(), &upload.variant)
+        });
+        let mut jobs = vec![None; modules.len()];
+        if known.is_empty() {
+            return Ok(jobs);
+        }
+        let commit = self.record_upload(&mut transaction, project, &first.upload).await?;
+        for row in known {
+            let index = row.index as usize;
+            let slot = NewSlot { project, commit, result: row.id, order, target: &row.target };
+            slot.fill(&mut transaction, &modules[index].upload).await?;
+            jobs[index] = Some(row.id);
         }
         transaction.commit().await?;
         Ok(jobs)
@@ -149,25 +161,43 @@ impl Store {
         let mut transaction = self.pool.begin().await?;
         let project = projects::ensure(&mut transaction, &upload.project).await?;
         let result = ensure_result(&mut transaction, project, &contents, queue_limit).await?;
-        self.fill(&mut transaction, upload, [project, result, order], &contents.target).await?;
+        let commit = self.record_upload(&mut transaction, project, upload).await?;
+        let slot = NewSlot { project, commit, result, order, target: &contents.target };
+        slot.fill(&mut transaction, upload).await?;
         transaction.commit().await?;
         Ok(result)
     }
 
-    async fn fill(
+    /// Gives the commit's row id.
+    async fn record_upload(
         &self,
         connection: &mut PgConnection,
+        project: i64,
         upload: &Upload,
-        [project, result, order]: [i64; 3],
-        target: &str,
-    ) -> Result<()> {
-        let module = ensure_module(connection, project, upload, target).await?;
+    ) -> Result<i64> {
         let commit = commits::record(connection, project, &upload.commit, &upload.facts).await?;
+        match &upload.run {
+            Some(run) => shards::resume(connection, commit, run).await?,
+            None => self.queue_notice(connection, commit).await?,
+        }
+        Ok(commit)
+    }
+}
+
+struct NewSlot<'a> {
+    project: i64,
+    commit: i64,
+    result: i64,
+    order: i64,
+    target: &'a str,
+}
+
+impl NewSlot<'_> {
+    async fn fill(self, connection: &mut PgConnection, upload: &Upload) -> Result<()> {
+        let Self { project, commit, result, order, target } = self;
+        let module = ensure_module(connection, project, upload, target).await?;
         if let Some(run) = &upload.run {
-            shards::resume(connection, commit, run).await?;
-            shards::claim(connection, run, [commit, module, result]).await?;
-        } else {
-            self.queue_notice(connection, commit).await?;
+            shards::claim(connection, run, commit, module, result).await?;
         }
 
         // A file too broken to name its target has a slot of its own, which the mended file clears.

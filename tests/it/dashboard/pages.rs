@@ -140,9 +140,10 @@ fn behind_a_tls_proxy_the_cookie_is_secure_and_lasts_until_it_is_forgotten_or_re
             .body(body)
             .ask()
     };
-    let kept =
-        format!("wavegauge_token={token}; Max-Age=7776000; Path=/; HttpOnly; SameSite=Lax; Secure");
-    assert_eq!(post("/token", format!("token={token}")).header("set-cookie"), kept);
+    let answer = post("/token", format!("token={token}"));
+    let (cookie, attributes) = answer.header("set-cookie").split_once("; ").unwrap();
+    assert_eq!(attributes, "Max-Age=7776000; Path=/; HttpOnly; SameSite=Lax; Secure");
+    assert!(cookie.starts_with("wavegauge_token=") && !cookie.contains(&token), "{cookie}");
     assert!(
         post("/token", String::new())
             .header("set-cookie")

@@ -1,9 +1,10 @@
 //! A 202 means stored: what happens when a server, a worker or Postgres dies.
 
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::sync::Arc;
 
-use nix::sys::signal::{SIGKILL, kill};
+use nix::sys::signal::{SIGKILL, SIGSTOP, kill};
 use nix::unistd::Pid;
 
 use super::{SlowUpload, distinct, good};
@@ -228,4 +229,50 @@ fn a_database_that_cannot_be_used_is_named_as_the_cause() {
     assert_eq!(database.run(&["worker"]).status, 4);
     let mistyped = run(wavegauge().arg("worker").env("DATABASE_URL", "me:secret@db"));
     assert!(mistyped.status == 2 && !mistyped.stderr.contains("secret"), "{mistyped:?}");
+}
+
+#[test]
+fn a_postgres_that_outlives_its_server_and_does_not_stop_is_ended() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut server = embedded(folder.path());
+    upload(&server, 0..3);
+    // A shutdown waits for every backend, so one that is stopped makes it hang, as one in recovery can.
+    let mut session = Session::open(&embedded_url(folder.path(), "postgres"));
+    let backend = Pid::from_raw(session.number("pg_backend_pid()") as i32);
+    kill(backend, SIGSTOP).unwrap();
+    server.process.kill();
+
+    let mut server = embedded(folder.path());
+    server.process.await_log("left behind");
+    check_each_is_stored_once(&server, Session::open(&embedded_url(folder.path(), "postgres")), 3);
+}
+
+#[test]
+fn a_postgres_folder_that_was_made_beforehand_is_closed_to_others() {
+    let folder = tempfile::tempdir().unwrap();
+    let postgres = folder.path().join("postgres");
+    std::fs::create_dir(&postgres).unwrap();
+    std::fs::set_permissions(&postgres, PermissionsExt::from_mode(0o755)).unwrap();
+    let _server = embedded(folder.path());
+    for path in [postgres.join(".s.PGSQL.5432"), postgres] {
+        assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o700);
+    }
+}
+
+#[test]
+fn a_data_folder_that_is_named_beats_the_database_of_the_environment() {
+    let (server, folder) = (Server::start(), tempfile::tempdir().unwrap());
+    upload(&server, 0..1);
+    let scratch = folder.path().to_str().unwrap();
+    let database = server.database();
+    for arguments in [
+        ["admin", "delete-project", "demo", "--yes", "--data-dir", scratch],
+        ["admin", "--data-dir", scratch, "delete-project", "demo", "--yes"],
+    ] {
+        assert!(database.run(&arguments).stderr.contains("there is no project"));
+    }
+    let both =
+        database.run(&["token", "list", "--data-dir", scratch, "--database-url", &database.url]);
+    assert!(both.status == 2 && both.stderr.contains("two databases"), "{both:?}");
+    server.get(PROJECT).expect(200);
 }

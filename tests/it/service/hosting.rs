@@ -11,7 +11,7 @@ use serde_json::json;
 
 use super::good;
 use crate::support::{
-    Database, PROJECT, Process, Server, embedded_url, eventually, has_tool, repository, run,
+    Database, PROJECT, Process, Server, embedded_url, eventually, has_tool, repository, run, skip,
     wavegauge,
 };
 
@@ -25,7 +25,7 @@ fn serve(folder: &Path) -> Command {
 fn is_root() -> bool {
     let is_root = Uid::effective().is_root();
     if !is_root {
-        eprintln!("skipped: it needs root");
+        skip("it needs root");
     }
     is_root
 }
@@ -107,23 +107,48 @@ fn plain_http_needs_no_certificates() {
     run(submit.current_dir(nothing.path())).ok();
 }
 
-#[test]
-fn a_full_disk_refuses_uploads_while_reads_work_and_deleting_gives_the_room_back() {
-    let folder = tempfile::tempdir().unwrap();
+/// A server on a small disk of its own, and the path by which others reach its data folder.
+fn on_a_small_disk(folder: &Path) -> Option<(Server, String)> {
     let in_own_mounts = |script: &str| {
         let mut command = Command::new("unshare");
-        command
-            .args(["--mount", "sh", "-ec", script, env!("CARGO_BIN_EXE_wavegauge")])
-            .arg(folder.path());
+        command.args(["--mount", "sh", "-ec", script, env!("CARGO_BIN_EXE_wavegauge")]).arg(folder);
         command.env_remove("DATABASE_URL");
         command
     };
     const MOUNT: &str = r#"mount -t tmpfs -o size=420m none "$1""#;
     if !in_own_mounts(MOUNT).output().is_ok_and(|output| output.status.success()) {
-        return eprintln!("skipped: it cannot mount a small disk");
+        skip("it cannot mount a small disk");
+        return None;
     }
     let server =
         Server::spawn(&mut in_own_mounts(&format!(r#"{MOUNT}; exec "$0" serve --data-dir "$1""#)));
+    let data = format!("/proc/{}/root{}", server.process.id(), folder.display());
+    Some((server, data))
+}
+
+#[test]
+fn pruning_works_when_something_else_has_taken_every_byte() {
+    let folder = tempfile::tempdir().unwrap();
+    let Some((server, data)) = on_a_small_disk(folder.path()) else { return };
+    server.upload("a", "name=fir&branch=main&wait=90", good()).expect(200);
+    for number in 0..8 {
+        let mut noise = vec![0; 4 << 20];
+        fastrand::Rng::with_seed(number).fill(&mut noise[64..]);
+        server.upload("b", &format!("name=m{number}&branch=pull/1&wait=90"), noise).expect(422);
+    }
+    let mut other = std::fs::File::create(format!("{data}/other")).unwrap();
+    assert!(std::io::copy(&mut std::io::repeat(1), &mut other).is_err());
+    assert_eq!(nix::sys::statvfs::statvfs(&*data).unwrap().blocks_available(), 0);
+
+    let pruned = run(wavegauge().args(["admin", "prune", "--days", "0", "--data-dir", &data])).ok();
+    assert_eq!(pruned, "Deleted: branches 1, commits 1, results 8, files 8.");
+    assert_eq!(server.compare("base=a&head=a")["verdict"], "pass");
+}
+
+#[test]
+fn a_full_disk_refuses_uploads_while_reads_work_and_deleting_gives_the_room_back() {
+    let folder = tempfile::tempdir().unwrap();
+    let Some((server, data)) = on_a_small_disk(folder.path()) else { return };
     server.upload("a", "name=fir&wait=90", good()).expect(200);
     let mut random = fastrand::Rng::with_seed(1);
     let mut fill = |number: usize| {
@@ -138,7 +163,6 @@ fn a_full_disk_refuses_uploads_while_reads_work_and_deleting_gives_the_room_back
     assert_eq!(server.compare("base=a&head=a")["verdict"], "pass");
     assert_eq!(server.get("/readyz").status, 507);
 
-    let data = format!("/proc/{}/root{}", server.process.id(), folder.path().display());
     let free = || nix::sys::statvfs::statvfs(&*data).unwrap().blocks_available();
     let before = free();
     run(wavegauge().args(["admin", "delete-project", "large", "--yes", "--data-dir", &data])).ok();

@@ -1,5 +1,10 @@
 //! Each limit refuses what is past it, and nothing that is within it.
 
+use std::net::TcpStream;
+use std::process::Command;
+use std::time::Duration;
+
+use crate::support::Database;
 use std::io::{Cursor, Write};
 
 use reqwest::blocking::Body;
@@ -228,13 +233,58 @@ fn queue_depth_is_each_projects_own() {
 
 #[test]
 fn uploads_in_flight() {
-    let (server, file) = (Server::with(&["--max-uploads", "1"]), good());
-    let mut slow = SlowUpload::begin(&server, "/v1/analyze", file.len());
-    expect_busy(&server.upload("a", "name=fir", &file), "in flight");
-    server.get("/v1/projects").expect(200);
-    slow.send(&file);
-    assert_eq!(slow.status(), 200);
+    let server = Server::with(&["--max-uploads", "1"]);
+    let [mut obstacle, mut database] = [(); 2].map(|()| server.database().session());
+    obstacle.execute("begin; lock projects");
+    std::thread::scope(|scope| {
+        scope.spawn(|| server.upload("a", "name=fir", good()).expect(202));
+        let waiting = "pg_locks where relation = 'projects'::regclass and not granted";
+        eventually("it waits", || database.count(waiting) == 1);
+        let second = server.post("/v1/analyze", good());
+        obstacle.execute("commit");
+        expect_busy(&second, "in flight");
+    });
+    server.post("/v1/analyze", good()).expect(200);
+}
+
+#[test]
+fn slow_bodies_keep_no_upload_out() {
+    let (server, file) = (Server::start(), good());
+    let mut slow =
+        Vec::from_iter((0..130).map(|_| SlowUpload::begin(&server, "/v1/analyze", file.len())));
     server.upload("a", "name=fir", &file).expect(202);
+    slow[0].send(&file);
+    assert_eq!(slow.swap_remove(0).status(), 200);
+}
+
+#[test]
+fn a_body_that_trickles_is_given_up() {
+    let server = Server::with(&["--body-timeout", "0.5"]);
+    let mut upload = SlowUpload::begin(&server, "/v1/analyze", 200);
+    let mut sender = upload.0.try_clone().unwrap();
+    std::thread::spawn(move || {
+        while sender.write_all(b" ").is_ok() {
+            std::thread::sleep(Duration::from_millis(100));
+        }
+    });
+    upload.send(b" ");
+    assert_eq!(upload.status(), 408);
+}
+
+#[test]
+fn unfinished_headers_do_not_use_up_the_descriptors_for_good() {
+    let database = Database::new();
+    let mut command = Command::new("sh");
+    command.args(["-c", r#"ulimit -n 256; exec "$0" serve --header-timeout 1"#]);
+    command.arg(env!("CARGO_BIN_EXE_wavegauge")).env("DATABASE_URL", &database.url);
+    let server = Server::spawn(&mut command);
+    let stall = |_| {
+        let mut stream = TcpStream::connect(server.url.trim_start_matches("http://")).unwrap();
+        stream.write_all(b"GET /healthz HTTP/1.1\r\nHost: loc").unwrap();
+        stream
+    };
+    let _stalled = Vec::from_iter((0..270).map(stall));
+    server.get("/healthz").expect(200);
 }
 
 #[test]

@@ -220,3 +220,22 @@ fn a_refusal_amid_the_rows_is_sat_out_and_leaves_none_twice() {
         [1500, 1]
     );
 }
+
+#[test]
+fn repeats_that_name_new_modules_in_opposite_orders_both_succeed() {
+    let server = Server::start();
+    server.upload("a", "name=fir&wait=90", good()).expect(200);
+    for round in 0..3 {
+        let names = Vec::from_iter((0..60).map(|number| format!("m{round}-{number}")));
+        let forward = Vec::from_iter(names.iter().map(|name| (&**name, good(), json!({}))));
+        let backward = Vec::from_iter(forward.iter().rev().cloned());
+        std::thread::scope(|scope| {
+            for (commit, modules) in [("b", &forward), ("c", &backward), ("b", &backward)] {
+                let server = &server;
+                scope
+                    .spawn(move || repeat(server, &format!("{PROJECT}/commits/{commit}"), modules));
+            }
+        });
+    }
+    assert_eq!(server.database().session().count("slots"), 1 + 2 * 180);
+}

@@ -179,3 +179,39 @@ fn any_other_address_needs_tokens_or_no_auth() {
     open.request("GET", PROJECT).header("host", "ci.example").ask().expect(200);
     open.request("GET", PROJECT).header("origin", "https://elsewhere.example").ask().expect(403);
 }
+
+#[test]
+fn a_browser_is_given_a_cookie_that_is_no_token_and_ends_with_it() {
+    let server = server();
+    let token = server.database().token("demo", "write");
+    let form = format!("token={token}&next=/");
+    let answer = server.raw(&format!(
+        "POST /token HTTP/1.1\r\nHost: localhost\r\nOrigin: http://localhost\r\nConnection: close\r\n\
+         Content-Type: application/x-www-form-urlencoded\r\nContent-Length: {}\r\n\r\n{form}",
+        form.len()
+    ));
+    assert!(!answer.contains(&token[3..]), "{answer}");
+    let value = answer.split_once("wavegauge_token=").unwrap().1.split(';').next().unwrap();
+    let read = || {
+        server.request("GET", PROJECT).header("cookie", format!("wavegauge_token={value}")).ask()
+    };
+    read().expect(200);
+    server.request("GET", PROJECT).bearer_auth(value).ask().expect(401);
+    server.database().run(&["token", "revoke", "1"]).ok();
+    read().expect(401);
+}
+
+#[test]
+fn an_open_service_refuses_what_a_proxy_forwards_unless_told_not_to() {
+    for (flags, status) in [(&[][..], 403), (&["--no-auth"], 200)] {
+        let server = Server::with(flags);
+        for header in ["x-forwarded-for", "forwarded", "x-real-ip", "via"] {
+            let put = server.request("PUT", &format!("{PROJECT}/commits/a")).body("{}");
+            put.header(header, "192.0.2.9").ask().expect(status);
+        }
+        let as_nginx =
+            |path| server.raw(&format!("GET {path} HTTP/1.0\r\nHost: 127.0.0.1\r\n\r\n"));
+        assert!(as_nginx("/v1/projects").starts_with(&format!("HTTP/1.0 {status}")));
+        assert!(as_nginx("/healthz").starts_with("HTTP/1.0 200"));
+    }
+}

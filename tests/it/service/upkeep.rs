@@ -64,10 +64,12 @@ fn pruning_takes_old_branches_and_what_only_they_used() {
     let server = Server::start();
     for (commit, query, file) in [
         ("m1", "branch=main", good()),
-        ("merged", "branch=merged&parent=m1", distinct(1)),
+        ("merged", "branch=merge-requests/1&parent=m1", distinct(1)),
         ("m2", "branch=main&parent=m1,merged", good()),
-        ("stale1", "branch=stale&parent=m1", good()),
-        ("stale2", "branch=stale&parent=stale1", distinct(2)),
+        ("stale1", "branch=pull/2&parent=m1", good()),
+        ("stale2", "branch=pull/2&parent=stale1", distinct(2)),
+        ("v1", "branch=release/1&parent=m1", distinct(3)),
+        ("tagged", "parent=m1", distinct(4)),
     ] {
         server.upload(commit, &format!("name=fir&wait=90&{query}"), file).expect(200);
     }
@@ -82,8 +84,13 @@ fn pruning_takes_old_branches_and_what_only_they_used() {
     assert_eq!(prune(&["--days", "100"]), "Deleted: branches 0, commits 0, results 0, files 0.");
     assert_eq!(prune(&["--dry-run"]), "Would delete: branches 2, commits 2, results 1, files 1.");
     assert_eq!(prune(&[]), "Deleted: branches 2, commits 2, results 1, files 1.");
-    let commits = server.get(&format!("{PROJECT}/commits")).expect(200);
-    assert_eq!(column(&commits["commits"], "commit"), "fresh m2 merged m1");
+    let commits =
+        || column(&server.get(&format!("{PROJECT}/commits")).expect(200)["commits"], "commit");
+    assert_eq!(commits(), "fresh tagged v1 m2 merged m1");
+    prune(&["--branches", "*"]);
+    assert_eq!(commits(), "fresh tagged m2 merged m1");
+    prune(&["--branchless"]);
+    assert_eq!(commits(), "fresh m2 merged m1");
     assert_eq!(server.compare("head=fresh")["verdict"], "regression");
     server.upload("again", "name=fir&wait=90", distinct(2)).expect(200);
 }

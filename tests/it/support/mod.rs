@@ -56,10 +56,15 @@ impl Run {
 pub fn has_tool(name: &str) -> bool {
     let is_installed = Command::new(name).arg("--version").output().is_ok();
     if !is_installed {
-        assert!(std::env::var("CI").as_deref() != Ok("true"), "CI needs {name}");
-        eprintln!("skipped: {name} is not installed");
+        skip(&format!("{name} is not installed"));
     }
     is_installed
+}
+
+/// Says why a test cannot run here. In CI, every test must.
+pub fn skip(why: &str) {
+    assert!(std::env::var("CI").as_deref() != Ok("true"), "CI cannot skip a test: {why}");
+    eprintln!("skipped: {why}");
 }
 
 /// A path in the repository.

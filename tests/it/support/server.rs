@@ -1,5 +1,7 @@
 //! `wavegauge serve` on a free loopback port, and a client for it.
 
+use std::io::{Read, Write};
+use std::net::TcpStream;
 use std::process::Command;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
@@ -66,6 +68,15 @@ impl Server {
     pub fn request(&self, method: &str, path: &str) -> RequestBuilder {
         CLIENT
             .request(Method::from_bytes(method.as_bytes()).unwrap(), format!("{}{path}", self.url))
+    }
+
+    /// Sends the text of a request that closes its connection, and gives that of the answer.
+    pub fn raw(&self, request: &str) -> String {
+        let mut stream = TcpStream::connect(self.url.trim_start_matches("http://")).unwrap();
+        stream.write_all(request.as_bytes()).unwrap();
+        let mut answer = String::new();
+        stream.read_to_string(&mut answer).unwrap();
+        answer
     }
 
     pub fn get(&self, path: &str) -> Answer {

@@ -1,4 +1,4 @@
-//! Entering a token, which the browser then keeps in a cookie that only grants reading.
+//! Entering a token, for which the browser is given a cookie that only grants reading.
 
 use askama::Template;
 use axum::Form;
@@ -25,7 +25,7 @@ struct TokenPage<'a> {
 }
 
 #[derive(Deserialize)]
-pub struct Entry {
+pub struct TokenForm {
     #[serde(default)]
     next: String,
     /// With none, the browser forgets the one that it has.
@@ -37,31 +37,31 @@ pub fn form(next: String, notice: &str) -> Page {
     render(TokenPage { shell, next, notice, caller: Caller::Anonymous })
 }
 
-pub async fn show_form(caller: Caller, Fields(Entry { next, .. }): Fields<Entry>) -> Page {
+pub async fn show_form(caller: Caller, Fields(TokenForm { next, .. }): Fields<TokenForm>) -> Page {
     render(TokenPage { shell: Shell::site("Token", "Token"), next, notice: "", caller })
 }
 
 pub async fn submit(
     State(app): State<App>,
     headers: HeaderMap,
-    Form(Entry { next, token }): Form<Entry>,
+    Form(TokenForm { next, token }): Form<TokenForm>,
 ) -> Result<Response> {
     if !is_same_origin(&headers) {
         return Err(Problem::new(StatusCode::FORBIDDEN, "a token is only taken from this form"));
     }
-    let secret = token.as_deref().map(str::trim);
-    if let Some(secret) = secret
-        && app.store.grant(secret).await?.is_none()
-    {
-        let page = form(next, "That token is unknown or revoked.");
-        return Ok((StatusCode::UNPROCESSABLE_ENTITY, page).into_response());
+    let mut value = String::new();
+    if let Some(token) = &token {
+        let Some(cookie) = app.store.issue_cookie(token.trim()).await? else {
+            let page = form(next, "That token is unknown or revoked.");
+            return Ok((StatusCode::UNPROCESSABLE_ENTITY, page).into_response());
+        };
+        value = cookie;
     }
     let is_https =
         headers.get(ORIGIN).is_some_and(|origin| origin.as_bytes().starts_with(b"https:"));
     let cookie = format!(
-        "{TOKEN_COOKIE}={}; Max-Age={}; Path=/; HttpOnly; SameSite=Lax{}",
-        secret.unwrap_or_default(),
-        secret.map_or(0, |_| KEPT_SECONDS),
+        "{TOKEN_COOKIE}={value}; Max-Age={}; Path=/; HttpOnly; SameSite=Lax{}",
+        if value.is_empty() { 0 } else { KEPT_SECONDS },
         if is_https { "; Secure" } else { "" },
     );
     Ok(([(SET_COOKIE, cookie)], Redirect::to(on_this_site(&next))).into_response())
