@@ -4,6 +4,7 @@ use std::io::Write;
 
 use super::database::{DatabaseFlags, Role};
 use super::{Failure, Outcome, Status};
+use crate::service::comparison::inheritance;
 use crate::service::store::{self, Pruning, Retention, Store};
 
 #[derive(clap::Args)]
@@ -64,6 +65,8 @@ pub fn run(arguments: Arguments) -> Outcome {
                 format!("Deleted {name}: {}.", counts(deleted))
             }
             Action::Prune { days, branches, branchless, file_days, project, dry_run } => {
+                // A head's files stay, so each must know which are its own.
+                inheritance::settle_all(store).await?;
                 let retention = Retention { days, branches, branchless, file_days };
                 let deleted =
                     store.prune(project_id(store, project).await?, &retention, dry_run).await?;

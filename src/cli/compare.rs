@@ -1,34 +1,49 @@
-//! `wavegauge compare`: the gate, on two commits that the service holds or on two local builds.
+//! `wavegauge compare`: the gate, on two commits that the service holds, two local builds, or one of each.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use compare::{Filter, Format, KernelStatus, Notes, Policy, Verdict};
-use model::{Options, Profile};
+use compare::{Comparison, Filter, Format, KernelStatus, Notes, Policy, Side, Verdict};
+use inventory::Build;
+use model::Options;
 use rayon::prelude::*;
 
 use super::flags::{AnalysisFlags, one_of};
 use super::policy::Search;
 use super::{Failure, Outcome, Status, files};
-use crate::client::{self, Llc};
+use crate::client::{self, CommentFlags, Commit, Llc, Service, ServiceFlags, StoredSide};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// A file, folder or archive to compare AFTER with, with no server.
-    #[arg(requires = "after")]
+    #[arg(long, value_parser = one_of::<Format>(), default_value = "text")]
+    format: Format,
+    #[command(flatten)]
+    subjects: Subjects,
+    #[command(flatten, next_help_heading = "Pull requests")]
+    comment: CommentFlags,
+    #[command(flatten, next_help_heading = "Rows")]
+    rows: RowFlags,
+}
+
+#[derive(clap::Args)]
+pub struct Subjects {
+    /// A file, folder or archive to compare AFTER with, with no server. With --base, the build to hold against that commit.
     before: Option<PathBuf>,
     /// The newer one.
     after: Option<PathBuf>,
     #[command(flatten)]
-    search: Search,
-    #[arg(long, value_parser = one_of::<Format>(), default_value = "text")]
-    format: Format,
+    pub search: Search,
+    /// BEFORE's policy, whose waivers of a regression are spent. By default in a CI job, the baseline's from git.
+    #[arg(long, value_name = "FILE", requires = "after")]
+    base_policy: Option<PathBuf>,
+    /// The name and version of the compiler of the newer local build, as a forecast cannot show what a new one does.
+    #[arg(long, value_name = "NAME", requires = "before")]
+    compiler: Option<String>,
+    /// That of BEFORE.
+    #[arg(long, value_name = "NAME", requires_all = ["after", "compiler"])]
+    base_compiler: Option<String>,
     #[command(flatten, next_help_heading = "Commits on a server")]
     commits: Commits,
-    #[command(flatten, next_help_heading = "Pull requests")]
-    comment: client::CommentFlags,
-    #[command(flatten, next_help_heading = "Rows")]
-    rows: RowFlags,
     #[command(flatten, next_help_heading = "Analysis of local files")]
     analysis: AnalysisFlags,
     #[command(flatten)]
@@ -38,7 +53,7 @@ pub struct Arguments {
 #[derive(clap::Args)]
 struct Commits {
     /// A commit's id, a unique prefix or a branch. By default, the head's baseline.
-    #[arg(long, value_name = "COMMIT", conflicts_with = "before")]
+    #[arg(long, value_name = "COMMIT", conflicts_with = "after")]
     base: Option<String>,
     /// By default, the commit checked out.
     #[arg(long, value_name = "COMMIT", conflicts_with = "before")]
@@ -47,11 +62,11 @@ struct Commits {
     /// default branch.
     #[arg(long, value_name = "BRANCH", conflicts_with_all = ["before", "base"])]
     into: Option<String>,
-    /// How long to wait for uploads and analyses that are under way.
-    #[arg(long, value_name = "SECONDS", default_value_t = 300, conflicts_with = "before")]
+    /// How long to wait for uploads and analyses that are under way, and for a baseline that has no results.
+    #[arg(long, value_name = "SECONDS", default_value_t = 300, conflicts_with = "after")]
     wait: u64,
     #[command(flatten)]
-    service: client::ServiceFlags,
+    service: ServiceFlags,
 }
 
 #[derive(Clone, clap::Args)]
@@ -90,13 +105,9 @@ impl From<RowFlags> for Filter {
     }
 }
 
-pub fn run(arguments: Arguments) -> Outcome {
-    let ((policy, policy_file), profile) =
-        (arguments.search.policy()?, arguments.search.profile()?);
-    let (verdict, report) = match arguments.before.as_deref().zip(arguments.after.as_deref()) {
-        Some((before, after)) => compare_here(&arguments, [before, after], &policy, profile)?,
-        None => ask_service(arguments, &policy_file, profile.as_ref())?,
-    };
+pub fn run(Arguments { format, subjects, comment, rows }: Arguments) -> Outcome {
+    let comment = comment.comment.is_some().then_some(&comment);
+    let (verdict, report) = subjects.compare(format, &rows.into(), comment)?;
     files::print(&report)?;
     Ok(match verdict {
         Verdict::Pass => Status::Success,
@@ -105,59 +116,141 @@ pub fn run(arguments: Arguments) -> Outcome {
     })
 }
 
-fn compare_here(
-    arguments: &Arguments,
-    paths: [&Path; 2],
-    policy: &Policy,
-    profile: Option<Profile>,
-) -> Result<(Verdict, String), Failure> {
-    let builds = client::find_sides(
-        paths,
-        &arguments.analysis.options(),
-        &arguments.search.exclusions(policy),
-    )?;
-    let [mut base, mut head] = client::analyze_builds(&builds, &arguments.llc)?;
-    [base.commit, head.commit] = paths.map(|path| Some(path.display().to_string()));
-    let notes = Notes { profile: profile.map(Arc::new), ..Notes::default() };
-    let mut comparison =
-        compare::compare(&base, &head, notes, policy, &arguments.rows.clone().into());
-    let rows = Vec::from_iter(comparison.rows_to_annotate(arguments.format));
-    rows.into_par_iter().for_each(|row| client::annotate(row, &builds[1], &arguments.llc));
-
-    let unwritten = |error| Failure::bad_input(format!("cannot write the report: {error}"));
-    let render = |format| compare::render(&comparison, format).map_err(unwritten);
-    if arguments.comment.comment.is_some() {
-        arguments.comment.publish(&render(Format::Markdown)?);
+impl Subjects {
+    /// The whole comparison.
+    #[expect(dead_code)]
+    pub fn json(&self) -> Result<String, Failure> {
+        Ok(self.compare(Format::Json, &Filter::default(), None)?.1)
     }
-    Ok((comparison.verdict, render(arguments.format)?))
+
+    fn compare(
+        &self,
+        format: Format,
+        filter: &Filter,
+        comment: Option<&CommentFlags>,
+    ) -> Result<(Verdict, String), Failure> {
+        let (mut comparison, head) = match (&self.before, &self.after, &self.commits.base) {
+            (None, ..) => return self.ask_service(format, filter, comment),
+            (Some(before), Some(after), _) => self.compare_builds([before, after], filter)?,
+            (Some(path), None, Some(base)) => self.compare_with_commit(base, path, filter)?,
+            (Some(_), None, None) => {
+                return Err(Failure::bad_input(
+                    "name a second build, or a stored commit with --base",
+                ));
+            }
+        };
+        let rows = Vec::from_iter(comparison.rows_to_annotate(format));
+        rows.into_par_iter().for_each(|row| client::annotate(row, &head, &self.llc));
+
+        let unwritten = |error| Failure::bad_input(format!("cannot write the report: {error}"));
+        let render = |format| compare::render(&comparison, format).map_err(unwritten);
+        if let Some(comment) = comment {
+            comment.publish(&render(Format::Markdown)?);
+        }
+        Ok((comparison.verdict, render(format)?))
+    }
+
+    fn compare_builds(
+        &self,
+        paths: [&Path; 2],
+        filter: &Filter,
+    ) -> Result<(Comparison, Build), Failure> {
+        if self.compiler.is_some() && self.base_compiler.is_none() {
+            return Err(Failure::bad_input("--compiler needs --base-compiler to be held against"));
+        }
+        let (policy, _) = self.search.policy()?;
+        let notes = Notes {
+            profile: self.search.profile()?.map(Arc::new),
+            base_policy: self.base_policy()?.map(Arc::new),
+            ..Notes::default()
+        };
+        let builds =
+            client::find_sides(paths, &self.analysis.options(), &self.search.exclusions(&policy))?;
+        let [mut base, mut head] = client::analyze_builds(&builds, &self.llc)?;
+        label(&mut base, paths[0], &self.base_compiler);
+        label(&mut head, paths[1], &self.compiler);
+        let [_, build] = builds;
+        Ok((compare::compare(&base, &head, notes, &policy, filter), build))
+    }
+
+    /// The build is taken for the variant that the rows are limited to.
+    fn compare_with_commit(
+        &self,
+        base: &str,
+        path: &Path,
+        filter: &Filter,
+    ) -> Result<(Comparison, Build), Failure> {
+        let (policy, _) = self.search.policy()?;
+        let exclude = self.search.exclusions(&policy);
+        let variant = filter.variant.as_deref().filter(|name| !name.is_empty());
+        let build = Build::find(&[path.to_owned()], variant, &self.analysis.options(), &exclude)?;
+        let builds = [build.require_modules(path.display())?];
+        let mut base =
+            StoredSide::fetch(&Service::new(&self.commits.service)?, base, self.commits.wait)?;
+        if variant.is_some() {
+            base.side.slots.retain(|slot| slot.variant.as_deref() == variant);
+        }
+        let [mut head] = client::analyze_builds(&builds, &self.llc)?;
+        label(&mut head, path, &self.compiler);
+        let notes = Notes {
+            profile: self.search.profile()?.or(base.profile).map(Arc::new),
+            base_policy: base.policy.map(Arc::new),
+            ..Notes::default()
+        };
+        let [build] = builds;
+        Ok((compare::compare(&base.side, &head, notes, &policy, filter), build))
+    }
+
+    fn base_policy(&self) -> Result<Option<Policy>, Failure> {
+        if let Some(path) = &self.base_policy {
+            return Policy::parse(&files::read(path)?)
+                .map(Some)
+                .map_err(|error| files::in_file(path, error));
+        }
+        let file = self.search.policy_path().and_then(|path| client::policy_of_baseline(&path));
+        // A request may be there to mend it.
+        Ok(file.and_then(|file| Policy::parse(&file).ok()))
+    }
+
+    fn ask_service(
+        &self,
+        format: Format,
+        filter: &Filter,
+        comment: Option<&CommentFlags>,
+    ) -> Result<(Verdict, String), Failure> {
+        if self.analysis.options() != Options::default() || !self.search.exclude.is_empty() {
+            let message = "analysis options apply to local files; a commit has those that it was submitted with";
+            return Err(Failure::bad_input(message));
+        }
+        let (_, policy) = self.search.policy()?;
+        let profile = self.search.profile()?;
+        let Commits { base, head, into, wait, service } = &self.commits;
+        let service = Service::new(service)?;
+        let into = into.clone().or_else(|| Commit::current_target().filter(|_| head.is_none()));
+        let request = client::Request {
+            base: base.as_deref(),
+            head: &head.clone().map_or_else(Commit::current_id, Ok)?,
+            into: into.as_deref(),
+            policy: &policy,
+            profile: profile.as_ref(),
+            filter,
+        };
+        let (verdict, report) = service.compare(&request, format, *wait)?;
+        if let Some(comment) = comment {
+            let markdown = match format {
+                Format::Markdown => report.clone(),
+                _ => service.compare(&request, Format::Markdown, 0)?.1,
+            };
+            let link = service.link(&request);
+            comment.publish(&format!("{markdown}\n[Open in the dashboard](<{link}>)\n"));
+        }
+        Ok((verdict, report))
+    }
 }
 
-fn ask_service(
-    arguments: Arguments,
-    policy: &[u8],
-    profile: Option<&Profile>,
-) -> Result<(Verdict, String), Failure> {
-    if arguments.analysis.options() != Options::default() || !arguments.search.exclude.is_empty() {
-        let message =
-            "analysis options apply to local files; a commit has those that it was submitted with";
-        return Err(Failure::bad_input(message));
+fn label(side: &mut Side, path: &Path, compiler: &Option<String>) {
+    side.commit = Some(path.display().to_string());
+    for slot in &mut side.slots {
+        slot.compiler.clone_from(compiler);
     }
-    let Commits { base, head, into, wait, service } = arguments.commits;
-    let service = client::Service::new(service)?;
-    let into = into.or_else(|| client::Commit::current_target().filter(|_| head.is_none()));
-    let head = head.map_or_else(client::Commit::current_id, Ok)?;
-    let (base, into, filter) = (base.as_deref(), into.as_deref(), &arguments.rows.clone().into());
-    let request = client::Request { base, head: &head, into, policy, profile, filter };
-    let (verdict, report) = service.compare(&request, arguments.format, wait)?;
-    if arguments.comment.comment.is_some() {
-        let markdown = match arguments.format {
-            Format::Markdown => report.clone(),
-            _ => service.compare(&request, Format::Markdown, 0)?.1,
-        };
-        arguments.comment.publish(&format!(
-            "{markdown}\n[Open in the dashboard](<{}>)\n",
-            service.link(&request)
-        ));
-    }
-    Ok((verdict, report))
 }

@@ -11,6 +11,7 @@ use super::runtime::block_on;
 use super::{Failure, Outcome, Status};
 use crate::service::postgres::{Ballast, Embedded};
 use crate::service::store::{self, Room, Store};
+use crate::service::upgrade;
 
 #[derive(Args)]
 struct Flags {
@@ -81,6 +82,7 @@ impl DatabaseFlags {
         let Flags { database_url, data_dir, disk_reserve } = &self.0;
         if let Some(url) = database_url {
             let store = Store::open(parse_url(url)?, workers, Room::default()).await?;
+            upgrade::convert(&store).await?;
             return Ok(Database { store, _embedded: None });
         }
         let folder = data_dir.clone().unwrap_or_else(Embedded::default_dir);
@@ -91,6 +93,7 @@ impl DatabaseFlags {
         tracing::info!(folder = %folder.display(), "using the embedded Postgres");
         let room = Room::on_disk(ballast, *disk_reserve);
         let store = Store::open(embedded.connect_options(), workers, room).await?;
+        upgrade::convert(&store).await?;
         Ok(Database { store, _embedded: Some(embedded) })
     }
 

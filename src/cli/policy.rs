@@ -24,9 +24,13 @@ pub struct Search {
 }
 
 impl Search {
+    pub fn policy_path(&self) -> Option<PathBuf> {
+        self.policy.clone().or_else(find_policy)
+    }
+
     /// The policy, and its file as it is sent to the service.
     pub fn policy(&self) -> Result<(Policy, Vec<u8>), Failure> {
-        let Some(path) = self.policy.clone().or_else(find_policy) else {
+        let Some(path) = self.policy_path() else {
             return Ok(Default::default());
         };
         let file = std::fs::read(&path).map_err(|error| in_file(&path, error))?;

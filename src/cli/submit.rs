@@ -15,7 +15,7 @@ use super::files::warn_of_unread;
 use super::flags::AnalysisFlags;
 use super::policy::Search;
 use super::{Failure, Outcome, Status};
-use crate::client::{self, Commit, CommitFlags, Llc, Service, ServiceFlags};
+use crate::client::{self, Commit, CommitFlags, Llc, Plan, Service, ServiceFlags};
 
 /// As many as one request names.
 const MODULES_AT_ONCE: usize = 200;
@@ -78,7 +78,7 @@ pub fn run(arguments: Arguments) -> Outcome {
     let Build { modules, files, fates } = build;
     warn_of_unread(&files.unread);
 
-    let service = Service::new(arguments.service)?;
+    let service = Service::new(&arguments.service)?;
     let commit = Commit::detect(arguments.commit)?;
     if !arguments.allow_empty && !any_may_have_kernels(&modules, &arguments.llc) {
         return Err(modules[0]
@@ -89,10 +89,18 @@ pub fn run(arguments: Arguments) -> Outcome {
             .into());
     }
     // Even a lone job is a shard, so that the commit is not complete if the job dies halfway.
-    let shard = arguments.shard.as_deref().unwrap_or("all");
-    let shards = arguments.shards.unwrap_or(1);
-    let run = service.begin(&commit, shard, shards, arguments.partial, &files, &policy_file)?;
-    profile.map(|profile| service.put_profile(&profile)).transpose()?;
+    let plan = Plan {
+        shard: arguments.shard.as_deref().unwrap_or("all"),
+        shards: arguments.shards.unwrap_or(1),
+        partial: arguments.partial,
+        variant,
+        policy: &policy_file,
+        sources: &policy.baseline.sources,
+    };
+    let run = service.begin(&commit, &plan, &files)?;
+    if let Some(profile) = &profile {
+        service.put_profile(&run, profile)?;
+    }
 
     let progress = client::progress("uploading", modules.len());
     let pool = rayon::ThreadPoolBuilder::new().num_threads(arguments.jobs.into()).build();

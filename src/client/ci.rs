@@ -12,6 +12,8 @@ pub struct Job {
     /// The name that a pull or merge request is posted under, so that one from a fork's `main` cannot move ours.
     pub request: Option<String>,
     pub target_branch: Option<String>,
+    /// Where the request forked from its target, for a clone that lacks that branch.
+    pub merge_base: Option<String>,
     pub default_branch: Option<String>,
     /// When the push that started it was made. A job that is run again gets the same answer.
     pub pushed_at: Option<String>,
@@ -133,6 +135,9 @@ impl Job {
             branch: variable("CI_COMMIT_BRANCH"),
             request,
             target_branch: target_branch.flatten(),
+            // A pipeline for the merged result has the target's tip as its first parent.
+            merge_base: variable("CI_MERGE_REQUEST_TARGET_BRANCH_SHA")
+                .or_else(|| variable("CI_MERGE_REQUEST_DIFF_BASE_SHA")),
             default_branch: variable("CI_DEFAULT_BRANCH"),
             pushed_at: variable("CI_PIPELINE_CREATED_AT").filter(|_| is_push),
             before: variable("CI_COMMIT_BEFORE_SHA").filter(|id| is_push && is_commit(id)),

@@ -2,9 +2,11 @@
 //!
 //! git comes before the variables, since the checkout is what was built.
 
+use std::path::Path;
+
 use serde::Serialize;
 
-use super::ci::Job;
+use super::ci::{Job, variable};
 use super::{Failure, Result, git};
 
 #[derive(clap::Args)]
@@ -31,6 +33,9 @@ pub struct CommitFlags {
     /// When it was committed, in RFC 3339.
     #[arg(long, value_name = "TIME")]
     committed_at: Option<String>,
+    /// Post the build as the commit's although tracked files have changed, as when the build itself changes them.
+    #[arg(long)]
+    allow_dirty: bool,
 }
 
 #[derive(Debug, Default, Serialize)]
@@ -41,7 +46,6 @@ pub struct Commit {
     pushed_at: Option<String>,
     before: Option<String>,
     target_branch: Option<String>,
-    merge_base: Option<String>,
     default_branch: Option<String>,
     origin_head: Option<String>,
     committed_at: Option<String>,
@@ -51,7 +55,53 @@ pub struct Commit {
     merged: Vec<Vec<String>>,
 }
 
+/// What the commit is built on, which the service cannot tell from ancestry alone.
+#[derive(Debug, Serialize)]
+pub struct Lineage {
+    merge_base: Option<String>,
+    /// The likely baselines, and the commits before them, that touch none of the kernels' sources.
+    unchanged: Vec<String>,
+}
+
+/// The policy file at `path`, as the commit that this CI job's is held against has it.
+pub fn policy_of_baseline(path: &Path) -> Option<Vec<u8>> {
+    let job = Job::current()?;
+    let head = git::resolve("HEAD")?;
+    let target = job.target_branch.as_ref().or(job.default_branch.as_ref());
+    let is_on_target = job.request.is_none() && job.branch.as_ref() == target;
+    let merge_base = target.filter(|_| !is_on_target).and_then(|it| git::merge_base(&head, it));
+    // GitHub checks a request out as a merge into its target, and a shallow clone has no branch for that.
+    let parents = git::parents(&head);
+    let merged_into = parents.first().filter(|_| job.request.is_some() && parents.len() == 2);
+    let before = job.before.filter(|_| is_on_target);
+    git::file_at(&merge_base.or(job.merge_base).or(merged_into.cloned()).or(before)?, path)
+}
+
 impl Commit {
+    /// `default_branch` is the project's, and `sources` are the policy's.
+    pub fn lineage(&self, default_branch: &str, sources: &[String]) -> Lineage {
+        let into = self.target_branch.as_deref().unwrap_or(default_branch);
+        let job = Job::current().filter(|job| job.target_branch.as_deref() == Some(into));
+        let stated = job.and_then(|job| job.merge_base);
+        let found = git::resolve(&self.id).and_then(|id| git::merge_base(&id, into));
+        let merge_base = found.or(stated).filter(|_| self.branch.as_deref() != Some(into));
+
+        let mut unchanged = Vec::new();
+        let starts = [merge_base.as_ref(), self.before.as_ref(), self.parents.first()];
+        for start in starts.into_iter().flatten().filter(|_| !sources.is_empty()) {
+            let Some(start) = git::resolve(start) else { continue };
+            match git::untouched(&start, sources) {
+                Some(commits) => unchanged.extend(commits),
+                None => {
+                    eprintln!("warning: no file of {start} matches the policy's [baseline] sources")
+                }
+            }
+        }
+        unchanged.sort_unstable();
+        unchanged.dedup();
+        Lineage { merge_base, unchanged }
+    }
+
     /// The id of the commit that this directory or CI job is at.
     pub fn current_id() -> Result<String> {
         git::check_access()?;
@@ -74,9 +124,18 @@ impl Commit {
         };
         let in_git = git::resolve(&id).is_some();
         let job = Job::current();
+        let is_users_checkout = job.is_none() && git::resolve("HEAD").as_ref() == Some(&id);
+        let must_be_clean = is_users_checkout && !flags.allow_dirty && variable("CI").is_none();
+        if must_be_clean && git::has_uncommitted_changes() {
+            return Err(Failure::bad_input(format!(
+                "this checkout has uncommitted changes, so its build would replace the figures of {id}. \
+                 To try them, run `wavegauge compare --base {} PATH`, which stores nothing. \
+                 To post it anyway, pass --allow-dirty",
+                git::current_branch().unwrap_or_else(|| id.clone())
+            )));
+        }
         // In a job, the checkout's branch may be a fork's of the same name as ours.
-        let checked_out = git::current_branch()
-            .filter(|_| job.is_none() && git::resolve("HEAD").as_ref() == Some(&id));
+        let checked_out = git::current_branch().filter(|_| is_users_checkout);
         let job = job.unwrap_or_default();
         let is_jobs_commit = job.commit.as_ref() == Some(&id);
         let jobs_branch = job.branch.filter(|_| is_jobs_commit);
@@ -102,12 +161,6 @@ impl Commit {
             commit.parents = git::parents(&commit.id);
             commit.ancestry = git::ancestry(&commit.id);
             commit.merged = git::merged(&commit.id, &commit.ancestry);
-            let named = [&commit.target_branch, &commit.default_branch, &commit.origin_head]
-                .into_iter()
-                .flatten()
-                .next();
-            let into = named.filter(|&into| commit.branch.as_ref() != Some(into));
-            commit.merge_base = into.and_then(|branch| git::merge_base(&commit.id, branch));
         } else if commit.parents.is_empty() {
             git::check_access()?;
             eprintln!(

@@ -1,7 +1,7 @@
 //! What git knows of the commit that was built.
 
 use std::collections::HashSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use super::{Failure, Result};
@@ -64,8 +64,39 @@ pub fn origin_head() -> Option<String> {
 
 /// None if the clone lacks the branch, or the branch has the commit already.
 pub fn merge_base(id: &str, branch: &str) -> Option<String> {
-    let tip = resolve(&format!("refs/remotes/origin/{branch}"))?;
+    let remote = resolve(&format!("refs/remotes/origin/{branch}"));
+    let tip = remote.or_else(|| resolve(&format!("refs/heads/{branch}")))?;
     git(&["merge-base", id, &tip]).filter(|base| base != id)
+}
+
+/// Whether a tracked file differs from the commit that is checked out.
+pub fn has_uncommitted_changes() -> bool {
+    git(&["status", "--porcelain", "--untracked-files=no"]).is_some_and(|files| !files.is_empty())
+}
+
+/// `start` and its first parents, up to the nearest that touches a path which matches one of `sources`.
+/// None if none does, as with a pattern that is misspelt.
+pub fn untouched(start: &str, sources: &[String]) -> Option<Vec<String>> {
+    // A submodule is one path, with nothing below it.
+    let patterns = sources.iter().flat_map(|pattern| [pattern, pattern.trim_end_matches("/*")]);
+    let patterns =
+        Vec::from_iter(patterns.map(|pattern| format!(":(top){}", pattern.replace('[', "\\["))));
+    let mut arguments = vec!["rev-list", "--first-parent", "--max-count=1", start, "--"];
+    arguments.extend(patterns.iter().map(String::as_str));
+    let touching = git(&arguments).filter(|id| !id.is_empty())?;
+    let limit = format!("--max-count={ANCESTORS}");
+    let since =
+        git(&["rev-list", "--first-parent", &limit, &format!("{touching}..{start}"), "--"])?;
+    Some(since.lines().map(str::to_owned).collect())
+}
+
+/// A file as a commit has it, and empty if it has none. None if the clone lacks the commit.
+pub fn file_at(commit: &str, path: &Path) -> Option<Vec<u8>> {
+    let commit = resolve(commit)?;
+    let name = format!("{commit}:./{}", path.file_name()?.to_str()?);
+    let folder = path.parent().filter(|folder| *folder != "").unwrap_or(Path::new("."));
+    let output = command(&["cat-file", "blob", &name]).current_dir(folder).output().ok()?;
+    Some(output.stdout)
 }
 
 /// Read from the commit object, which keeps them even where a shallow clone ends.

@@ -7,11 +7,12 @@ use std::time::{Duration, Instant};
 use backon::{BackoffBuilder, ExponentialBuilder};
 use compare::{Filter, Format, VERDICT_HEADER, Verdict, words};
 use inventory::Module;
-use model::{Files, Profile};
+use model::{Files, Profile, StoredBuild};
 use rayon::prelude::*;
 use reqwest::blocking::{Client, RequestBuilder, multipart};
 use reqwest::header::{CONTENT_ENCODING, CONTENT_TYPE, HeaderMap, LOCATION, RETRY_AFTER};
 use reqwest::{Method, StatusCode, Url, redirect};
+use serde::de::DeserializeOwned;
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
@@ -45,6 +46,17 @@ pub struct Service {
     project: String,
     token: Option<String>,
     retries: u32,
+}
+
+/// How a build is to be posted.
+pub struct Plan<'a> {
+    pub shard: &'a str,
+    pub shards: u32,
+    pub partial: bool,
+    pub variant: Option<&'a str>,
+    /// The policy's file, and its `[baseline] sources`.
+    pub policy: &'a [u8],
+    pub sources: &'a [String],
 }
 
 /// One attempt at posting a shard of a commit.
@@ -96,48 +108,61 @@ fn pack(files: Vec<Vec<u8>>) -> io::Result<(String, Vec<u8>)> {
 }
 
 impl Service {
-    pub fn new(flags: ServiceFlags) -> Result<Self> {
+    pub fn new(flags: &ServiceFlags) -> Result<Self> {
         let url =
             Url::parse(&flags.url).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
         let url = url.ok_or_else(|| {
             Failure::bad_input(format!("'{}' is not an http:// or https:// URL", flags.url))
         })?;
-        let project = flags.project.filter(|name| !name.is_empty());
+        let project = flags.project.clone().filter(|name| !name.is_empty());
         let project = project.ok_or_else(|| {
             Failure::bad_input("name the project with --project or WAVEGAUGE_PROJECT")
         })?;
         let client = client(&url, Duration::from_secs(LONGEST_WAIT + 60))
             .map_err(|error| Failure::bad_input(causes(&error)))?;
         // CI systems set a secret that a job may not see to the empty string.
-        let token = flags.token.map(|token| token.trim().to_owned()).filter(|t| !t.is_empty());
+        let token =
+            flags.token.as_ref().map(|token| token.trim().to_owned()).filter(|t| !t.is_empty());
         Ok(Self { client, url, project, token, retries: flags.retries })
     }
 
-    /// Records the commit, which stays incomplete until this run and `shards` shards have finished.
-    pub fn begin(
-        &self,
-        commit: &Commit,
-        shard: &str,
-        shards: u32,
-        partial: bool,
-        files: &Files,
-        policy: &[u8],
-    ) -> Result<Run> {
+    /// Records the commit, which stays incomplete until this run and the other shards have finished.
+    pub fn begin(&self, commit: &Commit, plan: &Plan<'_>, files: &Files) -> Result<Run> {
         let mut random = [0; 16];
         getrandom::fill(&mut random).map_err(Failure::bad_input)?;
-        let run =
-            Run { commit: commit.id.clone(), shard: shard.to_owned(), id: hex::encode(random) };
+        let run = Run {
+            commit: commit.id.clone(),
+            shard: plan.shard.to_owned(),
+            id: hex::encode(random),
+        };
+        let put =
+            |facts| self.send(|| self.request(Method::PUT, &["commits", &commit.id]).json(&facts));
         let mut facts = json!(commit);
-        facts["shards"] = json!(shards);
-        facts["policy"] = json!(encoding_rs::UTF_8.decode(policy).0);
-        facts["partial"] = json!(partial);
-        facts["begin"] = json!({"shard": shard, "run": run.id, "files": files});
-        self.send(|| self.request(Method::PUT, &["commits", &commit.id]).json(&facts))?;
+        facts["shards"] = json!(plan.shards);
+        facts["policy"] = json!(model::text::decode(plan.policy));
+        facts["partial"] = json!(plan.partial);
+        facts["begin"] =
+            json!({"shard": run.shard, "run": run.id, "variant": plan.variant, "files": files});
+        put(facts)?;
+
+        // Only now is it settled which branch is the project's default.
+        let project: serde_json::Value =
+            self.json(self.send(|| self.request(Method::GET, &[]))?)?;
+        let default_branch = project["default_branch"].as_str().unwrap_or_default();
+        put(json!(commit.lineage(default_branch, plan.sources)))?;
         Ok(run)
     }
 
-    pub fn put_profile(&self, profile: &Profile) -> Result<()> {
-        self.send(|| self.request(Method::PUT, &["profile"]).json(profile)).map(drop)
+    /// It becomes the project's if the run's commit is on the default branch, and else that commit's alone.
+    pub fn put_profile(&self, run: &Run, profile: &Profile) -> Result<()> {
+        let request = || self.request(Method::PUT, &["profile"]).query(&[("commit", &run.commit)]);
+        self.send(|| request().json(profile)).map(drop)
+    }
+
+    /// A commit's results, after up to `wait` seconds for its uploads and jobs to finish.
+    pub fn stored_build(&self, commit: &str, wait: u64) -> Result<StoredBuild> {
+        let request = || self.request(Method::GET, &["commits", commit, "build"]);
+        self.json(self.send(|| request().query(&[("wait", wait.min(LONGEST_WAIT))]))?)
     }
 
     /// The comparison's page in the dashboard.
@@ -169,12 +194,8 @@ impl Service {
         let body =
             json!({"run": run.id, "modules": modules.par_iter().map(describe).collect::<Vec<_>>()});
         let route = ["commits", &run.commit, "repeats"];
-        let answer = match self.send(|| self.request(Method::POST, &route).json(&body)) {
-            Ok(answer) => serde_json::from_str(&answer.body).unwrap_or_default(),
-            Err(failure) if failure.status == Status::Unreachable => return Err(failure),
-            // An older service lacks the route. Any other refusal meets the upload too, which names its module.
-            Err(_) => serde_json::Value::Null,
-        };
+        let answer: serde_json::Value =
+            self.json(self.send(|| self.request(Method::POST, &route).json(&body))?)?;
         Ok((0..modules.len()).map(|index| answer["jobs"][index].is_i64()).collect())
     }
 
@@ -209,9 +230,10 @@ impl Service {
         let request = || self.request(Method::POST, &["commits", &run.commit, "complete"]);
         let answer = self.send(|| request().query(&[("shard", &run.shard), ("run", &run.id)]))?;
         // Whatever else answers 200 to everything must not pass for the service.
-        match serde_json::from_str::<serde_json::Value>(&answer.body) {
-            Ok(commit) if commit["completed_shards"].is_array() => Ok(()),
-            _ => Err(self.unreachable("its answer is not a commit")),
+        let commit: serde_json::Value = self.json(answer)?;
+        match commit["completed_shards"].is_array() {
+            true => Ok(()),
+            false => Err(self.unreachable("its answer is not a commit")),
         }
     }
 
@@ -291,8 +313,20 @@ impl Service {
         }
     }
 
+    fn json<T: DeserializeOwned>(&self, answer: Answer) -> Result<T> {
+        serde_json::from_str(&answer.body).map_err(|error| {
+            self.unreachable(&format!("its answer is not what was asked for: {error}"))
+        })
+    }
+
     fn accept(&self, answer: Answer) -> Result<Answer> {
-        if answer.status.is_client_error() {
+        if answer.is_from_an_older_service() {
+            Err(Failure::bad_input(format!(
+                "the service is older than this wavegauge, {}: upgrade it, or install its version here. It answered {}",
+                env!("CARGO_PKG_VERSION"),
+                answer.problem()
+            )))
+        } else if answer.status.is_client_error() {
             let needs_token = answer.status == StatusCode::UNAUTHORIZED && self.token.is_none();
             let hint = if needs_token { " (set WAVEGAUGE_TOKEN)" } else { "" };
             Err(Failure::bad_input(format!("the service answered {}{hint}", answer.problem())))
@@ -329,6 +363,14 @@ impl Answer {
 
     pub fn header(&self, name: &str) -> Option<&str> {
         self.headers.get(name)?.to_str().ok()
+    }
+
+    /// A service refuses the routes, parameters and fields that it does not know.
+    fn is_from_an_older_service(&self) -> bool {
+        const REFUSALS: [&str; 3] =
+            ["there is no such route", "there is no parameter", ": unknown field `"];
+        let problem = self.problem();
+        self.status.is_client_error() && REFUSALS.iter().any(|refusal| problem.contains(refusal))
     }
 
     fn is_transient(&self) -> bool {

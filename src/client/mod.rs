@@ -9,12 +9,14 @@ mod git;
 mod http;
 mod llc;
 mod local;
+mod stored;
 
-pub use commit::{Commit, CommitFlags};
+pub use commit::{Commit, CommitFlags, policy_of_baseline};
 pub use failure::{Failure, Status};
-pub use http::{Request, Service, ServiceFlags};
+pub use http::{Plan, Request, Service, ServiceFlags};
 pub use llc::Llc;
 pub use local::{analyze_builds, annotate, find_sides, unread_or_stop};
+pub use stored::StoredSide;
 pub use {comment::CommentFlags, git::Repository};
 
 use indicatif::{ProgressBar, ProgressStyle};

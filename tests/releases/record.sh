@@ -9,7 +9,8 @@
 #   openapi.yaml.zst   the release's API
 #   help.txt.zst       each command's --help, after a line "$ COMMAND"
 #
-# 0.1.0 is of commit 37f9e7874309ef044561fc5dddac26c72128ed08. first-schema is older, and only a database.
+# 0.1.0 is of commit 37f9e7874309ef044561fc5dddac26c72128ed08, and format-2 of aaf75d89ca722196587e37c6f8a89747a1671577.
+# first-schema is older, and only a database.
 set -euo pipefail
 wavegauge=$(realpath "$1")
 cd "$(dirname "$0")/../.."

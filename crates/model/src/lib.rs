@@ -17,6 +17,7 @@ mod profile;
 mod report;
 mod rules;
 mod spelling;
+mod stored;
 pub mod text;
 
 pub use advice::{AdviceOption, Change, Schedule};
@@ -34,3 +35,4 @@ pub use options::Options;
 pub use profile::{Profile, ProfiledLaunch, Runs};
 pub use report::*;
 pub use rules::Rules;
+pub use stored::{StoredBuild, StoredModule};

@@ -132,6 +132,19 @@ impl Graph {
         line.into_iter().map(|(_, node)| node).collect()
     }
 
+    /// A branch's line, and all that it descends from. `tip` is a commit of `ancestors` that the branch is known to
+    /// have: it may have gone on to that since it was last built.
+    pub fn line_through(self, tip: Option<i64>, ancestors: &Self) -> (Vec<Node>, FxHashSet<i64>) {
+        let mut line = self.clone().into_line();
+        let mut reached = self.ancestors_of(line.iter().map(|node| node.id));
+        if let Some(tip) = tip {
+            let newer = ancestors.first_parents(tip).take_while(|node| !reached.contains(&node.id));
+            line.extend(Vec::from_iter(newer).into_iter().rev().cloned());
+            reached.extend(ancestors.ancestors_of([tip]));
+        }
+        (line, reached)
+    }
+
     /// Where each commit's first parents end.
     fn roots(&self, children_first: &[usize]) -> Vec<usize> {
         let mut roots: Vec<usize> = (0..self.nodes.len()).collect();

@@ -71,7 +71,7 @@ impl<T: DeserializeOwned> FromRequest<App> for JsonBody<T> {
     async fn from_request(request: Request, app: &App) -> Result<Self> {
         let (parts, body) = request.into_parts();
         let body = read(app, &parts.headers, body, MAX_SETTINGS_BYTES).await?;
-        let (text, ..) = encoding_rs::UTF_8.decode(&body.bytes);
+        let text = model::text::decode(&body.bytes);
         // serde would take a list for the fields in their order.
         if !text.trim_start().starts_with('{') {
             return Err(Problem::bad_request("the body must be a JSON object"));

@@ -10,6 +10,7 @@ use serde::Deserialize;
 use utoipa::IntoParams;
 
 use super::{App, Problem, Result};
+use crate::service::comparison::{self, inheritance};
 use crate::service::store::{Commit, Input, Project, Slot};
 
 #[derive(Deserialize, IntoParams)]
@@ -51,7 +52,7 @@ pub async fn versions(
     if question.base_kernel.is_none() {
         let (target, variant) = (slot.target.unwrap_or_default(), slot.variant);
         let place = Place { module: slot.name, target, variant, kernel: name.clone() };
-        let displaced = app.store.displaced(project, &base, &commit).await?;
+        let displaced = comparison::displaced(&app.store, project, &base, &commit).await?;
         if let Some([former, _]) = displaced.into_iter().find(|[_, now]| *now == place) {
             (query.module, question.base_kernel) = (former.module, Some(former.kernel));
         }
@@ -93,7 +94,7 @@ pub async fn find_slot(
     commit: &Commit,
     query: &SlotQuery,
 ) -> Result<Slot> {
-    let mut slots = app.store.slots(project, commit).await?.slots;
+    let mut slots = inheritance::slots(&app.store, project, commit).await?;
     let fits = |wanted: &Option<String>, own: &Option<String>| {
         wanted.as_deref().is_none_or(|wanted| wanted == own.as_deref().unwrap_or_default())
     };

@@ -8,7 +8,8 @@ use reqwest::{Client, Url};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::service::store::{Base, CommitStatus, NOTIFY_TASK, Project, Store, blocking};
+use crate::service::comparison::{self, Base};
+use crate::service::store::{CommitStatus, NOTIFY_TASK, Project, Store, blocking};
 
 const KERNELS_LISTED: usize = 10;
 
@@ -81,10 +82,17 @@ impl Webhook {
         if self.store.summary(commit).await?.status == CommitStatus::Uploading {
             return Ok(());
         }
-        let Some(sides) = self.store.settled_sides(&project, Base::Found(None), &head).await?
-        else {
+        let sides = comparison::sides(
+            &self.store,
+            Some(&project),
+            Base::Found(None),
+            &head,
+            Duration::ZERO,
+        )
+        .await?;
+        if sides.is_pending {
             return Ok(self.store.put_off_notice(commit).await?);
-        };
+        }
         let comparison = blocking(move || sides.compare(&Filter::default())).await;
         if comparison.verdict != Verdict::Regression {
             return Ok(());

@@ -112,7 +112,7 @@ impl Store {
         for point in &trend.points {
             let Some(before) = latest.insert(point.identity(), point) else { continue };
             let place = places[point.commit.as_str()];
-            if place > start && before.figures != point.figures {
+            if place > start && point.differs_from(before) {
                 let skipped = (place - places[before.commit.as_str()]).saturating_sub(1);
                 changes.extend(
                     Some(Change::between(before, point, skipped))

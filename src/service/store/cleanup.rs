@@ -154,7 +154,9 @@ async fn release_files(
              select from slots s join commits c on c.id = s.commit_id
              where s.result_id = r.id
                and (coalesce(s.posted_at, c.uploaded_at) >= now() - $2 * interval '1 day'
-                    or c.project_id <> $1 or c.id in (select head_id from branches)))",
+                    or c.project_id <> $1 or c.id in (select head_id from branches)))
+           and not exists (select from inherited_slots i join branches on head_id = i.commit_id
+                           where i.result_id = r.id)",
         project,
         f64::from(days)
     );
@@ -164,11 +166,16 @@ async fn release_files(
 
 /// Counts the results and the blobs. A job whose result is gone ends as soon as it is taken.
 async fn delete_unused(connection: &mut PgConnection) -> Result<(u64, u64)> {
-    query!("delete from modules m where not exists (select from slots where module_id = m.id)")
-        .execute(&mut *connection)
-        .await?;
-    let results =
-        query!("delete from results r where not exists (select from slots where result_id = r.id)");
+    query!(
+        "delete from modules m where not exists (select from slots where module_id = m.id)
+         and not exists (select from inherited_slots where module_id = m.id)"
+    )
+    .execute(&mut *connection)
+    .await?;
+    let results = query!(
+        "delete from results r where not exists (select from slots where result_id = r.id)
+         and not exists (select from inherited_slots where result_id = r.id)"
+    );
     let blobs = query!(
         "delete from blobs b
          where not exists (select from results, unnest(files) file where has_files and file = b.sha256)"

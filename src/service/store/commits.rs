@@ -21,6 +21,8 @@ pub struct Commit {
     pub id: i64,
     pub name: String,
     pub partial: bool,
+    /// The commit that a partial one has its other slots from, once that is known.
+    pub inherits_from: Option<i64>,
 }
 
 /// What is left out stays as it is.
@@ -40,6 +42,9 @@ pub struct CommitFacts {
     pub target_branch: Option<String>,
     /// Its merge base with `target_branch`, or with the default branch. It counts as on that branch, posted to it or not.
     pub merge_base: Option<String>,
+    /// Ancestors that touch none of the policy's `[baseline] sources`. One that has no results stands for its parent.
+    #[schema(max_items = 10000)]
+    pub unchanged: Option<Vec<String>>,
     /// The repository's default branch. It becomes the project's, unless that was set with `PATCH`.
     #[schema(min_length = 1, max_length = 512)]
     pub default_branch: Option<String>,
@@ -91,10 +96,11 @@ impl CommitFacts {
 
     pub fn check(&self, commit: &str) -> Result<()> {
         let (parents, ancestry) = (self.parents(), self.ancestry());
+        let unchanged = self.unchanged.as_deref().unwrap_or_default();
         let mut times = self.committed_at.iter().chain(&self.pushed_at);
         let fault = if parents.len() > MAX_PARENTS {
             format!("a commit may have {MAX_PARENTS} parents at most")
-        } else if ancestry.len().max(self.merged().len()) > MAX_ANCESTRY {
+        } else if ancestry.len().max(self.merged().len()).max(unchanged.len()) > MAX_ANCESTRY {
             format!("the ancestry may have {MAX_ANCESTRY} commits at most")
         } else if self.merged().iter().any(|ids| !(2..=MAX_PARENTS + 1).contains(&ids.len())) {
             format!("each list in `merged` needs a commit and 1 to {MAX_PARENTS} parents")
@@ -112,8 +118,13 @@ impl CommitFacts {
             policy.transpose().map_err(|error| Error::Invalid(error.to_string()))?;
             self.begin.as_ref().map(ShardRun::check).transpose()?;
             let others = self.merged().iter().flatten().chain(&self.before).chain(&self.merge_base);
-            let mut ids =
-                parents.iter().chain(ancestry).chain(others).map(String::as_str).chain([commit]);
+            let mut ids = parents
+                .iter()
+                .chain(ancestry)
+                .chain(unchanged)
+                .chain(others)
+                .map(String::as_str)
+                .chain([commit]);
             return ids.try_for_each(|id| names::identifier("commit id", id));
         };
         Err(Error::Invalid(fault))
@@ -124,13 +135,13 @@ impl Store {
     /// A commit by its id, a branch's name or a unique prefix of its id, tried in that order.
     pub async fn find_commit(&self, project: &Project, reference: &str) -> Result<Option<Commit>> {
         let matches = sqlx::query!(
-            r#"select id as "id!", name as "name!", partial as "partial!", 1 as way
+            r#"select id as "id!", name as "name!", partial as "partial!", inherits_from, 1 as way
              from commits where project_id = $1 and name = $2
              union all
-             select c.id, c.name, c.partial, 2 from branches b join commits c on c.id = b.head_id
+             select c.id, c.name, c.partial, c.inherits_from, 2 from branches b join commits c on c.id = b.head_id
              where b.project_id = $1 and b.name = $2
              union all
-             (select id, name, partial, 3 from commits
+             (select id, name, partial, inherits_from, 3 from commits
               where $3 and project_id = $1 and name > $2 and name < $2 || '~' limit 2)
              order by way"#,
             project.id,
@@ -148,6 +159,7 @@ impl Store {
                 id: row.id,
                 name: row.name,
                 partial: row.partial,
+                inherits_from: row.inherits_from,
             })),
         }
     }
@@ -156,6 +168,17 @@ impl Store {
         self.find_commit(project, reference).await?.ok_or_else(|| {
             Error::NotFound(format!("{} has no commit or branch {reference:?}", project.name))
         })
+    }
+
+    /// The commit as it is now.
+    pub async fn commit_by_id(&self, id: i64) -> Result<Commit> {
+        let query = sqlx::query_as!(
+            Commit,
+            "select id, name, partial, inherits_from from commits where id = $1",
+            id
+        );
+        let commit = query.fetch_optional(&self.pool).await?;
+        commit.ok_or_else(|| Error::NotFound("the commit has been deleted".into()))
     }
 
     /// Gives the commit's row id.
@@ -213,15 +236,17 @@ pub(super) async fn record(
     let newest_known: Option<i64> =
         sqlx::query_scalar!("select max(id) from commits").fetch_one(&mut *connection).await?;
     let row = sqlx::query!(
-        "insert into commits as c (project_id, name, uploaded_at, committed_at, shards, partial, target_branch, merge_base, policy)
-         values ($1, $2, clock_timestamp(), $3, nullif($4, 0), coalesce($5, false), $6, $7, $8)
+        "insert into commits as c (project_id, name, uploaded_at, committed_at, shards, partial, target_branch, merge_base, policy, unchanged)
+         values ($1, $2, clock_timestamp(), $3, nullif($4, 0), coalesce($5, false), $6, $7, $8, coalesce($9::text[], '{}'))
          on conflict (project_id, name) do update set
              uploaded_at = coalesce(c.uploaded_at, excluded.uploaded_at),
              committed_at = coalesce($3, c.committed_at),
              shards = nullif(coalesce($4, c.shards), 0),
              partial = coalesce($5, c.partial),
-             target_branch = coalesce($6, c.target_branch), merge_base = coalesce($7, c.merge_base),
-             policy = coalesce($8, c.policy)
+             target_branch = coalesce($6, c.target_branch), policy = coalesce($8, c.policy),
+             -- A job that begins anew says again what it built on.
+             merge_base = coalesce($7, case when not $10 then c.merge_base end),
+             unchanged = coalesce($9, c.unchanged)
          returning id, (select shards from commits was where was.id = c.id) as shards_before,
                    exists (select from commits was where was.id = c.id
                            and (was.time, was.uploaded_at) is distinct from (c.time, c.uploaded_at))
@@ -233,7 +258,9 @@ pub(super) async fn record(
         facts.partial,
         facts.target_branch,
         facts.merge_base,
-        facts.policy
+        facts.policy,
+        facts.unchanged.as_deref(),
+        facts.begin.is_some() && facts.partial.is_some()
     )
     .fetch_one(&mut *connection)
     .await?;
@@ -278,6 +305,7 @@ async fn already_recorded(
     let is_more = facts.shards.is_some() || facts.partial.is_some() || facts.pushed_at.is_some();
     let names_more = facts.before.is_some()
         || facts.merge_base.is_some()
+        || facts.unchanged.is_some()
         || facts.branches().count() > facts.branch.iter().len();
     if is_more
         || names_more

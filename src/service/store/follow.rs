@@ -7,6 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::line::Line;
 use super::{Commit, Point, Project, Result, Store, TrendQuery};
+use crate::service::comparison;
 use crate::service::history::graph::Node;
 
 /// An end of a series of points, from which it may go on under another name.
@@ -55,7 +56,7 @@ impl Store {
             };
             let key = pair.each_ref().map(|commit| commit.id);
             if let Entry::Vacant(entry) = displaced.entry(key) {
-                entry.insert(self.displaced(project, &pair[0], &pair[1]).await?);
+                entry.insert(comparison::displaced(self, project, &pair[0], &pair[1]).await?);
             }
             let (here, there) = if end.is_newest { (0, 1) } else { (1, 0) };
             let Some(places) = displaced[&key].iter().find(|places| places[here] == end.place)
@@ -112,7 +113,7 @@ impl Store {
         }
         let query = sqlx::query_as!(
             Commit,
-            r#"select id as "id!", name, partial from unnest($1::bigint[]) with ordinality beyond (id, place)
+            r#"select id as "id!", name, partial, inherits_from from unnest($1::bigint[]) with ordinality beyond (id, place)
              join commits c using (id)
              where exists (select from slots join modules m on m.id = module_id
                            where commit_id = c.id and (not c.partial or m.name = $2))

@@ -46,11 +46,15 @@ impl Graph {
 impl Store {
     /// A branch's history, oldest first. Empty if there is no such branch.
     pub(super) async fn line(&self, project: &Project, branch: &str) -> Result<Vec<Node>> {
-        let mut connection = self.pool.acquire().await?;
-        Ok(Graph::of_branch(&mut connection, project.id, branch).await?.into_line())
+        Ok(self.branch_graph(project, branch).await?.into_line())
     }
 
-    pub(super) async fn ancestors(&self, commit: i64) -> Result<Graph> {
+    pub async fn branch_graph(&self, project: &Project, branch: &str) -> Result<Graph> {
+        Graph::of_branch(&mut *self.pool.acquire().await?, project.id, branch).await
+    }
+
+    /// A commit and all that it descends from.
+    pub async fn ancestors(&self, commit: i64) -> Result<Graph> {
         Graph::of_commits(&mut *self.pool.acquire().await?, &[commit]).await
     }
 }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::reports::Detail;
-use super::{Commit, Error, Page, Project, Result, Store, names};
+use super::{Error, Page, Result, Slot, Store, names};
 
 #[derive(Clone, Debug, Default, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -41,13 +41,11 @@ impl Store {
     /// By module, target and variant, then in the order of each report.
     pub async fn kernels(
         &self,
-        project: &Project,
-        commit: &Commit,
+        mut slots: Vec<Slot>,
         query: &KernelQuery,
         cursor: Option<&str>,
         limit: u32,
     ) -> Result<Page<Kernel>> {
-        let mut slots = self.slots(project, commit).await?.slots;
         let fits = |wanted: &Option<String>, value: Option<&str>| {
             wanted.as_deref().is_none_or(|wanted| wanted == value.unwrap_or_default())
         };

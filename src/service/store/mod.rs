@@ -5,7 +5,7 @@ mod branches;
 mod changes;
 mod cleanup;
 mod commits;
-mod comparison;
+mod conversions;
 mod copy;
 mod dashboard;
 mod error;
@@ -45,12 +45,11 @@ use tokio::sync::Semaphore;
 pub use changes::{ChangeQuery, Changes};
 pub use cleanup::{Pruning, Retention};
 pub use commits::{Commit, CommitFacts};
-pub use comparison::Base;
 pub use dashboard::{Census, KernelRow, Ranking};
 pub use error::{Error, Result};
 pub use kernels::{Kernel, KernelQuery};
 pub use notices::NOTIFY_TASK;
-pub use progress::Progress;
+pub use progress::{Progress, Waiter};
 pub use projects::{Branch, Project, ProjectPatch};
 pub use pulse::Pulse;
 pub use queue::{QUEUE_SCHEMA, TASK, revision_flag};
@@ -79,7 +78,7 @@ const CLEANUP_LOCK: i64 = 0x7761_7665_0002;
 pub struct Store {
     pool: PgPool,
     uploading: Arc<Semaphore>,
-    comparing: Arc<Semaphore>,
+    pub comparing: Arc<Semaphore>,
     progress: Progress,
     pulse: Pulse,
     room: Arc<Room>,

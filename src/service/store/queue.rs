@@ -115,7 +115,7 @@ pub(super) async fn refresh(
 impl Store {
     /// Queues those of the results that are from before `revision`, and counts them.
     /// Any that wait in the background move up into the `lane`.
-    pub(super) async fn refresh(
+    pub async fn refresh(
         &self,
         lane: Option<i64>,
         results: &[i64],

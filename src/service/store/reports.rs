@@ -22,7 +22,7 @@ use super::{Result, Store, blocking};
 pub type Outcome<T = Arc<Report>> = Result<T, AnalysisError>;
 
 /// A report as a comparison takes it.
-pub(super) type Outlined = (Arc<Report>, Arc<WholeEntries>);
+pub type Outlined = (Arc<Report>, Arc<WholeEntries>);
 
 /// A report whose functions are in pages. A release that has no pages fails on it, and cannot take it for an empty one.
 #[derive(Serialize, Deserialize)]
@@ -110,7 +110,7 @@ impl Store {
     }
 
     /// The same, for a comparison.
-    pub(super) async fn outlines(&self, ids: &[i64]) -> Result<FxHashMap<i64, Outcome<Outlined>>> {
+    pub async fn outlines(&self, ids: &[i64]) -> Result<FxHashMap<i64, Outcome<Outlined>>> {
         let read = |_, stored: Stored| {
             Ok((Arc::new(stored.parse()?.0), Arc::new(stored.into_whole_entries())))
         };

@@ -16,8 +16,16 @@ const FULL_FOR: Duration = Duration::from_secs(60);
 /// With no room for this, the service is not ready.
 const SMALL_UPLOAD: usize = 4 << 20;
 /// Those that grow with uploads.
-const LARGE_TABLES: [&str; 7] =
-    ["blobs", "results", "pages", "page_texts", "page_kernels", "result_pages", "slots"];
+const LARGE_TABLES: [&str; 8] = [
+    "blobs",
+    "results",
+    "pages",
+    "page_texts",
+    "page_kernels",
+    "result_pages",
+    "slots",
+    "inherited_slots",
+];
 
 #[derive(Debug, Default)]
 pub struct Room {

@@ -10,6 +10,7 @@ use sqlx::types::Json;
 use utoipa::ToSchema;
 
 use super::{Error, Result, Store, names};
+use crate::service::history::files::RunFiles;
 use crate::service::history::shards::{is_new_split, is_of_current_split};
 
 /// One attempt at posting a shard.
@@ -24,11 +25,14 @@ pub struct ShardRun {
     /// What the search of the build found. A file that was not read keeps the commit from passing.
     /// Beginning the same run again replaces it.
     pub files: Option<Files>,
+    /// The variant that it posts. A run replaces no unread file of another variant's.
+    pub variant: Option<String>,
 }
 
 impl ShardRun {
     pub(super) fn check(&self) -> Result<()> {
         names::label("shard", &self.shard)?;
+        self.variant.as_deref().map(|variant| names::label("variant", variant)).transpose()?;
         names::label("run", &self.run)
     }
 }
@@ -37,13 +41,13 @@ impl ShardRun {
 pub(super) async fn begin(
     connection: &mut PgConnection,
     commit: i64,
-    ShardRun { shard, run, files }: &ShardRun,
+    ShardRun { shard, run, files, variant }: &ShardRun,
     shards_before: Option<i32>,
 ) -> Result<()> {
     let begun = sqlx::query!(
         r#"with begun as (
-             insert into shard_runs (commit_id, run, shard, shards, files)
-             select id, $2, $3, shards, $4::text::json from commits where id = $1
+             insert into shard_runs (commit_id, run, shard, shards, files, variant)
+             select id, $2, $3, shards, $4::text::json, $5 from commits where id = $1
              on conflict do nothing returning shards
          ), amended as (
              update shard_runs set files = $4::text::json where commit_id = $1 and run = $2 and $4 is not null
@@ -58,7 +62,8 @@ pub(super) async fn begin(
         commit,
         run,
         shard,
-        files.as_ref().map(serde_json::to_string).transpose().map_err(std::io::Error::from)?
+        files.as_ref().map(serde_json::to_string).transpose().map_err(std::io::Error::from)?,
+        variant.as_deref()
     )
     .fetch_optional(&mut *connection)
     .await?;
@@ -149,19 +154,29 @@ pub(super) async fn complete(
 }
 
 impl Store {
-    /// What the latest run of each of a commit's shards found.
-    pub(super) async fn files(&self, project: i64, commit: &str) -> Result<Files> {
-        let query = sqlx::query_scalar!(
-            r#"select distinct on (shard) files as "files: Json<Files>"
-               from shard_runs join commits c on c.id = commit_id
-               where project_id = $1 and name = $2 and (shard = any (completed_shards) or state = 'open')
-               order by shard, began_at desc nulls last"#,
-            project,
+    /// What a commit inherits of unread and excluded files, then what each of its runs found, oldest first.
+    pub async fn run_files(&self, commit: i64) -> Result<Vec<RunFiles>> {
+        let inherited = sqlx::query_scalar!(
+            r#"select inherited_files as "files: Json<Vec<RunFiles>>" from commits where id = $1 and partial"#,
             commit
         );
-        let mut all = Files::default();
-        for Json(files) in query.fetch_all(&self.pool).await?.into_iter().flatten() {
-            all.add(files);
+        let inherited = inherited.fetch_optional(&self.pool).await?.flatten();
+        let mut all = inherited.map_or(Vec::new(), |files| files.0);
+        let runs = sqlx::query!(
+            r#"select run, variant, files as "files: Json<Files>",
+                      case when shard = any (completed_shards) or state = 'open' then shard end as shard
+               from shard_runs join commits c on c.id = commit_id
+               where commit_id = $1 order by began_at nulls first"#,
+            commit
+        );
+        for row in runs.fetch_all(&self.pool).await? {
+            let files = row.files.map_or(Files::default(), |files| files.0);
+            all.push(RunFiles {
+                variant: row.variant,
+                files,
+                run: Some(row.run),
+                shard: row.shard,
+            });
         }
         Ok(all)
     }

@@ -5,9 +5,8 @@ use serde::Serialize;
 use sqlx::types::Json;
 use utoipa::ToSchema;
 
-use super::baseline::{Ancestry, Purpose};
-use super::{Commit, JobState, Project, Result, Store};
-use crate::service::history::baseline::Source;
+use super::{Commit, JobState, Result, Store, cleanup};
+use crate::service::history::files::RunFiles;
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct Slot {
@@ -33,68 +32,76 @@ pub struct Slot {
     pub has_files: bool,
     #[serde(skip)]
     pub options: Json<Options>,
-}
-
-#[derive(Debug, Default)]
-pub struct Slots {
-    /// By name, target and variant.
-    pub slots: Vec<Slot>,
-    /// Where a partial commit has the rest from.
-    pub ancestry: Option<Ancestry>,
+    /// The run of a shard that posted it.
+    #[serde(skip)]
+    pub run: Option<String>,
 }
 
 impl Store {
-    pub async fn slots(&self, project: &Project, commit: &Commit) -> Result<Slots> {
-        self.slots_along(project, commit, None).await
-    }
-
-    /// `known` is an ancestry of the commit that was just found. It may spare a second walk of a long chain.
-    pub(super) async fn slots_along(
-        &self,
-        project: &Project,
-        commit: &Commit,
-        known: Option<&Ancestry>,
-    ) -> Result<Slots> {
-        let ancestry = match known.filter(|known| known.serves_to_inherit) {
-            _ if !commit.partial => None,
-            Some(known) => Some(known.clone()),
-            None => Some(self.ancestry(project, commit, Purpose::Inheriting).await?),
-        };
-        let mut sources = vec![Source { commit: commit.id, is_passed_over: false }];
-        sources.extend(ancestry.iter().flat_map(|ancestry| &ancestry.lineage.sources));
-        Ok(Slots { slots: self.slots_of(&sources).await?, ancestry })
-    }
-
-    /// Each slot from the first source that has it.
-    pub(super) async fn slots_of(&self, sources: &[Source]) -> Result<Vec<Slot>> {
-        let (commits, passed_over): (Vec<i64>, Vec<bool>) =
-            sources.iter().map(|source| (source.commit, source.is_passed_over)).unzip();
+    /// By name, target and variant, with those that the commit has inherited so far.
+    pub async fn slots(&self, commit: i64) -> Result<Vec<Slot>> {
         let query = sqlx::query_as!(
             Slot,
-            r#"with nearest as (
-                 select distinct on (s.module_id) s.*, place
-                 from unnest($1::bigint[], $2::boolean[]) with ordinality source (commit_id, passed_over, place)
-                 join slots s using (commit_id)
-                 where not passed_over or (select error is null from results where id = s.result_id)
-                 order by s.module_id, place
-             ), contested as (
-                 select commit_id, module_id from slot_claims join commits c on c.id = commit_id
-                 where commit_id = any ($1) and shard = any (c.completed_shards)
-                 group by 1, 2 having count(distinct result_id) > 1
-             )
-             select s.module_id, m.name, nullif(m.target, '') as target,
-                    nullif(m.variant, '') as variant, coalesce(s.compiler, r.compiler) as compiler,
-                    r.id as job, r.state as "state: JobState", r.revision, r.has_files,
-                    case when place > 1 then (select name from commits where id = s.commit_id) end
-                        as inherited_from,
-                    (s.commit_id, s.module_id) in (select * from contested) as "contested!",
-                    r.options as "options: Json<Options>"
-             from nearest s
-             join modules m on m.id = s.module_id
-             join results r on r.id = s.result_id
-             order by m.name, m.target, m.variant"#,
-            &commits,
-            &passed_over
+            r#"select m.id as module_id, m.name, nullif(m.target, '') as target,
+                      nullif(m.variant, '') as variant, coalesce(s.compiler, r.compiler) as compiler,
+                      r.id as job, r.state as "state: JobState", r.revision, r.has_files,
+                      s.inherited_from, s.contested as "contested!", s.run,
+                      r.options as "options: Json<Options>"
+               from commit_slots s
+               join modules m on m.id = s.module_id
+               join results r on r.id = s.result_id
+               where s.commit_id = $1
+               order by m.name, m.target, m.variant"#,
+            commit
+        );
+        Ok(query.fetch_all(&self.pool).await?)
+    }
+
+    /// Gives `heir` the slots of `source` that it has not inherited yet, and says whether anything was new to it.
+    /// The first source that a commit is given stays its source.
+    pub async fn inherit(&self, heir: i64, source: i64, files: &[RunFiles]) -> Result<bool> {
+        let files = serde_json::to_string(files).map_err(std::io::Error::from)?;
+        let mut transaction = self.pool.begin().await?;
+        cleanup::hold_off(&mut transaction).await?;
+        let settle = sqlx::query_scalar!(
+            r#"update commits c set inherits_from = $2, inherited_files = $3::text::json
+               from commits was
+               where c.id = $1 and was.id = $1 and coalesce(c.inherits_from, $2) = $2
+               returning was.inherited_files::text is distinct from $3 as "is_new!""#,
+            heir,
+            source,
+            files
+        );
+        let Some(has_new_files) = settle.fetch_optional(&mut *transaction).await? else {
+            return Ok(false);
+        };
+        let copy = sqlx::query!(
+            "insert into inherited_slots
+             select $1, module_id, result_id, compiler,
+                    coalesce(inherited_from, (select name from commits where id = $2)), contested
+             from commit_slots where commit_id = $2
+             on conflict do nothing",
+            heir,
+            source
+        );
+        let copied = copy.execute(&mut *transaction).await?.rows_affected();
+        transaction.commit().await?;
+        Ok(has_new_files || copied > 0)
+    }
+
+    /// The commits that inherit from this one.
+    pub async fn heirs(&self, commit: i64) -> Result<Vec<i64>> {
+        let query = sqlx::query_scalar!("select id from commits where inherits_from = $1", commit);
+        Ok(query.fetch_all(&self.pool).await?)
+    }
+
+    /// The project's partial commits that have inherited nothing yet, oldest first.
+    pub async fn unsettled(&self, project: i64) -> Result<Vec<Commit>> {
+        let query = sqlx::query_as!(
+            Commit,
+            "select id, name, partial, inherits_from from commits
+             where project_id = $1 and partial and inherits_from is null order by time, id",
+            project
         );
         Ok(query.fetch_all(&self.pool).await?)
     }

@@ -6,7 +6,7 @@ use utoipa::ToSchema;
 
 use super::line::Line;
 use super::slots::Slot;
-use super::{Commit, Error, Page, Project, Result, Store};
+use super::{Error, Page, Project, Result, Store};
 pub use crate::service::history::shards::CommitStatus;
 use crate::service::history::shards::Tally;
 
@@ -115,11 +115,6 @@ impl Store {
     pub async fn summary(&self, commit: i64) -> Result<CommitSummary> {
         let gone = || Error::NotFound("the commit has been deleted".into());
         self.summaries(&[commit]).await?.pop().ok_or_else(gone)
-    }
-
-    pub async fn detail(&self, project: &Project, commit: &Commit) -> Result<CommitDetail> {
-        let modules = self.slots(project, commit).await?.slots;
-        Ok(CommitDetail { summary: self.summary(commit.id).await?, modules })
     }
 
     /// The commits that were posted, newest first: along a branch's line, or all by time.

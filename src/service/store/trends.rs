@@ -77,6 +77,8 @@ pub struct Point {
     /// The stored result that it is from, and its place among that report's functions.
     #[serde(skip)]
     pub(super) entry: (i64, usize),
+    #[serde(skip)]
+    pub(super) revision: Option<i32>,
 }
 
 struct Module {
@@ -137,6 +139,11 @@ impl Point {
         let (module, target, variant) =
             (self.module.clone(), self.target.clone(), self.variant.clone());
         Place { module, target, variant, kernel: self.kernel.clone() }
+    }
+
+    /// A step between two analyzers' figures, as after pruning, may be no change of the kernel's.
+    pub fn differs_from(&self, other: &Self) -> bool {
+        self.revision == other.revision && self.figures != other.figures
     }
 
     /// What the points of one kernel share, whatever it was called at each.
@@ -413,6 +420,7 @@ impl Window {
                     figures: kernel.figures,
                     series: None,
                     entry: (kernel.result_id, kernel.position),
+                    revision: result.revision,
                 }));
             }
         }

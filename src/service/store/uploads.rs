@@ -210,10 +210,10 @@ impl NewSlot<'_> {
                      (select id from modules
                       where project_id = $6 and name = $7 and target = '' and variant = $8)
              )
-             insert into slots as s (commit_id, module_id, result_id, upload_order, compiler)
-             values ($1, $2, $3, $4, $5)
+             insert into slots as s (commit_id, module_id, result_id, upload_order, compiler, run)
+             values ($1, $2, $3, $4, $5, $9)
              on conflict (commit_id, module_id) do update
-             set result_id = $3, upload_order = $4, compiler = $5, posted_at = now()
+             set result_id = $3, upload_order = $4, compiler = $5, run = $9, posted_at = now()
              where s.upload_order < $4",
             commit,
             module,
@@ -222,7 +222,8 @@ impl NewSlot<'_> {
             upload.compiler,
             project,
             upload.name,
-            upload.variant.as_deref().unwrap_or_default()
+            upload.variant.as_deref().unwrap_or_default(),
+            upload.run
         )
         .execute(connection)
         .await?;

@@ -5,7 +5,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use super::Workspace;
-use crate::support::{Ask, PROJECT, Server, run};
+use crate::support::{Ask, PROJECT, Server, column, run};
 
 const CLEAN: &str = "examples/binaries/before/fir.hsaco";
 const SPILLING: &str = "examples/binaries/after/fir.hsaco";
@@ -79,7 +79,7 @@ fn a_branch_that_spills_fails_until_it_is_waived() {
 }
 
 #[test]
-fn the_baseline_is_the_fork_point_or_the_nearest_ancestor_that_was_submitted() {
+fn the_baseline_is_the_fork_point_and_no_other_commit() {
     let server = Server::start();
     let here = Workspace::repository(&server);
     let first = here.commit_and_submit("one");
@@ -98,7 +98,8 @@ fn the_baseline_is_the_fork_point_or_the_nearest_ancestor_that_was_submitted() {
         &second[..12],
         &fork_point[..12]
     );
-    here.expect("compare", 1, &[&taken]);
+    server.finish_jobs();
+    here.expect("compare --wait 0", 3, &[&taken, "[baseline-missing]", "[regressed: spills]"]);
     here.expect(&format!("compare --base {fork_point}"), 3, &["no-data"]);
 
     here.copy(CLEAN, "build/fir.hsaco");
@@ -408,4 +409,117 @@ fn submit_sends_only_what_the_service_lacks() {
     let id = here.commit("two");
     here.expect("submit build", 0, &["Submitted 2 modules", "the service had 1 already"]);
     assert_eq!(stored(&server, &id)["slots"], 2);
+}
+
+#[test]
+fn a_skipped_commit_stands_for_its_parent_only_if_it_touches_no_source() {
+    let server = Server::start();
+    let here = Workspace::repository(&server);
+    here.write("wavegauge.toml", "[baseline]\nsources = ['kernels/*']");
+    here.write("kernels/dsp/fir.hip", "one");
+    here.git("add wavegauge.toml kernels");
+    here.commit_and_submit("built");
+    for (path, status) in [("README", 0), ("kernels/dsp/fir.hip", 3), ("README", 3)] {
+        here.git("switch --quiet main");
+        here.write(path, here.git("rev-parse HEAD"));
+        here.git(&format!("add {path}"));
+        here.commit("skipped");
+        here.git("switch --quiet --force-create topic");
+        here.commit_and_submit("topic");
+        server.finish_jobs();
+        here.expect("compare --wait 0", status, &[]);
+    }
+}
+
+#[test]
+fn uncommitted_changes_are_compared_and_not_stored() {
+    let server = Server::start();
+    let here = Workspace::repository(&server);
+    here.git("add build");
+    here.commit_and_submit("one");
+    here.copy(SPILLING, "build/fir.hsaco");
+    here.expect("submit build", 2, &["uncommitted changes", "compare --base main"]);
+    for base in ["main", "HEAD"] {
+        here.expect(&format!("compare --base {base} build"), 1, &["[regressed: spills] fir"]);
+    }
+    here.expect("compare --base nowhere build", 2, &["no commit or branch"]);
+    here.expect("compare build", 2, &["--base"]);
+    assert_eq!(server.database().session().count("results"), 1);
+    here.expect("submit build --allow-dirty", 0, &[]);
+}
+
+#[test]
+fn an_unread_file_stays_until_its_module_is_posted_and_partial_commits_inherit_it() {
+    let server = Server::start();
+    let here = Workspace::repository(&server);
+    let unread = || here.comparison("--base main")["coverage"]["head_files"]["unread"].clone();
+    here.write("first/blas.kpack", b"KPAK\x01\0\0\0");
+    here.commit("one");
+    here.expect("submit first build", 0, &[]);
+    for flags in ["--variant other", "--compiler other"] {
+        here.expect(&format!("submit build {flags}"), 0, &[]);
+        assert_eq!(column(&unread(), "path"), "blas.kpack");
+    }
+    here.commit("two");
+    here.expect("submit build --partial", 0, &[]);
+    assert_eq!(column(&unread(), "path"), "blas.kpack");
+    here.commit("three");
+    here.copy(OTHER, "mended/blas.mir");
+    here.expect("submit mended --partial", 0, &[]);
+    assert_eq!(unread(), json!([]));
+}
+
+#[test]
+fn only_the_default_branchs_profile_becomes_the_projects() {
+    let server = Server::start();
+    let here = Workspace::repository(&server);
+    let post = |branch: &str, share: u32| {
+        here.git(&format!("switch --quiet --force-create {branch}"));
+        here.commit(branch);
+        let rows = format!("fir,0,{share},256\nother,{share},100,256");
+        here.write(
+            "trace.csv",
+            format!("Kernel_Name,Start_Timestamp,End_Timestamp,Workgroup_Size\n{rows}\n"),
+        );
+        here.expect("submit build --profile trace.csv", 0, &[]);
+    };
+    post("main", 90);
+    post("trial", 10);
+    let share = |head: &str| {
+        server.compare(&format!("base=main&head={head}"))["kernels"][0]["share_percent"].clone()
+    };
+    assert_eq!([share("main"), share("trial")], [90.0, 10.0]);
+}
+
+#[test]
+fn a_merged_waiver_is_spent_on_the_service_and_in_a_job_with_none() {
+    let server = Server::start();
+    let mut here = Workspace::repository(&server);
+    here.copy(CLEAN, "base/fir.hsaco");
+    here.commit_and_submit("one");
+    here.write("wavegauge.toml", "[[waiver]]\nkernel = 'fir'\nreason = 'more taps'");
+    here.git("add wavegauge.toml");
+    here.commit_and_submit("two");
+    here.git("switch --quiet --create topic");
+    here.copy(SPILLING, "build/fir.hsaco");
+    here.commit_and_submit("three");
+    here.expect("compare", 1, &[]);
+    here.expect("compare base build", 0, &[]);
+    here.expect("compare base build --base-policy wavegauge.toml", 1, &[]);
+    here.variables
+        .extend([("GITHUB_HEAD_REF", "topic".into()), ("GITHUB_BASE_REF", "main".into())]);
+    here.expect("compare base build", 1, &[]);
+}
+
+#[test]
+fn a_local_comparison_of_forecasts_is_told_of_the_compilers() {
+    let here = Workspace::new();
+    here.copy("examples/before/fir.mir", "fir.mir");
+    here.expect("compare fir.mir fir.mir --base-compiler 21 --compiler 21", 0, &[]);
+    here.expect(
+        "compare fir.mir fir.mir --base-compiler 21 --compiler 22",
+        3,
+        &["[compiler-differs]"],
+    );
+    here.expect("compare fir.mir fir.mir --compiler 22", 2, &["--base-compiler"]);
 }

@@ -56,7 +56,7 @@ impl Workspace {
     fn prepare(&self, mut command: Command) -> Command {
         for (name, _) in std::env::vars_os() {
             let text = name.to_string_lossy();
-            if ["GIT", "CI_"].iter().any(|prefix| text.starts_with(prefix)) {
+            if ["GIT", "CI"].iter().any(|prefix| text.starts_with(prefix)) {
                 command.env_remove(name);
             }
         }

@@ -15,6 +15,21 @@ fn baseline(server: &Server, head: &str) -> Value {
     json!([baseline["commit"], baseline["skipped"]])
 }
 
+/// `verdict base reasons`, once the jobs are done, with no wait for a baseline.
+fn outline(server: &Server, head: &str) -> String {
+    server.finish_jobs();
+    let comparison = server.get(&format!("{PROJECT}/compare?head={head}")).expect(200);
+    let [verdict, base] = ["verdict", "base"].map(|key| comparison[key].as_str().unwrap_or("-"));
+    format!("{verdict} {base} {}", column(&comparison["reasons"], "code")).trim().to_owned()
+}
+
+fn inherited(server: &Server, commit: &str) -> String {
+    column(
+        &server.get(&format!("{PROJECT}/commits/{commit}")).expect(200)["modules"],
+        "inherited_from",
+    )
+}
+
 #[test]
 fn a_branch_is_compared_with_its_fork_point_not_the_latest_run() {
     let server = Server::start();
@@ -44,41 +59,82 @@ fn a_branch_is_compared_with_its_fork_point_not_the_latest_run() {
 }
 
 #[test]
-fn ancestors_that_are_not_complete_are_skipped_and_counted() {
+fn a_merge_base_with_no_results_gives_no_verdict_but_shows_the_rows() {
     let server = Server::start();
     push(&server, "m1", "main", &[], good());
-    push(&server, "m3", "main", &["m2", "m1"], BROKEN.into());
-    server.put_commit("m4", json!({"shards": 2})).expect(200);
-    push(&server, "m4", "main", &["m3"], good());
-    push(&server, "f", "topic", &["m5", "m4"], good());
-    let hurried = server.get(&format!("{PROJECT}/compare?head=f")).expect(200);
-    assert_eq!(
-        [&hurried["verdict"], &hurried["reasons"][0]["code"]],
-        ["inconclusive", "baseline-pending"]
-    );
+    for (head, file) in [("same", good()), ("worse", spilling())] {
+        push(&server, head, head, &["m2", "m1"], file);
+        assert_eq!(outline(&server, head), "inconclusive m1 baseline-missing");
+    }
+    let rows = &server.get(&format!("{PROJECT}/compare?head=worse")).expect(200)["kernels"];
+    assert_eq!(column(rows, "status"), "regressed");
+
+    server.put_commit("worse", json!({"unchanged": ["m2"]})).expect(200);
+    assert_eq!(outline(&server, "worse"), "regression m1");
+    assert_eq!(outline(&server, "same"), "inconclusive m1 baseline-missing");
+    std::thread::scope(|scope| {
+        let patient = scope.spawn(|| baseline(&server, "same"));
+        std::thread::sleep(std::time::Duration::from_millis(200));
+        push(&server, "m2", "main", &["m1"], spilling());
+        assert_eq!(patient.join().unwrap(), json!(["m2", 0]));
+    });
+}
+
+#[test]
+fn a_push_after_one_that_was_not_built_can_fail_and_cannot_pass() {
+    let server = Server::start();
+    push(&server, "m1", "main", &[], good());
+    push(&server, "m3", "main", &["m2", "m1"], good());
+    assert_eq!(outline(&server, "m3"), "pass m1");
+    server.put_commit("m3", json!({"branch": "main", "before": "m2"})).expect(200);
+    assert_eq!(outline(&server, "m3"), "inconclusive m1 baseline-missing");
+    server.upload("m3", "name=fir", spilling()).expect(202);
+    assert_eq!(outline(&server, "m3"), "regression m1 baseline-missing");
+}
+
+#[test]
+fn a_target_branch_with_no_results_is_not_replaced_by_the_default_one() {
+    let server = Server::start();
+    push(&server, "m1", "main", &[], good());
+    push(&server, "f", "topic", &["r1", "m1"], good());
+    server.put_commit("f", json!({"target_branch": "release", "merge_base": "r1"})).expect(200);
+    assert_eq!(outline(&server, "f"), "inconclusive m1 baseline-missing");
+    server.put_commit("f", json!({"merge_base": "m1"})).expect(200);
+    assert_eq!(outline(&server, "f"), "pass m1");
+}
+
+#[test]
+fn a_baseline_that_is_not_whole_is_awaited_and_never_passed_over() {
+    let server = Server::start();
+    push(&server, "m1", "main", &[], spilling());
+    server.put_commit("m2", json!({"shards": 2})).expect(200);
+    push(&server, "m2", "main", &["m1"], good());
+    push(&server, "f", "topic", &["m2"], good());
+    assert_eq!(outline(&server, "f"), "inconclusive m2 baseline-pending");
 
     let mut database = server.database().session();
     database.execute("update commits set uploaded_at = uploaded_at - interval '61 minutes'");
     database.execute("update slots set posted_at = posted_at - interval '61 minutes'");
-    assert_eq!(baseline(&server, "f"), json!(["m1", 4]));
-    assert_eq!(column(&server.compare("head=f")["warnings"], "code"), "baseline-pending");
-
+    assert_eq!(outline(&server, "f"), "inconclusive m2 incomplete");
     for shard in ["left", "right"] {
-        server.post(&format!("{PROJECT}/commits/m4/complete?shard={shard}"), "").expect(200);
+        server.post(&format!("{PROJECT}/commits/m2/complete?shard={shard}"), "").expect(200);
     }
-    assert_eq!(baseline(&server, "f"), json!(["m4", 1]));
+    assert_eq!(outline(&server, "f"), "pass m2");
+
+    server.upload("m2", "name=other&wait=90", BROKEN).expect(422);
+    push(&server, "g", "other", &["m2"], spilling());
+    assert_eq!(outline(&server, "f"), "inconclusive m2 failed-job");
+    assert_eq!(outline(&server, "g"), "regression m2 failed-job");
 }
 
 #[test]
 fn a_wait_covers_a_baseline_that_is_still_being_analysed() {
     let server = Server::start();
-    push(&server, "m1", "main", &[], good());
-    push(&server, "f", "topic", &["m2", "m1"], good());
-    assert_eq!(baseline(&server, "f"), json!(["m1", 1]));
-
+    push(&server, "f", "topic", &["m2"], good());
+    server.finish_jobs();
     let mut obstacle = server.database().session();
     obstacle.execute("begin; lock page_kernels");
-    push(&server, "m2", "main", &["m1"], spilling());
+    push(&server, "m2", "main", &[], spilling());
     let hurried = server.get(&format!("{PROJECT}/compare?head=f")).expect(200);
     assert_eq!([&hurried["base"], &hurried["reasons"][0]["code"]], ["m2", "baseline-pending"]);
     std::thread::scope(|scope| {
@@ -109,14 +165,12 @@ fn a_partial_commit_inherits_the_slots_that_it_omits() {
     };
     partial("p1", "full");
     server.upload("p1", "name=two", spilling()).expect(202);
-    assert_eq!(
-        column(&server.compare("base=p1&head=p1")["reasons"], "code"),
-        "incomplete incomplete"
-    );
+    assert_eq!(outline(&server, "p1"), "inconclusive - no-baseline incomplete");
 
-    // Inheritance is worked out when it is read, so the baseline may come late.
+    // The baseline may come late, and in parts.
     for name in ["one", "two", "three"] {
         server.upload("full", &format!("name={name}&branch=main"), good()).expect(202);
+        assert!(inherited(&server, "p1").starts_with("full"));
     }
     partial("p2", "p1");
     server.upload("p2", "name=three", spilling()).expect(202);
@@ -124,8 +178,7 @@ fn a_partial_commit_inherits_the_slots_that_it_omits() {
     assert_eq!((&comparison["base"], &comparison["reasons"]), (&json!("p1"), &json!([])));
     assert_eq!(column(&comparison["kernels"], "module"), "three one two");
     assert_eq!(column(&comparison["kernels"], "status"), "regressed unchanged unchanged");
-    let slots = &server.get(&format!("{PROJECT}/commits/p2")).expect(200)["modules"];
-    assert_eq!(column(slots, "inherited_from"), "full null p1");
+    assert_eq!(inherited(&server, "p2"), "full null p1");
 
     // With nothing to post, it has to say so.
     partial("p3", "p2");
@@ -206,23 +259,41 @@ fn a_damaged_report_is_an_error_and_no_verdict() {
 }
 
 #[test]
-fn a_newer_result_of_a_commit_that_was_passed_over_counts() {
+fn what_a_partial_commit_inherits_stays_whatever_becomes_of_its_source() {
     let server = Server::start();
-    push(&server, "m1", "main", &[], spilling());
-    push(&server, "m2", "main", &["m1"], good());
-    server.upload("m2", "name=other&wait=90", BROKEN).expect(422);
-    push(&server, "f", "topic", &["m2"], spilling());
-    let comparison = server.compare("head=f");
-    assert_eq!([&comparison["base"], &comparison["verdict"]], ["m1", "regression"]);
+    push(&server, "m1", "main", &[], good());
+    server
+        .put_commit("m2", json!({"branch": "main", "parents": ["m1"], "partial": true}))
+        .expect(200);
+    server.post(&format!("{PROJECT}/commits/m2/complete"), "").expect(200);
+    server.upload("m1", "name=fir&wait=90", spilling()).expect(200);
+    server.finish_jobs();
+    server.database().run(&["admin", "prune", "--days", "0", "--file-days", "0"]).ok();
 
-    server.put_commit("p", json!({"parents": ["m2"], "partial": true})).expect(200);
-    assert_eq!(
-        column(
-            &server.get(&format!("{PROJECT}/commits/p")).expect(200)["modules"],
-            "inherited_from"
-        ),
-        "m2"
-    );
+    let kernels = server.get(&format!("{PROJECT}/commits/main/kernels")).expect(200);
+    assert_eq!(kernels["kernels"][0]["resources"]["vgpr_spills"], 0);
+    server.get(&format!("{PROJECT}/commits/main/explain?module=fir")).expect(200);
+    // It did not build the module, so it changed nothing.
+    assert_eq!(server.compare("head=m2")["summary"]["unchanged"], 1);
+}
+
+#[test]
+fn a_partial_commit_inherits_nothing_where_its_source_is_not_known() {
+    let server = Server::start();
+    push(&server, "m1", "main", &[], good());
+    push(&server, "m2", "main", &["m1"], spilling());
+    for (commit, facts, expected) in [
+        ("skipping", json!({"ancestry": ["unbuilt", "m2"]}), "inconclusive m2 incomplete"),
+        ("forced", json!({"ancestry": ["m1"], "before": "m2"}), "inconclusive m2 incomplete"),
+        ("plain", json!({"ancestry": ["m2"], "before": "m2"}), "pass m2"),
+    ] {
+        server.put_commit(commit, json!({"branch": "main", "partial": true})).expect(200);
+        let mut facts = facts;
+        facts["branch"] = "main".into();
+        server.put_commit(commit, facts).expect(200);
+        server.post(&format!("{PROJECT}/commits/{commit}/complete"), "").expect(200);
+        assert_eq!(outline(&server, commit), expected, "{commit}");
+    }
 }
 
 #[test]

@@ -12,15 +12,19 @@ use crate::support::{column, eventually, repository, run, wavegauge};
 
 const VIEWS: [&str; 4] = ["branch_heads", "kernel_history", "commit_history", "modules"];
 
-fn fixture(name: &str) -> String {
-    let packed = std::fs::read(repository(&format!("tests/releases/0.1.0/{name}.zst"))).unwrap();
+/// A folder of `tests/releases` for each storage format.
+const RELEASES: [&str; 2] = ["0.1.0", "format-2"];
+
+fn fixture(release: &str, name: &str) -> String {
+    let packed =
+        std::fs::read(repository(&format!("tests/releases/{release}/{name}.zst"))).unwrap();
     String::from_utf8(zstd::decode_all(&packed[..]).unwrap()).unwrap()
 }
 
 /// The release's database, not yet migrated, with its results marked as those of `revision`.
-fn restore(revision: i64) -> Arc<Database> {
+fn restore(release: &str, revision: i64) -> Arc<Database> {
     let database = Database::blank();
-    database.session().execute(&fixture("database.sql"));
+    database.session().execute(&fixture(release, "database.sql"));
     let relabel = format!("update results set revision = {revision} where revision is not null");
     database.session().execute(&relabel);
     Arc::new(database)
@@ -69,61 +73,71 @@ fn check_verdicts(server: &Server, token: &str) {
 
 #[test]
 fn the_releases_database_gives_the_answers_that_it_gave() {
-    // Taken for today's, its results are read as they were stored.
-    let database = restore(todays_revision());
-    let mut session = database.session();
-    for view in VIEWS {
-        session.execute(&format!(
+    for release in RELEASES {
+        // Taken for today's, its results are read as they were stored.
+        let database = restore(release, todays_revision());
+        let mut session = database.session();
+        for view in VIEWS {
+            session.execute(&format!(
             "create temp table {view} as select to_jsonb(v) as was from wavegauge_views.{view} v"
         ));
-    }
-    let server = Server::on(&database, &["--workers", "0"]);
+        }
+        let server = Server::on(&database, &["--workers", "0"]);
 
-    for view in VIEWS {
-        let rows = session.count(&format!("pg_temp.{view}"));
-        let kept = session.count(&format!(
+        for view in VIEWS {
+            let rows = session.count(&format!("pg_temp.{view}"));
+            let kept = session.count(&format!(
             "pg_temp.{view} where exists (select from wavegauge_views.{view} v where to_jsonb(v) @> was)"
         ));
-        assert!(rows > 0);
-        assert_eq!([kept, session.count(&format!("wavegauge_views.{view}"))], [rows; 2], "{view}");
-    }
-    let answers = fixture("answers.tsv");
-    let mut lost = Vec::new();
-    for line in answers.lines() {
-        let [token, path, then] = line.split('\t').collect::<Vec<_>>()[..] else {
-            panic!("{line}")
-        };
-        let now = server.request("GET", path).bearer_auth(token).ask().expect(200);
-        lost.extend(differences(&serde_json::from_str(then).unwrap(), &now, path));
-    }
-    assert!(lost.is_empty(), "{lost:#?}");
+            assert!(rows > 0);
+            assert_eq!(
+                [kept, session.count(&format!("wavegauge_views.{view}"))],
+                [rows; 2],
+                "{view}"
+            );
+        }
+        let answers = fixture(release, "answers.tsv");
+        let mut lost = Vec::new();
+        for line in answers.lines() {
+            let [token, path, then] = line.split('\t').collect::<Vec<_>>()[..] else {
+                panic!("{line}")
+            };
+            let now = server.request("GET", path).bearer_auth(token).ask().expect(200);
+            lost.extend(differences(&serde_json::from_str(then).unwrap(), &now, path));
+        }
+        assert!(lost.is_empty(), "{lost:#?}");
 
-    let reader = answers.split('\t').next().unwrap();
-    check_verdicts(&server, reader);
-    server.get(PROJECT).expect(401);
-    server.get("/v1/projects/open").expect(200);
-    server.request("PATCH", PROJECT).bearer_auth(reader).json(&json!({})).ask().expect(403);
-    assert_eq!(session.count("tokens where revoked_at is not null"), 1);
+        let reader = answers.split('\t').next().unwrap();
+        check_verdicts(&server, reader);
+        server.get(PROJECT).expect(401);
+        server.get("/v1/projects/open").expect(200);
+        server.request("PATCH", PROJECT).bearer_auth(reader).json(&json!({})).ask().expect(403);
+        assert_eq!(session.count("tokens where revoked_at is not null"), 1);
+    }
 }
 
 #[test]
 fn the_releases_files_are_analysed_again_and_its_commits_can_be_finished() {
-    let database = restore(0);
-    let server = Server::on(&database, &[]);
-    assert_eq!(database.run(&["admin", "reanalyze"]).ok(), "Results queued: 6.");
-    // A seventh was still queued when the dump was made.
-    let mut session = database.session();
-    eventually("all are analysed", || session.count("results where revision > 0") == 7);
-    assert_eq!(session.count("results where state = 'failed'"), 1);
-    let token = database.token("demo", "write");
-    check_verdicts(&server, &token);
+    for release in RELEASES {
+        let database = restore(release, 0);
+        let server = Server::on(&database, &[]);
+        assert_eq!(database.run(&["admin", "reanalyze"]).ok(), "Results queued: 6.");
+        // A seventh was still queued when the dump was made.
+        let mut session = database.session();
+        eventually("all are analysed", || session.count("results where revision > 0") == 7);
+        assert_eq!(session.count("results where state = 'failed'"), 1);
+        let token = database.token("demo", "write");
+        check_verdicts(&server, &token);
 
-    let post = |route: &str| {
-        server.request("POST", &format!("{PROJECT}/commits/unfinished/{route}")).bearer_auth(&token)
-    };
-    post("modules?name=more&run=a2&wait=90").body(good()).ask().expect(200);
-    post("complete?shard=a&run=a2").ask().expect(200);
-    assert_eq!(post("complete?shard=b").ask().expect(200)["status"], "complete");
+        let post = |route: &str| {
+            server
+                .request("POST", &format!("{PROJECT}/commits/unfinished/{route}"))
+                .bearer_auth(&token)
+        };
+        post("modules?name=more&run=a2&wait=90").body(good()).ask().expect(200);
+        post("complete?shard=a&run=a2").ask().expect(200);
+        assert_eq!(post("complete?shard=b").ask().expect(200)["status"], "complete");
+    }
 }
 
 /// Everything in an OpenAPI document that a program can depend on, a line each, with references followed.
@@ -167,11 +181,13 @@ fn api_promises(yaml: &str) -> BTreeSet<String> {
 
 #[test]
 fn no_route_parameter_field_or_value_of_the_release_is_lost() {
-    let then = api_promises(&fixture("openapi.yaml"));
-    let now = api_promises(&std::fs::read_to_string(repository("openapi.yaml")).unwrap());
-    assert!(then.iter().any(|line| line.ends_with(r#".verdict enum "inconclusive""#)));
-    let lost: Vec<_> = then.difference(&now).take(30).collect();
-    assert!(lost.is_empty(), "{lost:#?}");
+    for release in RELEASES {
+        let then = api_promises(&fixture(release, "openapi.yaml"));
+        let now = api_promises(&std::fs::read_to_string(repository("openapi.yaml")).unwrap());
+        assert!(then.iter().any(|line| line.ends_with(r#".verdict enum "inconclusive""#)));
+        let lost: Vec<_> = then.difference(&now).take(30).collect();
+        assert!(lost.is_empty(), "{lost:#?}");
+    }
 }
 
 /// The commands, flags, variables and values in a `--help`, a line each.
@@ -198,16 +214,18 @@ fn command_promises(help: &str) -> BTreeSet<String> {
 
 #[test]
 fn no_command_flag_or_variable_of_the_release_is_lost() {
-    let mut checked = BTreeSet::new();
-    for section in format!("\n{}", fixture("help.txt")).split("\n$ ").skip(1) {
-        let (command, help) = section.split_once('\n').unwrap();
-        let now = run(wavegauge().args(command.split_whitespace()).arg("--help")).ok();
-        let (then, now) = (command_promises(help), command_promises(&now));
-        let lost: Vec<_> = then.difference(&now).collect();
-        assert!(lost.is_empty(), "wavegauge {command} has lost {lost:?}");
-        checked.extend(then);
-    }
-    for kind in ["--dry-run", "--format junit", "--rules llvm-22", "--url WAVEGAUGE_URL"] {
-        assert!(checked.contains(kind), "{kind}");
+    for release in RELEASES {
+        let mut checked = BTreeSet::new();
+        for section in format!("\n{}", fixture(release, "help.txt")).split("\n$ ").skip(1) {
+            let (command, help) = section.split_once('\n').unwrap();
+            let now = run(wavegauge().args(command.split_whitespace()).arg("--help")).ok();
+            let (then, now) = (command_promises(help), command_promises(&now));
+            let lost: Vec<_> = then.difference(&now).collect();
+            assert!(lost.is_empty(), "wavegauge {command} has lost {lost:?}");
+            checked.extend(then);
+        }
+        for kind in ["--dry-run", "--format junit", "--rules llvm-22", "--url WAVEGAUGE_URL"] {
+            assert!(checked.contains(kind), "{kind}");
+        }
     }
 }

@@ -126,7 +126,14 @@ fn figures_outlast_their_files_and_are_not_held_against_another_analyzers() {
     explain("c").expect(200);
 
     database.execute("update results set revision = 0");
-    assert_eq!(column(&server.compare("base=a&head=c")["reasons"], "code"), "options-differ");
+    assert_eq!(server.compare("head=b")["verdict"], "regression");
+    for query in ["base=a&head=c", "base=c&head=b"] {
+        let comparison = server.compare(query);
+        assert_eq!(comparison["verdict"], "inconclusive");
+        assert_eq!(column(&comparison["kernels"], "status"), "uncompared");
+    }
+    let changes = server.get(&format!("{PROJECT}/changes?kernel=fir&wait=90")).expect(200);
+    assert_eq!(column(&changes["changes"], "commit"), "b");
     let trend = server.get(&format!("{PROJECT}/trends?wait=90")).expect(200);
     assert_eq!(column(&trend["points"], "commit"), "a b c");
 

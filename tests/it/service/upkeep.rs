@@ -50,16 +50,6 @@ fn reanalyze_brings_every_result_up_to_date() {
 }
 
 #[test]
-fn an_older_server_leaves_a_newer_analyzers_work_to_it() {
-    let server = Server::start();
-    let mut database = leave_an_old_result(&server);
-    database.execute("update results set revision = 1000000 where id = 2");
-    let comparison = server.get(&format!("{PROJECT}/compare?head=b&wait=0.5")).expect(200);
-    assert_eq!(comparison["verdict"], "inconclusive");
-    assert_eq!(database.count("results where id = 1 and state = 'queued' and attempts = 0"), 1);
-}
-
-#[test]
 fn pruning_takes_old_branches_and_what_only_they_used() {
     let server = Server::start();
     for (commit, query, file) in [

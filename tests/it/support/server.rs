@@ -11,7 +11,7 @@ use reqwest::blocking::{Client, ClientBuilder, RequestBuilder};
 use reqwest::header::HeaderMap;
 use serde_json::Value;
 
-use super::{Database, Process};
+use super::{Database, Process, eventually};
 
 /// The project that [`Server::upload`] and its like use.
 pub const PROJECT: &str = "/v1/projects/demo";
@@ -95,6 +95,13 @@ impl Server {
     /// Describes a commit of [`PROJECT`].
     pub fn put_commit(&self, commit: &str, facts: Value) -> Answer {
         self.request("PUT", &format!("{PROJECT}/commits/{commit}")).json(&facts).ask()
+    }
+
+    pub fn finish_jobs(&self) {
+        let mut session = self.database().session();
+        eventually("the jobs are done", || {
+            session.count("results where state in ('queued', 'running')") == 0
+        });
     }
 
     /// A comparison in [`PROJECT`], once its jobs are done. The query is such as `base=a&head=b`.

@@ -2,16 +2,24 @@
 
 use axum::Json;
 use axum::extract::{Path, Query, State};
+use axum::http::header::CONTENT_TYPE;
+use axum::response::{IntoResponse, Response};
+use model::StoredBuild;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
+use crate::service::comparison;
+use crate::service::comparison::inheritance::{self, Certainty};
 use crate::service::http::auth::{Readable, Writable};
 use crate::service::http::body::JsonBody;
-use crate::service::http::extract::{CommitPath, Paging};
-use crate::service::http::{App, Result};
-use crate::service::store::{CommitDetail, CommitFacts, CommitSummary, Kernel, KernelQuery};
+use crate::service::http::extract::{CommitPath, Paging, Wait};
+use crate::service::http::spool::Spool;
+use crate::service::http::{App, Problem, Result};
+use crate::service::store::{
+    CommitDetail, CommitFacts, CommitSummary, Kernel, KernelQuery, blocking,
+};
 
 pub fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()
@@ -19,6 +27,7 @@ pub fn routes() -> OpenApiRouter<App> {
         .routes(routes!(get_commit, put_commit))
         .routes(routes!(complete_shard))
         .routes(routes!(list_kernels))
+        .routes(routes!(get_build))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -64,7 +73,8 @@ async fn get_commit(
     Path(CommitPath { commit }): Path<CommitPath>,
 ) -> Result<Json<CommitDetail>> {
     let commit = app.store.commit(&project, &commit).await?;
-    Ok(Json(app.store.detail(&project, &commit).await?))
+    let modules = inheritance::slots(&app.store, &project, &commit).await?;
+    Ok(Json(CommitDetail { summary: app.store.summary(commit.id).await?, modules }))
 }
 
 /// Record a commit's branch, time, ancestry and shards.
@@ -114,6 +124,10 @@ async fn complete_shard(
 ) -> Result<Json<CommitSummary>> {
     let shard = query.shard.as_deref().unwrap_or("1");
     let id = app.store.complete_shard(&project, &commit, shard, query.run.as_deref()).await?;
+    let project = app.store.project(&project).await?;
+    inheritance::settle(&app.store, &project, &app.store.commit_by_id(id).await?, Certainty::Exact)
+        .await?;
+    inheritance::pass_on(&app.store, id).await?;
     Ok(Json(app.store.summary(id).await?))
 }
 
@@ -141,6 +155,27 @@ async fn list_kernels(
 ) -> Result<Json<KernelList>> {
     let commit = app.store.commit(&project, &commit).await?;
     let (cursor, limit) = (paging.cursor.as_deref(), paging.limit(500, 5000));
-    let page = app.store.kernels(&project, &commit, &query, cursor, limit).await?;
+    let slots = inheritance::slots(&app.store, &project, &commit).await?;
+    let page = app.store.kernels(slots, &query, cursor, limit).await?;
     Ok(Json(KernelList { commit: commit.name, kernels: page.items, next_cursor: page.next }))
+}
+
+/// Get all of a commit's reports, to compare a local build with.
+#[utoipa::path(
+    get, path = "/v1/projects/{project}/commits/{commit}/build", tag = "commits",
+    params(("project" = String, Path),
+           ("commit" = String, Path, description = "An id, a unique prefix of one, or a branch."), Wait),
+    responses((status = 200, description = "Its modules, files and policy.", body = StoredBuild))
+)]
+async fn get_build(
+    State(app): State<App>,
+    Readable(project): Readable,
+    Path(CommitPath { commit }): Path<CommitPath>,
+    wait: Wait,
+) -> Result<Response> {
+    let commit = app.store.commit(&project, &commit).await?;
+    let build = comparison::stored_build(&app.store, &project, &commit, wait.duration()).await?;
+    let text = blocking(move || Spool::new(|out| Ok(serde_json::to_writer(out, &build)?))).await;
+    let body = text.map_err(Problem::internal)?.into_body(&app.admission)?;
+    Ok(([(CONTENT_TYPE, "application/json")], body).into_response())
 }

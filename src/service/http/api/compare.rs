@@ -10,12 +10,13 @@ use utoipa::IntoParams;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
+use crate::service::comparison::{self, Base};
 use crate::service::http::auth::{Caller, ProjectPath};
 use crate::service::http::body::{self, FileParts, Files, MAX_SETTINGS_BYTES, header};
 use crate::service::http::extract::Wait;
 use crate::service::http::spool::Spool;
 use crate::service::http::{App, Problem, Result, stored};
-use crate::service::store::{Base, Project, blocking};
+use crate::service::store::{Project, blocking};
 
 pub fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new().routes(routes!(compare_commits, compare_under_policy))
@@ -37,7 +38,7 @@ struct CompareQuery {
 
 /// Compare two commits.
 ///
-/// It uses the policy that the head was submitted with, and the project's profile.
+/// It uses the policy that the head was submitted with, and its own profile or else the project's.
 /// Every verdict is a 200. A project or a commit with nothing stored is inconclusive.
 #[utoipa::path(
     get, path = "/v1/projects/{project}/compare", tag = "history",
@@ -113,7 +114,8 @@ async fn answer(
     let [base, into] =
         [&query.base, &query.into].map(|name| name.as_deref().filter(|name| !name.is_empty()));
     let base = base.map_or(Base::Found(into), Base::Named);
-    let mut sides = app.store.sides(project.as_ref(), base, &query.head, wait.duration()).await?;
+    let mut sides =
+        comparison::sides(&app.store, project.as_ref(), base, &query.head, wait.duration()).await?;
     sides.judge_by(policy, profile);
     let format = query.format.unwrap_or_default();
     let (mut comparison, sides) = blocking(move || (sides.compare(&filter), sides)).await;

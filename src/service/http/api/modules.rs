@@ -15,6 +15,7 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::analyze::report_response;
+use crate::service::comparison::inheritance;
 use crate::service::http::accept::{TEXT_PLAIN, prefers};
 use crate::service::http::auth::{Caller, Writable};
 use crate::service::http::body::{File, FileParts, Files, JsonBody};
@@ -135,6 +136,10 @@ async fn upload_module(
         .await;
     let id = app.store.upload(&upload, order, contents, app.admission.limits.max_queue).await?;
     drop(ticket);
+    // A run passes its modules on when it completes.
+    if upload.run.is_none() {
+        pass_on(&app, &upload.project, &upload.commit).await?;
+    }
 
     let job = app.store.await_job(id, wait.duration()).await?;
     let finished = wait.is_given() && matches!(job.state, JobState::Done | JobState::Failed);
@@ -208,7 +213,16 @@ async fn repeat_modules(
         Ok(Repeat { upload: query.into_upload(project.clone(), commit.clone())?, hashes, options })
     };
     let modules = modules.into_iter().map(repeat).collect::<Result<_>>()?;
-    Ok(Json(Repeated { jobs: app.store.repeat(modules).await? }))
+    let jobs = app.store.repeat(modules).await?;
+    if run.is_none() && jobs.iter().any(Option::is_some) {
+        pass_on(&app, &project, &commit).await?;
+    }
+    Ok(Json(Repeated { jobs }))
+}
+
+async fn pass_on(app: &App, project: &str, commit: &str) -> Result<()> {
+    let commit = app.store.commit(&app.store.project(project).await?, commit).await?;
+    Ok(inheritance::pass_on(&app.store, commit.id).await?)
 }
 
 /// Get a job's state.

@@ -1,11 +1,11 @@
 //! Projects, their settings and their branches.
 
 use axum::Json;
-use axum::extract::{Request, State};
+use axum::extract::{Query, Request, State};
 use axum::http::StatusCode;
 use model::Profile;
-use serde::Serialize;
-use utoipa::ToSchema;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
@@ -98,32 +98,46 @@ async fn list_branches(
     responses((status = 200, description = "The profile. It has no launches if none was given.", body = Profile))
 )]
 async fn get_profile(State(app): State<App>, Readable(project): Readable) -> Result<Json<Profile>> {
-    Ok(Json(app.store.profile(&project).await?.unwrap_or_default()))
+    Ok(Json(app.store.profile(&project, None).await?.unwrap_or_default()))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct ProfileQuery {
+    /// The commit that was profiled. Unless it was posted to the default branch, the profile is that commit's alone.
+    commit: Option<String>,
 }
 
 /// Replace a project's profile.
 ///
-/// Every comparison in the project then uses it. One with no launches removes it.
+/// Every comparison whose head has no profile of its own then uses it. One with no launches removes it.
 #[utoipa::path(
-    put, path = "/v1/projects/{project}/profile", tag = "projects", params(("project" = String, Path)),
+    put, path = "/v1/projects/{project}/profile", tag = "projects", params(("project" = String, Path), ProfileQuery),
     request_body(description = "rocprofv3's kernel trace, or its sums.", content((Profile = "application/json"), (String = "text/csv"))),
     responses((status = 204, description = "It is stored."))
 )]
 async fn put_profile(
     State(app): State<App>,
     Writable(project): Writable,
+    Query(query): Query<ProfileQuery>,
     request: Request,
 ) -> Result<StatusCode> {
+    let mut owner = None;
+    if let Some(commit) = &query.commit {
+        let project = app.store.project(&project).await?;
+        let commit = app.store.summary(app.store.commit(&project, commit).await?.id).await?;
+        owner = (!commit.branches.contains(&project.default_branch)).then_some(commit.id);
+    }
     let (parts, body) = request.into_parts();
     let file = body::read(&app, &parts.headers, body, app.admission.limits.max_body_bytes).await?;
     let profile = app.admission.unpack(move || parse_profile(&file.bytes)).await?;
-    app.store.put_profile(&project, &profile).await?;
+    app.store.put_profile(&project, owner, &profile).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
 /// The body says which it is, since `curl -d` calls everything a form.
 pub(super) fn parse_profile(file: &[u8]) -> Result<Profile> {
-    let (text, ..) = encoding_rs::UTF_8.decode(file);
+    let text = model::text::decode(file);
     if !text.trim_start().starts_with('{') {
         return Ok(formats::read_profile(file)?);
     }

@@ -14,9 +14,10 @@ use super::links::{KernelId, Links};
 use super::parts::{self, Choice, Gauge};
 use super::project::{self, Position};
 use super::{Fields, Shell, render};
+use crate::service::comparison::{self, Base};
 use crate::service::http::auth::Readable;
 use crate::service::http::{App, Result, stored};
-use crate::service::store::{Base, Project, blocking};
+use crate::service::store::{Project, blocking};
 
 const ROWS_A_PAGE: usize = 100;
 const REASONS_SHOWN: usize = 20;
@@ -43,7 +44,7 @@ pub async fn run(
     head: &str,
 ) -> Result<Comparison> {
     let base = base.map_or(Base::Found(None), Base::Named);
-    let sides = app.store.sides(Some(project), base, head, Duration::ZERO).await?;
+    let sides = comparison::sides(&app.store, Some(project), base, head, Duration::ZERO).await?;
     Ok(blocking(move || sides.compare(&Filter::default())).await)
 }
 

@@ -92,7 +92,7 @@ pub async fn fill(store: &Store) -> Result<()> {
         lds_block_bytes: None,
         nanoseconds,
     };
-    store.put_profile(PROJECT, &Profile { launches: GPU_TIME.map(launch).into() }).await?;
+    store.put_profile(PROJECT, None, &Profile { launches: GPU_TIME.map(launch).into() }).await?;
     tracing::info!("posted the example kernels' history to the project '{PROJECT}'");
     Ok(())
 }

@@ -13,6 +13,7 @@ use super::links::Links;
 use super::parts::{self, Choice, Commit};
 use super::project::{self, Position, branch_choices};
 use super::{Fields, Page, Shell, render};
+use crate::service::comparison::inheritance;
 use crate::service::http::App;
 use crate::service::http::auth::Readable;
 use crate::service::store::{KernelRow, Ranking, Slot, blocking};
@@ -93,9 +94,10 @@ pub async fn show_library(
 ) -> Page {
     let (links, commit) = position.open(&app, &project).await?;
     let Some(commit) = commit else { return project::empty("Library", &links) };
-    let slots = app.store.slots(&project, &commit).await?.slots;
+    let slots = inheritance::slots(&app.store, &project, &commit).await?;
     let kernels = app.store.ranked_kernels(&slots, Ranking::Name, &search, 0..u32::MAX).await?;
-    let (profile, kernel_count) = (app.store.profile(&project).await?, kernels.len());
+    let (profile, kernel_count) =
+        (app.store.profile(&project, Some(commit.id)).await?, kernels.len());
     let (targets, all) = blocking(move || group(&kernels, &slots, profile.as_ref())).await;
 
     let (total, end) = (all.len(), offset.saturating_add(TEMPLATES_A_PAGE));

@@ -11,6 +11,7 @@ use super::compare::{self, Outline};
 use super::links::{Links, url};
 use super::parts::{self, Choice, Commit, Kernel};
 use super::{Fields, Page, Shell, render};
+use crate::service::comparison::inheritance;
 use crate::service::http::auth::{Caller, Readable};
 use crate::service::http::{App, Problem, Result};
 use crate::service::store::{self, Census, Project, Ranking};
@@ -171,7 +172,7 @@ pub async fn show_overview(
 ) -> Page {
     let (links, commit) = position.open(&app, &project).await?;
     let Some(commit) = commit else { return empty("Overview", &links) };
-    let slots = app.store.slots(&project, &commit).await?.slots;
+    let slots = inheritance::slots(&app.store, &project, &commit).await?;
     let ranked = async |ranking| {
         let rows = app.store.ranked_kernels(&slots, ranking, "", 0..OVERVIEW_ROWS).await?;
         Result::Ok(Kernel::list(rows, &slots, &commit.name, &links))
@@ -254,7 +255,7 @@ pub async fn list_kernels(
     ];
     let (links, commit) = position.open(&app, &project).await?;
     let Some(commit) = commit else { return empty("Trends", &links) };
-    let mut slots = app.store.slots(&project, &commit).await?.slots;
+    let mut slots = inheritance::slots(&app.store, &project, &commit).await?;
     slots.retain(|slot| target.is_empty() || slot.target.as_ref() == Some(&target));
     let end = offset.saturating_add(KERNELS_A_PAGE);
     let (rows, total) = if template.is_empty() {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use askama::Template;
 use axum::extract::State;
 use compare::words::short_commit;
-use compare::{Filter, Notes, Policy, Verdict};
+use compare::{Filter, Notes, Verdict};
 use model::display_name;
 use model::figures::{self, Figure};
 use serde::{Deserialize, Serialize};
@@ -16,6 +16,7 @@ use super::links::{KernelId, Links};
 use super::parts::{self, Choice};
 use super::project::branch_choices;
 use super::{Fields, Page, Shell, render};
+use crate::service::comparison::parse_policy;
 use crate::service::http::auth::Readable;
 use crate::service::http::{App, Problem, Result};
 use crate::service::store::{Point, Project, TrendQuery};
@@ -118,21 +119,28 @@ fn at(point: &Point, id: &KernelId) -> KernelId {
 
 /// The places of the points that are regressions from the one before, under their commits' policies.
 async fn regressions(app: &App, project: &Project, points: &[Point]) -> Result<Vec<usize>> {
-    let places: Vec<usize> =
-        (1..points.len()).filter(|&at| points[at - 1].figures != points[at].figures).collect();
+    let is_step = |&at: &usize| points[at].differs_from(&points[at - 1]);
+    let places = Vec::from_iter((1..points.len()).filter(is_step));
     let ends: Vec<&Point> = places.iter().flat_map(|&at| &points[at - 1..=at]).collect();
     let sides = app.store.sides_of_points(&ends).await?;
-    let commits = Vec::from_iter(places.iter().map(|&at| points[at].commit.clone()));
-    let (policies, default) = (app.store.policies(project, &commits).await?, Policy::default());
-    let notes =
-        Notes { profile: app.store.profile(project).await?.map(Arc::new), ..Notes::default() };
+    let commits = Vec::from_iter(ends.iter().map(|point| point.commit.clone()));
+    let policies = app.store.policies(project, &commits).await?;
+    let policy =
+        |point: &Point| policies.get(&point.commit).map(|text| parse_policy(text)).transpose();
+    let profile = app.store.profile(project, None).await?.map(Arc::new);
     let filter = Filter { functions: true, ..Filter::default() };
-    let steps = places.into_iter().zip(sides.chunks(2)).filter(|&(at, sides)| {
-        let policy = policies.get(&points[at].commit).unwrap_or(&default);
-        let step = compare::compare(&sides[0], &sides[1], notes.clone(), policy, &filter);
-        step.verdict == Verdict::Regression
-    });
-    Ok(steps.map(|(place, _)| place).collect())
+    let mut regressions = Vec::new();
+    for (at, sides) in places.into_iter().zip(sides.chunks(2)) {
+        let base_policy = policy(&points[at - 1])?.map(Arc::new);
+        let notes = Notes { profile: profile.clone(), base_policy, ..Notes::default() };
+        let policy = policy(&points[at])?.unwrap_or_default();
+        if compare::compare(&sides[0], &sides[1], notes, &policy, &filter).verdict
+            == Verdict::Regression
+        {
+            regressions.push(at);
+        }
+    }
+    Ok(regressions)
 }
 
 fn changes(before: &Point, after: &Point) -> Vec<String> {
