@@ -1,5 +1,10 @@
-// Learns how instructions are encoded and printed by asking LLVM's disassembler, and writes the tables in
-// crates/target/src/isa/encodings. crates/target/src/isa/encoding.rs describes their columns.
+// Learns how instructions are encoded and printed by asking LLVM's disassembler. condense.py makes the tables in
+// crates/target/src/isa/encodings from the four files that this writes:
+//
+//   dialects.txt  the processors that share their encodings
+//   forms.txt     dialects-as-a-mask mnemonic opcode words fixed-bits their-values row-of-layouts
+//   layouts.txt   pieces, each ROLE BANK:row-of-syntax:shift+width,...
+//   syntax.txt    runs of start:text, as runs.h spells them
 //
 // A form is a set of encodings with one opcode. Flipping each bit of a few of them shows which bits are fixed, and which
 // word of the text each of the others bears on. Every word is then a table over its own bits. Random encodings check the

@@ -69,14 +69,17 @@ fn objdump_slots(
 
 #[test]
 fn random_encodings_of_every_opcode_are_printed_as_llvm_objdump_prints_them() {
-    let setting = |name| std::env::var(name).ok().and_then(|text| text.parse().ok());
-    let mut rng = fastrand::Rng::with_seed(setting("SEED").unwrap_or(1));
-    let (mut met, mut tried, mut wrong) = (FxHashSet::default(), 0, Vec::new());
+    // docs/reference/accuracy.md says what these are.
+    const KNOWN_FAULTS: usize = 140;
+    let mut rng = fastrand::Rng::with_seed(1);
+    let mut met = FxHashSet::default();
+    let mut tried = 0;
+    let mut wrong = Vec::new();
     for (cpu, wave_size) in Dialect::examples() {
         let dialect = Dialect::named(cpu, wave_size).unwrap();
         let mut slots = Vec::new();
         for form in dialect.forms() {
-            if met.insert(form.opcode().name()) || rng.u64(..setting("ONE_IN").unwrap_or(32)) == 0 {
+            if met.insert(form.opcode().name()) || rng.u64(..32) == 0 {
                 let (word, size) =
                     form.example(rng.u128(..) & if rng.bool() { rng.u128(..) } else { !0 });
                 let literal = *rng
@@ -127,8 +130,7 @@ fn random_encodings_of_every_opcode_are_printed_as_llvm_objdump_prints_them() {
         wrong.len() - misread.len(),
         wrong.join("\n")
     );
-    // docs/reference/accuracy.md says what these are.
-    assert!(tried > 10_000 && wrong.len() * 130 < tried);
+    assert!(tried > 20_000 && wrong.len() <= KNOWN_FAULTS);
 }
 
 #[test]

@@ -1,14 +1,18 @@
 //! How instructions are encoded, from the tables in `encodings/`, which `tools/isa-tables` learns from LLVM.
 //!
-//! | File | A row |
+//! | File | Its rows |
 //! |---|---|
-//! | `dialects.txt` | the processors that share their encodings, as `name/wave-size` |
-//! | `forms.txt` | `dialects mnemonic opcode words fixed-bits their-values layout`, with the dialects as a mask; sorted by mnemonic |
-//! | `layouts.txt` | the pieces of an instruction's text, each `AB:table:shift+width,…` |
-//! | `syntax.txt` | a table: see `syntax.rs` |
+//! | `opcodes.txt` | a mnemonic, and under it `opcode common-bits forms`; sorted |
+//! | `forms.txt` | a name, and under it `group words fixed-bits more-bits operands modifiers` for each form |
+//! | `groups.txt` | `name dialect…` |
+//! | `dialects.txt` | the processors that share their encodings, as `name/wave-size`. The first names the dialect |
+//! | `lists.txt` | `name piece…`: a form's operands, or the modifiers after them |
+//! | `pieces.txt` | `name role bank fields kind "text"` |
+//! | `syntax.txt` | the tables that texts refer to: see `syntax.rs` |
 //!
-//! A is `d` for a result, `u` for a source, `b` for both and `m` for a modifier. B says which two bits of
-//! `s_set_vgpr_msb` extend the piece's VGPR. The fields, lowest first, make the number that the table is asked for.
+//! An instruction has a form if, of its fixed bits, just the common bits and the form's own are set. Its text is the
+//! mnemonic and then each piece's. A piece's fields, lowest first, make the index from which its text is worked out. Its
+//! bank says which two bits of `s_set_vgpr_msb` extend its VGPR.
 
 use std::ops::Range;
 use std::sync::{LazyLock, OnceLock};
@@ -17,10 +21,11 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::decoded::{Decoded, chunks};
-use super::index::{self, FORMS, LAYOUTS};
+use super::index::{self, FORMS, LAYOUTS, PIECES, PackedForm};
 use super::meaning::{Footprint, Interest, Meaning, Packed};
-use super::syntax::{Meanings, Table, find_register, register_text};
-use super::{Bank, Opcode, PhysReg, columns, list, number, rows};
+use super::opcode::OPCODES;
+use super::syntax::{Meanings, Table, bit_range, find_register, register_text};
+use super::{Bank, Opcode, PhysReg, columns, first_column, list, number, rows};
 use crate::Target;
 
 const DIALECTS: &str = include_str!("encodings/dialects.txt");
@@ -112,15 +117,14 @@ impl Field {
 }
 
 impl Piece {
-    fn parse(cell: &'static str) -> Self {
-        let [kind, table, fields] = columns(cell, ':');
-        let access = match kind.as_bytes()[0] {
-            b'd' => Access::Write,
-            b'b' => Access::Both,
+    fn parse(row: usize) -> Self {
+        let [role, bank, fields, table] = columns(PIECES.at(row), ' ');
+        let access = match role {
+            "result" => Access::Write,
+            "both" => Access::Both,
             _ => Access::Read,
         };
-        let mut fields = list(fields).scan(0, |place, field| {
-            let [shift, width] = columns(field, '+').map(number::<u8>);
+        let mut fields = list(fields).map(bit_range).scan(0, |place, (shift, width)| {
             Some(Field {
                 byte: shift / 8,
                 bit: shift % 8,
@@ -128,9 +132,10 @@ impl Piece {
                 mask: (1 << width) - 1,
             })
         });
-        let (table, is_modifier) = (Table::at(number(table)), kind.starts_with('m'));
+        let table = Table::at(number(table));
+        let is_modifier = role == "modifier";
         Self {
-            slot: Slot { access, bank: number(&kind[1..]) },
+            slot: Slot { access, bank: number(bank) },
             is_modifier,
             interest: if is_modifier { Interest::MODIFIER } else { Interest::of(access) },
             table,
@@ -170,10 +175,11 @@ struct Layout {
 
 impl Layout {
     fn at(row: usize) -> &'static Self {
-        static PARSED: Decoded<Layout, { chunks(LAYOUTS.count()) }> = Decoded::new();
+        static PARSED: Decoded<Layout, { chunks(LAYOUTS.len()) }> = Decoded::new();
         PARSED.get(row, || {
-            let pieces = Vec::from_iter(LAYOUTS.at(row).split_whitespace().map(Piece::parse));
-            let telling = pieces.iter().filter(|piece| piece.table.has_meaning).cloned().collect();
+            let pieces = Vec::from_iter(index::pieces_of(row).map(Piece::parse));
+            let telling =
+                pieces.iter().filter(|piece| piece.table.has_meaning()).cloned().collect();
             Self { pieces, telling }
         })
     }
@@ -183,34 +189,34 @@ impl Layout {
 pub struct Form {
     fixed: u128,
     value: u128,
-    dialects: u64,
-    row: &'static str,
+    packed: PackedForm,
     details: OnceLock<(Opcode, u8, &'static Layout)>,
 }
 
 impl Form {
     #[inline]
     fn at(row: usize) -> &'static Self {
-        static PARSED: Decoded<Form, { chunks(FORMS.count()) }> = Decoded::new();
+        static PARSED: Decoded<Form, { chunks(FORMS.len()) }> = Decoded::new();
         PARSED.get(row, || {
-            let row = FORMS.at(row);
-            let [dialects, _, _, _, fixed, value] = columns(row, ' ');
-            let hex = |text| u128::from_str_radix(text, 16).unwrap_or_default();
-            let (dialects, details) = (hex(dialects) as u64, OnceLock::new());
-            Self { fixed: hex(fixed), value: hex(value), dialects, row, details }
+            let packed = PackedForm(FORMS[row]);
+            Self { fixed: packed.fixed(), value: packed.value(), packed, details: OnceLock::new() }
         })
     }
 
     #[inline]
     fn details(&self) -> (Opcode, u8, &'static Layout) {
         *self.details.get_or_init(|| {
-            let [_, _, opcode, words, _, _, layout] = columns(self.row, ' ');
-            (Opcode::known(opcode), number(words), Layout::at(number(layout)))
+            let row = rows(&OPCODES[self.packed.opcode()..]).next().unwrap_or_default();
+            (
+                Opcode::known(first_column(row)),
+                self.packed.words(),
+                Layout::at(self.packed.layout()),
+            )
         })
     }
 
     pub fn mnemonic(&self) -> &'static str {
-        mnemonic(self.row)
+        self.packed.mnemonic()
     }
 
     pub fn opcode(&self) -> Opcode {
@@ -225,10 +231,6 @@ impl Form {
     pub fn example(&self, noise: u128) -> (u128, usize) {
         (self.value | noise & !self.fixed, 4 * usize::from(self.details().1))
     }
-}
-
-fn mnemonic(row: &'static str) -> &'static str {
-    columns::<2>(row, ' ')[1]
 }
 
 /// An instruction that was decoded.
@@ -298,21 +300,23 @@ impl Dialect {
     /// A processor and a wave size of each.
     pub fn examples() -> impl Iterator<Item = (&'static str, u32)> {
         rows(DIALECTS)
-            .map(|row| columns(super::first_column(row), '/'))
+            .map(|row| columns(first_column(row), '/'))
             .map(|[name, size]| (name, number(size)))
     }
 
     fn forms_in(self, rows: Range<usize>) -> impl Iterator<Item = &'static Form> + Clone + use<> {
-        rows.map(Form::at).filter(move |form| form.dialects >> self.row & 1 != 0)
+        rows.filter(move |&row| PackedForm(FORMS[row]).dialects() >> self.row & 1 != 0)
+            .map(Form::at)
     }
 
     pub fn forms(self) -> impl Iterator<Item = &'static Form> {
-        self.forms_in(0..FORMS.count())
+        self.forms_in(0..FORMS.len())
     }
 
     pub fn forms_of(self, name: &str) -> impl Iterator<Item = &'static Form> + Clone + use<> {
-        let first = FORMS.partition_point(|row| mnemonic(row) < name);
-        self.forms_in(first..FORMS.partition_point(|row| mnemonic(row) <= name))
+        let mnemonic = |form: &[u8; _]| PackedForm(*form).mnemonic();
+        let first = FORMS.partition_point(|form| mnemonic(form) < name);
+        self.forms_in(first..FORMS.partition_point(|form| mnemonic(form) <= name))
     }
 
     /// From gfx10 on, a long `v_cmpx` writes only EXEC. Older compilers left 0 in its result's field, and later ones EXEC.
@@ -406,7 +410,9 @@ impl Dialect {
                 break;
             }
             let mut sum = Footprint::default();
-            layout.telling.iter().for_each(|piece| sum.add(piece.meaning(bytes), piece.interest));
+            for piece in &layout.telling {
+                sum.add(piece.meaning(bytes), piece.interest);
+            }
             if sum.is_valid() {
                 return Some((opcode, sum, 4 * (usize::from(words) + sum.literal_words())));
             }
@@ -434,7 +440,8 @@ impl Dialect {
             }
             let (opcode, words, layout) = form.details();
             let size = 4 * usize::from(words);
-            let (after, mut literal_words) = (u64::from_le_bytes(*bytes[size..].first_chunk()?), 0);
+            let after = u64::from_le_bytes(*bytes[size..].first_chunk()?);
+            let mut literal_words = 0;
             arguments.clear();
             for piece in &layout.telling {
                 arguments.push(match piece.meaning(bytes).unpack() {

@@ -1,4 +1,4 @@
-//! The indexes that the build script makes of the large tables. Each is a list of little-endian 32-bit words.
+//! What the build script makes of the large tables. Its numbers are little-endian.
 
 use super::name_hash;
 
@@ -10,38 +10,52 @@ pub struct Rows {
     pub starts: Words,
 }
 
-macro_rules! words {
+macro_rules! numbers {
     ($name:literal) => {
         include_bytes!(concat!(env!("OUT_DIR"), "/", $name)).as_chunks().0
+    };
+}
+
+macro_rules! rows {
+    ($name:literal) => {
+        Rows {
+            text: include_str!(concat!(env!("OUT_DIR"), "/", $name, ".txt")),
+            starts: numbers!($name),
+        }
     };
 }
 
 /// Rows of `MCID-flags TSFlags defs timing operands implicit-defs implicit-uses role:index,...`. An operand is
 /// its class (`_` for none; four with `/` where processors differ), `=def` if tied and `!` if early-clobber.
 pub static SHAPES: Rows =
-    Rows { text: include_str!("tables/shapes.txt"), starts: words!("shapes") };
+    Rows { text: include_str!("tables/shapes.txt"), starts: numbers!("shapes") };
 /// Rows of `name bits banks allocatable priority weight pressure-set first-units-of-members subclasses`,
 /// in LLVM's order: a class comes before its subclasses.
 pub static CLASSES: Rows =
-    Rows { text: include_str!("tables/classes.txt"), starts: words!("classes") };
-pub static CLASS_NAME_LENGTHS: Words = words!("class_name_lengths");
+    Rows { text: include_str!("tables/classes.txt"), starts: numbers!("classes") };
+pub static CLASS_NAME_LENGTHS: Words = numbers!("class_name_lengths");
 /// Hash tables from a name to its class's row, and to where its opcode's row starts.
-pub static CLASS_SLOTS: Words = words!("class_slots");
-pub static OPCODE_SLOTS: Words = words!("opcode_slots");
-pub static FORMS: Rows =
-    Rows { text: include_str!("encodings/forms.txt"), starts: words!("forms") };
-pub static LAYOUTS: Rows =
-    Rows { text: include_str!("encodings/layouts.txt"), starts: words!("layouts") };
-pub static SYNTAX: Rows =
-    Rows { text: include_str!("encodings/syntax.txt"), starts: words!("syntax") };
-/// For each table of syntax, 1 if it has a run that is no instruction or that takes a literal.
-pub static SYNTAX_MARKS: Words = words!("syntax_marks");
-/// For each, 0 if none of its texts can name a register.
-pub static SYNTAX_REGISTERS: Words = words!("syntax_registers");
+pub static CLASS_SLOTS: Words = numbers!("class_slots");
+pub static OPCODE_SLOTS: Words = numbers!("opcode_slots");
+
+/// The rest is `encodings/`, with numbers for its names. These are the fields of [`PackedForm`], in 16 bits each.
+pub static FORMS: &[[u8; 14]] = numbers!("forms");
+/// Every mask and value that a form has, once.
+static PATTERNS: &[[u8; 16]] = numbers!("patterns");
+static MNEMONICS: Rows = rows!("mnemonics");
+/// Where the rows of the opcodes that have an encoding start.
+static ENCODED_OPCODES: Words = numbers!("encoded_opcodes");
+/// The pieces of all layouts, and where each layout's start.
+static LAYOUT_PIECES: &[[u8; 2]] = numbers!("layout_pieces");
+pub static LAYOUTS: Words = numbers!("layouts");
+/// Rows of `role bank fields table`.
+pub static PIECES: Rows = rows!("pieces");
+/// Rows of `kind bits`, and then a tab and `start:text` for each run. A piece's text is a table of one run.
+pub static SYNTAX: Rows = rows!("syntax");
 
 /// Each dialect's decision tree, with the roots first. A node is `place << 11 | shift << 4 | width`: a field of the
 /// instruction picks one of the nodes at `place`. With no width, a count and that many rows of forms are there.
-static TREES: Words = words!("trees");
+static TREES: Words = numbers!("trees");
 
 impl Rows {
     pub const fn count(&self) -> usize {
@@ -53,12 +67,49 @@ impl Rows {
         let start = |row: usize| u32::from_le_bytes(self.starts[row]) as usize;
         &self.text[start(row)..start(row + 1) - 1]
     }
+}
 
-    /// The first row of which `is_before` is false, in a table that is sorted for it.
-    pub fn partition_point(&self, is_before: impl Fn(&'static str) -> bool) -> usize {
-        self.starts[..self.count()]
-            .partition_point(|&start| is_before(&self.text[u32::from_le_bytes(start) as usize..]))
+#[derive(Clone, Copy)]
+pub struct PackedForm(pub [u8; 14]);
+
+impl PackedForm {
+    fn field(self, place: usize) -> usize {
+        u16::from_le_bytes(self.0.as_chunks().0[place]).into()
     }
+
+    pub fn value(self) -> u128 {
+        u128::from_le_bytes(PATTERNS[self.field(0)])
+    }
+
+    pub fn fixed(self) -> u128 {
+        u128::from_le_bytes(PATTERNS[self.field(1)])
+    }
+
+    pub fn dialects(self) -> u128 {
+        u128::from_le_bytes(PATTERNS[self.field(2)])
+    }
+
+    pub fn mnemonic(self) -> &'static str {
+        MNEMONICS.at(self.field(3))
+    }
+
+    /// Where its row of the opcode table starts.
+    pub fn opcode(self) -> usize {
+        u32::from_le_bytes(ENCODED_OPCODES[self.field(4)]) as usize
+    }
+
+    pub fn layout(self) -> usize {
+        self.field(5)
+    }
+
+    pub fn words(self) -> u8 {
+        self.field(6) as u8
+    }
+}
+
+pub fn pieces_of(layout: usize) -> impl Iterator<Item = usize> {
+    let [start, end] = [layout, layout + 1].map(|at| u32::from_le_bytes(LAYOUTS[at]) as usize);
+    LAYOUT_PIECES[start..end].iter().map(|&piece| u16::from_le_bytes(piece).into())
 }
 
 /// The values in a hash table that may be the name's.

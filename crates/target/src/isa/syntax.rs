@@ -1,14 +1,17 @@
 //! How the bits of an operand or a modifier are printed, and what they mean.
 //!
-//! A row of `encodings/syntax.txt` is a table from numbers to texts, as runs of `start:text` with tabs between them.
+//! A table in `encodings/syntax.txt` is a name and the bits of the index that it looks at, with a row of
+//! `start "text"` for each run of their values. Bits are given as `low..high`, without `high`.
 //!
 //! | In a text | Stands for |
 //! |---|---|
-//! | `{value,slope}`, `{#value,slope}` | a number that moves by `slope` with each step into the run, in decimal or hex |
-//! | `{h}` | the low 16 bits of the number, in hex |
+//! | `{0..5*4 +3}` | a sum of fields of the index, each with any factor, and a constant; `{#…}` is in hex |
+//! | `{>name}` | that table's text for the same index |
+//! | `{@name}`, `{@@name}` | a literal of 4 or 8 bytes after the instruction, which that table prints |
 //! | `{p}` | the permutation that a swizzle's masks make |
-//! | `@N`, `@@N` | a literal of 4 or 8 bytes after the instruction, which table N prints |
-//! | `!` | nothing: these bits are no instruction |
+//! | `!`, alone | nothing: these bits are no instruction |
+//!
+//! A piece's kind is `registers` if it may name one, `checked` if it may only have a `!` or a literal, and else `text`.
 
 use std::fmt::Write;
 use std::ops::Range;
@@ -18,9 +21,9 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use model::text::split_at_byte;
 
 use super::decoded::{Decoded, chunks};
-use super::index::{SYNTAX, SYNTAX_MARKS, SYNTAX_REGISTERS};
+use super::index::SYNTAX;
 use super::meaning::{Meaning, Packed};
-use super::{Bank, PhysReg, number};
+use super::{Bank, PhysReg, columns, number, split};
 
 /// Meanings are kept for the numbers below this, which covers the sources with their modifiers.
 const KEPT: usize = 1 << 11;
@@ -37,13 +40,74 @@ impl Meanings {
     }
 }
 
+/// The lowest bit and the width of `low..high`.
+pub fn bit_range(text: &'static str) -> (u8, u8) {
+    let [low, _, high] = columns(text, '.');
+    (number(low), number::<u8>(high) - number::<u8>(low))
+}
+
+fn field(index: u64, (low, width): (u8, u8)) -> u64 {
+    index >> low & u64::MAX >> (64 - width)
+}
+
+enum Part {
+    Words(&'static str),
+    Sum { terms: Vec<((u8, u8), i64)>, constant: u64, is_hex: bool },
+    Table(&'static Table),
+    Literal { words: u8, table: &'static Table },
+    Permutation,
+    Invalid,
+}
+
+impl Part {
+    fn all_of(mut text: &'static str) -> Vec<Self> {
+        if text == "!" {
+            return vec![Self::Invalid];
+        }
+        let mut parts = Vec::new();
+        while let Some((before, rest)) = split_at_byte(text, b'{') {
+            let (inside, after) = split_at_byte(rest, b'}').unwrap_or((rest, ""));
+            parts.extend([Self::Words(before), Self::in_braces(inside)]);
+            text = after;
+        }
+        parts.push(Self::Words(text));
+        parts
+    }
+
+    fn in_braces(text: &'static str) -> Self {
+        let table = |from: usize| Table::at(number(&text[from..]));
+        match text.as_bytes() {
+            b"p" => return Self::Permutation,
+            [b'>', ..] => return Self::Table(table(1)),
+            [b'@', b'@', ..] => return Self::Literal { words: 2, table: table(2) },
+            [b'@', ..] => return Self::Literal { words: 1, table: table(1) },
+            _ => {}
+        }
+        let mut terms = Vec::new();
+        let mut constant = 0;
+        for term in split(text.trim_start_matches('#'), b' ') {
+            match columns(term, '*') {
+                _ if term.starts_with(['+', '-']) => constant = number::<i128>(term) as u64,
+                [bits, ""] => terms.push((bit_range(bits), 1)),
+                [bits, factor] => terms.push((bit_range(bits), number(factor))),
+            }
+        }
+        Self::Sum { terms, constant, is_hex: text.starts_with('#') }
+    }
+}
+
+struct Run {
+    start: u64,
+    text: &'static str,
+    parts: OnceLock<Vec<Part>>,
+}
+
 pub struct Table {
+    bits: (u8, u8),
     row: &'static str,
-    /// Listed when first wanted. The largest tables, of over 100,000 runs, are only for printing.
-    runs: OnceLock<Vec<(u64, &'static str)>>,
+    /// Listed when first wanted, as most tables are only for printing.
+    runs: OnceLock<Vec<Run>>,
     has_registers: bool,
-    /// Decoding has to look at it, as well as printing.
-    pub has_meaning: bool,
     /// Packed, and 0 until first asked for. Empty if it has no meaning.
     meanings: Box<[AtomicU32]>,
 }
@@ -51,55 +115,67 @@ pub struct Table {
 impl Table {
     pub fn at(row: usize) -> &'static Self {
         static TABLES: Decoded<Table, { chunks(SYNTAX.count()) }> = Decoded::new();
-        TABLES.get(row, || Self::new(row))
+        TABLES.get(row, || {
+            let (heading, row) = split_at_byte(SYNTAX.at(row), b'\t').unwrap_or_default();
+            let [kind, bits] = columns(heading, ' ');
+            let kept = if kind == "text" { 0 } else { KEPT };
+            Self {
+                bits: bit_range(bits),
+                row,
+                runs: OnceLock::new(),
+                has_registers: kind == "registers",
+                meanings: (0..kept).map(|_| AtomicU32::new(0)).collect(),
+            }
+        })
     }
 
-    fn new(row: usize) -> Self {
-        let [has_marks, may_have_registers] =
-            [SYNTAX_MARKS, SYNTAX_REGISTERS].map(|flags| flags[row] != [0; 4]);
-        let (row, mut text) = (SYNTAX.at(row), String::new());
-        let templates = runs(row).filter(|(_, template)| !template.starts_with('@'));
-        let has_registers = may_have_registers
-            && templates.take(KEPT).any(|(start, template)| {
-                text.clear();
-                fill_in(template, number(start), number(start), &mut text);
-                find_register(&text).is_some()
-            });
-        let has_meaning = has_registers || has_marks;
-        let meanings = (0..if has_meaning { KEPT } else { 0 }).map(|_| AtomicU32::new(0)).collect();
-        Self { row, runs: OnceLock::new(), has_registers, has_meaning, meanings }
-    }
-
-    fn run(&self, index: u64) -> (u64, &'static str) {
-        let list = || runs(self.row).map(|(start, template)| (number(start), template)).collect();
-        let runs = self.runs.get_or_init(list);
-        runs[runs.partition_point(|&(start, _)| start <= index) - 1]
+    /// Whether decoding has to look at it, as well as printing.
+    pub fn has_meaning(&self) -> bool {
+        !self.meanings.is_empty()
     }
 
     pub fn meanings(&'static self) -> Meanings {
         Meanings(&self.meanings)
     }
 
+    fn parts(&self, index: u64) -> &[Part] {
+        let runs = self.runs.get_or_init(|| {
+            let cells = split(self.row, b'\t').filter_map(|cell| split_at_byte(cell, b':'));
+            let run = |(start, text)| Run { start: number(start), text, parts: OnceLock::new() };
+            cells.map(run).collect()
+        });
+        let value = field(index, self.bits);
+        let run = &runs[runs.partition_point(|run| run.start <= value) - 1];
+        run.parts.get_or_init(|| Part::all_of(run.text))
+    }
+
+    /// The meaning of an index that is no instruction or that takes a literal.
+    fn check(&self, index: u64) -> Option<Meaning> {
+        self.parts(index).iter().find_map(|part| match *part {
+            Part::Invalid => Some(Meaning::Invalid),
+            Part::Literal { words, .. } => Some(Meaning::Literal(words)),
+            Part::Table(table) => table.check(index),
+            _ => None,
+        })
+    }
+
+    fn operand(&self, index: u64) -> Option<Meaning> {
+        let mut text = String::with_capacity(32);
+        self.write(index, 0, &mut text);
+        match find_register(&text) {
+            Some((reg, _)) => Some(Meaning::Reg(reg)),
+            None => text.trim_matches([' ', ',']).parse().ok().map(Meaning::Number),
+        }
+    }
+
     /// What [`Meanings::get`] does not have yet.
     #[cold]
     pub fn work_out(&self, index: u32) -> Packed {
-        let (start, template) = self.run(index.into());
-        let meaning = match template.as_bytes() {
-            [b'!'] => Meaning::Invalid,
-            [b'@', b'@', ..] => Meaning::Literal(2),
-            [b'@', ..] => Meaning::Literal(1),
-            _ if !self.has_registers => Meaning::Other,
-            _ => {
-                let mut text = String::with_capacity(32);
-                fill_in(template, start, index.into(), &mut text);
-                let number = || text.trim_matches([' ', ',']).parse().ok().map(Meaning::Number);
-                find_register(&text)
-                    .map(|(reg, _)| Meaning::Reg(reg))
-                    .or_else(number)
-                    .unwrap_or(Meaning::Other)
-            }
+        let meaning = match self.check(index.into()) {
+            None if self.has_registers => self.operand(index.into()),
+            checked => checked,
         };
-        let packed = Packed::from(meaning);
+        let packed = Packed::from(meaning.unwrap_or(Meaning::Other));
         if let Some(kept) = self.meanings.get(index as usize) {
             kept.store(packed.0, Ordering::Relaxed);
         }
@@ -107,42 +183,26 @@ impl Table {
     }
 
     pub fn write(&self, index: u64, literal: u64, out: &mut String) {
-        let (start, template) = self.run(index);
-        match template.strip_prefix('@') {
-            Some(table) => Self::at(number(table.trim_start_matches('@'))).write(literal, 0, out),
-            None => fill_in(template, start, index, out),
+        for part in self.parts(index) {
+            match part {
+                Part::Words(words) => out.push_str(words),
+                Part::Sum { terms, constant, is_hex } => {
+                    let value = terms.iter().fold(*constant, |sum, &(bits, factor)| {
+                        sum.wrapping_add(field(index, bits).wrapping_mul(factor.cast_unsigned()))
+                    });
+                    if *is_hex {
+                        _ = write!(out, "{value:#x}");
+                    } else {
+                        out.push_str(itoa::Buffer::new().format(value));
+                    }
+                }
+                Part::Table(table) => table.write(index, literal, out),
+                Part::Literal { table, .. } => table.write(literal, 0, out),
+                Part::Permutation => out.push_str(&permutation(index)),
+                Part::Invalid => out.push('!'),
+            }
         }
     }
-}
-
-/// Each one's start and text.
-fn runs(row: &'static str) -> impl Iterator<Item = (&'static str, &'static str)> {
-    let ends = memchr::memchr_iter(b'\t', row.as_bytes()).chain([row.len()]);
-    let cells = ends.scan(0, |start, end| Some(&row[std::mem::replace(start, end + 1)..end]));
-    cells.filter_map(|run| split_at_byte(run, b':'))
-}
-
-/// Writes the text of a run that begins at `start`.
-fn fill_in(mut template: &str, start: u64, index: u64, out: &mut String) {
-    while let Some((before, rest)) = split_at_byte(template, b'{') {
-        let (field, after) = split_at_byte(rest, b'}').unwrap_or((rest, ""));
-        out.push_str(before);
-        template = after;
-        let _ = match split_at_byte(field.strip_prefix('#').unwrap_or(field), b',') {
-            Some((value, slope)) => {
-                let moved = number::<i64>(slope).wrapping_mul((index - start).cast_signed());
-                let value = number::<u64>(value).wrapping_add_signed(moved);
-                if field.starts_with('#') {
-                    write!(out, "{value:#x}")
-                } else {
-                    out.write_str(itoa::Buffer::new().format(value))
-                }
-            }
-            None if field == "h" => write!(out, "{:#x}", index & 0xffff),
-            None => out.write_str(&permutation(index)),
-        };
-    }
-    out.push_str(template);
 }
 
 fn without_openings(mut text: &str) -> &str {
