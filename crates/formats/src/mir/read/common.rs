@@ -1,8 +1,8 @@
 //! The few forms that make up nine tenths of a compiler's output, read from a byte slice that stays in registers.
 //!
 //! Nothing here reports an error. Whatever does not match exactly is left where it is, for the general reader.
-
-use std::hint::select_unpredictable;
+//! Without this file, reading compilers' MIR takes 1.9 times the instructions: the `registers` entries save the most,
+//! then the operands, then the definitions.
 
 use ir::{Operand, RegFlags, RegOperand};
 use model::Result;
@@ -42,20 +42,14 @@ fn one_dword(text: &[u8]) -> Option<(SubReg, &[u8])> {
     Some((SubReg::dwords(dword, 1), rest))
 }
 
-/// The text up to its first blank, padded with zeros, and its length. None if it is long or near the end.
-#[inline(always)]
-pub fn padded_word(text: &[u8]) -> Option<([u128; 2], usize)> {
-    const ONES: u128 = u128::MAX / 255;
-    let (halves, _) = text.first_chunk::<32>()?.as_chunks();
-    let [low, high] = [halves[0], halves[1]].map(u128::from_le_bytes);
-    // A borrow can only make false blanks above a true one.
-    let before_blank = |half: u128| {
-        let blanks = half.wrapping_sub(ONES * 0x21) & !half & (ONES * 0x80);
-        (((blanks & blanks.wrapping_neg()) >> 7).wrapping_sub(1), blanks.trailing_zeros() / 8)
-    };
-    let ((low_mask, in_low), (high_mask, in_high)) = (before_blank(low), before_blank(high));
-    let (high, in_high) = select_unpredictable(in_low == 16, (high & high_mask, in_high), (0, 0));
-    (in_high < 16).then_some(([low & low_mask, high], (in_low + in_high) as usize))
+#[cfg(not(test))]
+fn is_on() -> bool {
+    true
+}
+
+#[cfg(test)]
+fn is_on() -> bool {
+    tests::IS_ON.get()
 }
 
 impl<'s> Reader<'s, '_> {
@@ -65,7 +59,8 @@ impl<'s> Reader<'s, '_> {
             Some(rest) => (RegFlags::DEF | RegFlags::UNDEF, rest),
             None => (RegFlags::DEF, self.cursor.rest()),
         };
-        let Some((number, rest)) = text.strip_prefix(b"%").and_then(digits) else {
+        let Some((number, rest)) = text.strip_prefix(b"%").and_then(digits).filter(|_| is_on())
+        else {
             return Ok(false);
         };
         let vreg = self.numbered_vreg(number.into(), self.cursor.source.len() - text.len())?;
@@ -85,6 +80,9 @@ impl<'s> Reader<'s, '_> {
 
     /// Reads operands for as long as they are common. Returns whether the last of them ended the list.
     pub fn common_operands(&mut self) -> bool {
+        if !is_on() {
+            return false;
+        }
         let mut rest = self.cursor.rest();
         let has_ended = loop {
             let Some((operand, after)) = self.common_operand(rest) else { break false };
@@ -130,8 +128,10 @@ impl<'s> Reader<'s, '_> {
 
     /// Reads `registers` entries for as long as they carry on the list, and only give a class of our tables.
     pub fn common_entries(&mut self) {
-        let (mut rest, mut last) = (self.cursor.rest(), None);
-        while let Some((number, tail)) = rest.strip_prefix(b"  - { id: ").and_then(digits)
+        let mut rest = self.cursor.rest();
+        let mut last = None;
+        while is_on()
+            && let Some((number, tail)) = rest.strip_prefix(b"  - { id: ").and_then(digits)
             && self.is_next_listed(number.into())
             && let Some((class, after)) = self.entry_tail(tail, &mut last)
         {
@@ -174,7 +174,66 @@ impl<'s> Reader<'s, '_> {
 
 #[cfg(test)]
 mod tests {
+    use std::cell::Cell;
+
+    use model::Limits;
+
     use super::*;
+    use crate::mir::{EVERY_FORM, Module, print_module};
+
+    thread_local!(pub static IS_ON: Cell<bool> = const { Cell::new(true) });
+
+    const COMMON_FORMS: &str = "\
+---
+name:            f
+registers:
+  - { id: 0, class: vgpr_32, preferred-register: '', flags: [  ] }
+  - { id: 1, class: vgpr_32, preferred-register: '', flags: [  ] }
+  - { id: 2, class: vreg_64, preferred-register: '' }
+  - { id: 3, class: sreg_32, preferred-register: '', \n      flags: [  ] }
+body:             |
+  bb.0:
+    %0:vgpr_32 = V_MOV_B32_e32 0, implicit $exec
+    undef %2.sub0:vreg_64 = V_ADD_F32_e32 1065353, %0, implicit $mode, implicit $exec
+    %2.sub1:vreg_64 = COPY %2.sub0
+    %3:sreg_32 = S_ADD_I32 12, 3, implicit-def dead $scc
+    %1:vgpr_32 = GLOBAL_LOAD_DWORD %2, 0, 0, implicit $exec :: (load (s32), addrspace 1)
+    S_ENDPGM 0, implicit %1, implicit %3
+...
+";
+
+    /// A file as it is printed back, or the error with its place.
+    fn reading(text: &str, is_on: bool) -> Result<String, String> {
+        IS_ON.set(is_on);
+        let limits = Limits::default();
+        let read = || {
+            let module = Module::split(text, &limits)?;
+            let func = module.documents[0].parse(&limits)?;
+            print_module(module.preamble, &module.ir, &[func])
+        };
+        read().map_err(|error: model::Error| format!("{error:?}"))
+    }
+
+    #[test]
+    fn the_general_reader_reads_the_same() {
+        let compiled = include_str!("../../../../../examples/after/sgemm.mir");
+        for text in [COMMON_FORMS, EVERY_FORM, compiled] {
+            assert_eq!(reading(text, true).unwrap(), reading(text, false).unwrap());
+        }
+        let mut random = fastrand::Rng::with_seed(1);
+        let pieces =
+            Vec::from_iter(" |  |\n|\t|:|::|,|-|%|$|.sub|_lo|(|'|0|7|99999999|x|".split('|'));
+        let mut accepted = 0;
+        for _ in 0..5000 {
+            let mut text = COMMON_FORMS.to_owned();
+            let at = random.usize(..text.len() - 2);
+            text.replace_range(at..at + random.usize(..3), random.choice(&pieces).unwrap());
+            let quick = reading(&text, true);
+            assert_eq!(quick, reading(&text, false), "{text}");
+            accepted += usize::from(quick.is_ok());
+        }
+        assert!(accepted > 500);
+    }
 
     #[test]
     fn digits_stop_at_any_other_byte() {
@@ -188,20 +247,5 @@ mod tests {
             }
         }
         assert_eq!([b"12345678, ", b"-1, 0, 0, "].map(|text| digits(text)), [None; 2]);
-    }
-
-    #[test]
-    fn a_word_is_padded_whatever_follows_it() {
-        for length in 0..=32 {
-            let word = &b"V_MFMA_F32_32X32X16_BF8_BF8_vgprcd"[..length];
-            let padded = [word, &[0; 32][length..]].concat();
-            let key = [0, 16].map(|at| u128::from_le_bytes(*padded[at..].first_chunk().unwrap()));
-            for tail in [[b' '; 33], [b'\n'; 33], *b" !, %0.sub1, 0, 0, implicit $exec"] {
-                assert_eq!(
-                    padded_word(&[word, &tail].concat()),
-                    (length < 32).then_some((key, length))
-                );
-            }
-        }
     }
 }

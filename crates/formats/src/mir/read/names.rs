@@ -11,7 +11,7 @@ use model::{Error, Limits, Result};
 use rustc_hash::FxHashMap;
 use target::isa::{Bank, LaneMask, Opcode, PhysReg, RegClass};
 
-use super::common::{Tail, padded_word};
+use super::common::Tail;
 use super::cursor::Cursor;
 use crate::mir::yaml::Yaml;
 
@@ -39,8 +39,8 @@ pub struct Reader<'s, 'l> {
     pub has_read_a_tie: bool,
     pub defs_end: usize,
     symbols: FxHashMap<&'s str, Symbol>,
-    /// By their padded names.
-    opcodes: FxHashMap<[u128; 2], Opcode>,
+    /// Spares each instruction the lock on the table of all.
+    opcodes: FxHashMap<&'s str, Opcode>,
     /// By the start of their class.
     pub entry_tails: FxHashMap<u128, Tail<'s>>,
 }
@@ -283,19 +283,12 @@ impl<'s, 'l> Reader<'s, 'l> {
 
     /// The opcode whose name is at the cursor.
     pub fn opcode(&mut self) -> Option<Opcode> {
-        // Most are known by now and end in a blank, which is quicker to find than the end of a word.
-        let guess = padded_word(self.cursor.rest());
-        if let Some((key, length)) = guess
-            && let Some(&opcode) = self.opcodes.get(&key)
-        {
-            self.cursor.at += length;
+        let name = self.cursor.word();
+        if let Some(&opcode) = self.opcodes.get(name) {
             return Some(opcode);
         }
-        let name = self.cursor.word();
         let opcode = Opcode::named(name)?;
-        if let Some((key, _)) = guess.filter(|&(_, length)| length == name.len()) {
-            self.opcodes.insert(key, opcode);
-        }
+        self.opcodes.insert(name, opcode);
         Some(opcode)
     }
 }
