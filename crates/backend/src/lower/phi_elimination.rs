@@ -2,6 +2,8 @@
 //!
 //! Each PHI gets a register of its own, which every predecessor writes last and the block reads first. PHIs that
 //! read one another therefore need no ordering, and no edge needs splitting. The coalescer removes most of the copies.
+//!
+//! `SI_IF` and its kind are not lowered afterwards.
 
 use cranelift_entity::SecondaryMap;
 use ir::{Block, Function, Inst, Operand, Property, RegFlags, RegOperand, VReg};

@@ -3,6 +3,8 @@
 //! A tied source is first copied to the result. Where the source lives on, so that the copy would stay, an
 //! instruction that has an untied form takes that instead. LLVM would also try commuting, but no AMDGPU
 //! instruction can swap a tied register with another.
+//!
+//! Bundles are left alone.
 
 use analysis::{Cfg, LiveLanes, Liveness};
 use cranelift_entity::EntitySet;

@@ -2,6 +2,9 @@
 //!
 //! LLVM moves it a block at a time. We go at once to where that ends. A value that only a PHI needs is sunk into a
 //! new block on that PHI's edge.
+//!
+//! Within a loop we do not weigh pressure. Loads that a store could change stay, and so do vector instructions in a
+//! function that writes EXEC directly: by any instruction but the `SI_*` pseudos.
 
 use analysis::{Cfg, DomTree, Loops, block_frequencies};
 use cranelift_entity::SecondaryMap;

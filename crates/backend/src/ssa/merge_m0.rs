@@ -2,6 +2,8 @@
 //!
 //! An initialisation goes if M0 holds its value on every path. Several with no other write between them are first
 //! given one in their common dominator. A call whose mask does not preserve M0 is such a write (PR 221963).
+//!
+//! Unlike LLVM, we do not move what is left up its block, and hoist only a function's eight commonest constants.
 
 use std::collections::BTreeMap;
 

@@ -2,6 +2,8 @@
 //!
 //! It follows LLVM's `OptimizePHIs`. From each PHI it walks the web of PHIs and copies that feed it, or that read it, and
 //! gives up on a large web as LLVM does. The function is in SSA form before and after.
+//!
+//! Unlike LLVM, it does not look through a copy between banks.
 
 use ir::{Function, Inst, RegOperand, VReg};
 use model::{Result, Stage};

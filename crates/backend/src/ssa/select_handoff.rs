@@ -2,6 +2,8 @@
 //!
 //! The pseudo reads an AV register and writes an AV register, a VGPR or an AGPR, by mode. Copies on either side
 //! leave the other instructions with the banks that they had.
+//!
+//! A mode outside 0 to 2 is an error, and so is mode 2 on a target without matrix instructions.
 
 use ir::{Function, Inst, InstFlags, Operand, RegFlags, RegOperand, VReg};
 use model::{Error, Result, Stage};

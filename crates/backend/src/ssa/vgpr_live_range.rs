@@ -3,6 +3,8 @@
 //! A wave runs both arms, so the CFG has such a value live through the first. But the threads of the first arm never
 //! run the second, and write only their own part of a register. A PHI between the arms says so: it has the value
 //! when the first arm is skipped, and nothing after it.
+//!
+//! Unlike LLVM's, it leaves waterfall loops alone, and values that an instruction reads from other threads.
 
 use analysis::{Cfg, DomTree, Liveness};
 use cranelift_entity::{EntitySet, SecondaryMap};

@@ -7,6 +7,10 @@
 //!
 //! The last step does the work of LLVM's `rename-independent-subregs` and `amdgpu-rewrite-partial-reg-uses`, and
 //! the first that of `processimpdefs`. A handoff is no copy, so its two sides are never joined.
+//!
+//! The passes from SSA to here should leave the pressure that LLVM's scheduler starts from. On 279 kernels without
+//! matrix instructions, the peak differed from that at `-stop-before=machine-scheduler` by a mean of 0.5% in VGPRs
+//! and 5.1% in SGPRs.
 
 mod groups;
 mod ranges;

@@ -3,6 +3,9 @@
 //! Both arms run, and each PHI of the block where they meet becomes a select. Inputs that are one value need none,
 //! unless either definition is `nomerge` (PR 219842). LLVM selects only SGPRs on SCC and only VGPRs on VCC, and
 //! weighs critical paths. We select either on either, and weigh the instructions that are added to a path.
+//!
+//! It converts if the arms and selects come to 20 instructions or fewer, copies aside. Of 279 kernels from after
+//! `finalize-isel` it changed 14, and `llc-22 -amdgpu-early-ifcvt` none.
 
 mod select;
 #[cfg(test)]

@@ -4,6 +4,8 @@
 //! The pass also does the parts of LLVM's `peephole-opt` and `si-shrink-instructions` that free registers: it looks
 //! through REG_SEQUENCEs, shares equal copies within a block, and takes a short encoding where only that has room
 //! for a literal. What it leaves unused is for `dead-mi-elimination`.
+//!
+//! It folds no clamp or output modifier, and no constant into a matrix instruction or, 0 aside, a packed one.
 
 mod encoding;
 mod simplify;
