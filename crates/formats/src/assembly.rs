@@ -138,8 +138,11 @@ impl<'a> Listing<'a> {
         let mut function = None;
         let mut scratch = Vec::new();
         let mut lines = text.lines();
-        let (mut count, mut in_comment) = (0_u64, false);
-        let (mut counted, mut number, mut waiting) = (0, 1, Vec::new());
+        let mut count = 0_u64;
+        let mut in_comment = false;
+        let mut counted = 0;
+        let mut number = 1;
+        let mut waiting = Vec::new();
         while let Some(raw) = lines.next() {
             count += 1;
             if count.is_multiple_of(8192) {
@@ -151,7 +154,8 @@ impl<'a> Listing<'a> {
             {
                 waiting.push(label);
                 if listing.functions.contains_key(label) {
-                    (function, listing.location) = (Some(label), None);
+                    function = Some(label);
+                    listing.location = None;
                 } else if label.starts_with(".Lfunc_end") {
                     function = None;
                 }
@@ -168,7 +172,8 @@ impl<'a> Listing<'a> {
                 }
                 listing.directive(word, rest, &mut lines, limits)?;
             } else if let Some(name) = function {
-                let (offset, start) = (listing.offset(line), listing.offset(raw));
+                let offset = listing.offset(line);
+                let start = listing.offset(raw);
                 number +=
                     memchr::memchr_iter(b'\n', &source.as_bytes()[counted..offset]).count() as u32;
                 counted = offset;
@@ -216,7 +221,10 @@ impl<'a> Listing<'a> {
                 self.location = file.parse().ok().zip(line.filter(|&line| line > 0));
             }
             (".include", _) => self.has_macros = true,
-            _ if opens_a_macro(word) => (self.has_macros, self.depth) = (true, self.depth + 1),
+            _ if opens_a_macro(word) => {
+                self.has_macros = true;
+                self.depth += 1;
+            }
             (".endm" | ".endmacro" | ".endr" | ".endif", _) => {
                 self.depth = self.depth.saturating_sub(1)
             }

@@ -150,7 +150,8 @@ impl Record {
     }
 
     fn kernel(&self, target: Target) -> Option<Kernel> {
-        let (vgprs, agprs) = (self.number("VGPRs")?, self.number("AGPRs"));
+        let vgprs = self.number("VGPRs")?;
+        let agprs = self.number("AGPRs");
         if self.is_mixed || agprs.is_some() != target.has_matrix_instructions() {
             return None;
         }
@@ -195,7 +196,9 @@ pub fn read(text: &str, requested: Option<&str>, limits: &Limits) -> Result<Vec<
         [only] => Some(only),
         _ => None,
     };
-    let (mut binaries, mut unread, mut seen) = (Vec::new(), Vec::new(), FxHashMap::default());
+    let mut binaries = Vec::new();
+    let mut unread = Vec::new();
+    let mut seen = FxHashMap::default();
     for (position, record) in records.iter().filter(|(_, record)| !record.is_function()) {
         let name = &record.name;
         let Some(command) = record.command.as_ref().or(common) else {

@@ -316,8 +316,8 @@ impl Reader<'_, '_> {
         let mut entries = Fields::at(bytes, first.max(32))?;
         for _ in 0..count {
             entries.take(8)?;
-            let (mut strings, mut id) =
-                (Fields::at(bytes, entries.number(8)?)?, [String::new(), String::new()]);
+            let mut strings = Fields::at(bytes, entries.number(8)?)?;
+            let mut id = [String::new(), String::new()];
             for _ in 0..bounded(entries.number(8)?)? {
                 let [key, value]: [Result<_>; 2] =
                     [strings.number(8)?, strings.number(8)?].map(string);

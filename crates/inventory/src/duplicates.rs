@@ -5,6 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
+use std::sync::OnceLock;
 
 use formats::Signature;
 use model::Result;
@@ -73,7 +74,7 @@ enum Scope<'a> {
     Build,
 }
 
-/// Any further, and a kernel could pass for an unrelated one of its name.
+/// Where a file's later stages may be. Any further, and a kernel could pass for an unrelated one of its name.
 fn scopes<'a>(file: &'a File, kernels: &[Signature]) -> Vec<Scope<'a>> {
     let mut scopes = vec![Scope::Name(&file.name, &file.variant)];
     if file.in_manifest {
@@ -97,79 +98,97 @@ fn scopes<'a>(file: &'a File, kernels: &[Signature]) -> Vec<Scope<'a>> {
 
 /// What `--save-temps` leaves, a kernel's IR beside its code, and a log beside the binaries that it tells of.
 fn earlier_stages(files: &[File], originals: &mut [Option<usize>]) {
-    let is_open = |index: &usize| {
-        originals[*index].is_none() && files[*index].has_code() && !files[*index].is_relocatable
-    };
-    let open = Vec::from_iter((0..files.len()).filter(is_open));
-    let mut members: HashMap<Scope<'_>, Vec<usize>> = HashMap::new();
-    for &index in &open {
-        let file = &files[index];
-        members.entry(Scope::Name(&file.name, &file.variant)).or_default().push(index);
-        if !file.is_ir() {
-            members.entry(Scope::Folder(file.path().parent())).or_default().push(index);
-            members.entry(Scope::Build).or_default().push(index);
+    let mut stages =
+        Stages { files, kernels: vec![OnceLock::new(); files.len()], groups: HashMap::new() };
+    let mut open = Vec::new();
+    for (index, file) in files.iter().enumerate() {
+        if originals[index].is_some() || !file.has_code() || file.is_relocatable {
+            continue;
+        }
+        open.push(index);
+        let scopes = [
+            Scope::Name(&file.name, &file.variant),
+            Scope::Folder(file.path().parent()),
+            Scope::Build,
+        ];
+        // IR stands only for the bitcode of its own name.
+        for scope in &scopes[..if file.is_ir() { 1 } else { 3 }] {
+            let group = stages.groups.entry(*scope).or_default();
+            group.members.push(index);
+            group.latest = group.latest.max(file.stage);
         }
     }
-    // Only the files that may be duplicates, and then the scopes that they look in, are read.
-    let mut latest: HashMap<Scope<'_>, Option<Stage>> = HashMap::new();
-    for (scope, members) in &members {
-        latest.insert(*scope, members.iter().filter_map(|&index| files[index].stage).max());
+    let found: Vec<_> = open.par_iter().map(|&index| stages.later_stage(index)).collect();
+    for (index, original) in open.into_iter().zip(found) {
+        originals[index] = original;
     }
-    let may_be_duplicate = |index: &&usize| {
-        let file = &files[**index];
-        let scope = match file.stage {
-            Some(Stage::Mir) => return false,
-            Some(Stage::Bitcode | Stage::LlvmIr | Stage::Log | Stage::HostIr) => Scope::Build,
-            _ => Scope::Name(&file.name, &file.variant),
-        };
-        [scope, Scope::Name(&file.name, &file.variant)]
-            .iter()
-            .any(|scope| latest.get(scope).is_some_and(|&latest| latest > file.stage))
-    };
-    let read = |&index: &usize| Some((index, files[index].signatures()?));
-    let suspects: Vec<_> = open.par_iter().filter(may_be_duplicate).filter_map(read).collect();
-    let mut holders = BTreeSet::new();
-    let mut searched = std::collections::HashSet::new();
-    for (index, kernels) in &suspects {
-        for scope in scopes(&files[*index], kernels).into_iter().filter(|it| searched.insert(*it)) {
-            holders.extend(members.get(&scope).into_iter().flatten());
-        }
-    }
-    for (index, _) in &suspects {
-        holders.remove(index);
-    }
-    let others: Vec<_> = holders.par_iter().filter_map(read).collect();
-    let kernels_of =
-        HashMap::<_, _>::from_iter(suspects.iter().chain(&others).map(|(at, all)| (*at, all)));
-    let mut by_symbol: HashMap<_, Vec<(usize, &Signature)>> = HashMap::new();
-    for scope in searched {
-        for index in members.get(&scope).into_iter().flatten() {
-            for kernel in kernels_of.get(index).copied().into_iter().flatten() {
-                by_symbol.entry((scope, &*kernel.symbol)).or_default().push((*index, kernel));
-            }
-        }
+}
+
+/// Files are read for their kernels only when these are asked for, which for most builds is never.
+struct Stages<'a> {
+    files: &'a [File],
+    kernels: Vec<OnceLock<Option<Vec<Signature>>>>,
+    groups: HashMap<Scope<'a>, Group>,
+}
+
+/// The files of a scope.
+#[derive(Default)]
+struct Group {
+    members: Vec<usize>,
+    latest: Option<Stage>,
+    /// Their kernels, each with its file.
+    by_symbol: OnceLock<HashMap<String, Vec<(usize, Signature)>>>,
+}
+
+impl Stages<'_> {
+    fn kernels(&self, index: usize) -> Option<&[Signature]> {
+        self.kernels[index].get_or_init(|| self.files[index].signatures()).as_deref()
     }
 
-    for (index, kernels) in &suspects {
-        let file = &files[*index];
-        let is_later = |&other: &usize| {
-            let other = &files[other];
+    fn later_stage(&self, index: usize) -> Option<usize> {
+        let file = &self.files[index];
+        let has_later = |scope| self.groups.get(&scope).is_some_and(|it| it.latest > file.stage);
+        let in_its_name = has_later(Scope::Name(&file.name, &file.variant));
+        let is_worth_reading = match file.stage? {
+            // MIR tells what no binary does.
+            Stage::Mir => false,
+            stage => in_its_name || (stage <= Stage::HostIr && has_later(Scope::Build)),
+        };
+        if !is_worth_reading {
+            return None;
+        }
+        let kernels = self.kernels(index)?;
+        let mut scopes = scopes(file, kernels).into_iter();
+        scopes.find_map(|scope| self.holder(self.groups.get(&scope)?, file, kernels))
+    }
+
+    /// A file of the group that holds the first of `kernels`, if later stages there hold them all.
+    fn holder(&self, group: &Group, file: &File, kernels: &[Signature]) -> Option<usize> {
+        let is_later = |other: usize| {
+            let other = &self.files[other];
             other.stage > file.stage && (!other.is_ir() || other.name == file.name)
         };
-        let holder_in = |scope: Scope<'_>| {
-            if kernels.is_empty() {
-                let is_alike = |&other: &usize| targets_agree(file, &files[other]);
-                return members.get(&scope)?.iter().copied().filter(is_later).find(is_alike);
+        if kernels.is_empty() {
+            let mut later = group.members.iter().copied().filter(|&other| is_later(other));
+            return later.find(|&other| targets_agree(file, &self.files[other]));
+        }
+        let by_symbol = group.by_symbol.get_or_init(|| {
+            let mut by_symbol: HashMap<_, Vec<_>> = HashMap::new();
+            for &member in &group.members {
+                for kernel in self.kernels(member).unwrap_or_default() {
+                    by_symbol
+                        .entry(kernel.symbol.clone())
+                        .or_default()
+                        .push((member, kernel.clone()));
+                }
             }
-            let holder_of = |kernel: &Signature| {
-                let namesakes = by_symbol.get(&(scope, &*kernel.symbol))?;
-                let found =
-                    namesakes.iter().find(|(other, it)| is_later(other) && it.matches(kernel));
-                found.map(|(other, _)| *other)
-            };
-            kernels.iter().map(holder_of).collect::<Option<Vec<_>>>()?.first().copied()
+            by_symbol
+        });
+        let holder_of = |kernel: &Signature| {
+            let mut namesakes = by_symbol.get(&kernel.symbol)?.iter();
+            namesakes.find(|(other, it)| is_later(*other) && it.matches(kernel)).map(|it| it.0)
         };
-        originals[*index] = scopes(file, kernels).into_iter().find_map(holder_in);
+        kernels.iter().map(holder_of).collect::<Option<Vec<_>>>()?.first().copied()
     }
 }
 

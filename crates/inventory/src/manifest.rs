@@ -1,19 +1,24 @@
 //! `wavegauge-manifest.json`, in which a build names its own modules and says how they launch.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, Path, PathBuf};
 
 use model::text::decode;
 use model::{Error, Launch, Launches, Options, Result};
 use serde::Deserialize;
 
+use super::extent::Extent;
 use super::file::File;
 use super::names::Exclusions;
-use super::place::Bounds;
+use super::place::{Bounds, Place};
 use super::search::Found;
 use super::{Fate, fault, walk};
 
 pub const FILE_NAME: &str = "wavegauge-manifest.json";
+
+const MOST_BYTES: usize = 32 << 20;
+/// Entries can list one folder many times over.
+const MOST_LISTED: usize = 250_000;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -55,47 +60,12 @@ pub fn apply(mut found: Found, bounds: &Bounds) -> Result<Found> {
     }
     found.files.sort_by(|a, b| a.place.real_path.cmp(&b.place.real_path));
     found.settled.sort();
+    let mut lister = Lister { found: &found, bounds, searched: BTreeMap::new(), count: 0 };
     let mut listed = Found::default();
     for (place, contents) in manifests {
-        let path = &place.path;
-        let bytes = contents.read().map_err(|error| fault(path, error))?;
-        let manifest: Manifest =
-            serde_json::from_str(&decode(&bytes)).map_err(|error| fault(path, error))?;
-        for entry in manifest.modules {
-            let mut own = Found::default();
-            for name in &entry.files {
-                let missing = |cause| fault(path, format!("{}: {cause}", name.display()));
-                if place.depth == 0 {
-                    let root = path.with_file_name("").join(name);
-                    bounds.resolve(&root).map_err(|error| missing(error.to_string()))?;
-                    let relative = beside(Path::new(&place.relative), name);
-                    own.add(walk::search(
-                        &root,
-                        &relative.to_string_lossy(),
-                        bounds,
-                        &Exclusions::new(&[]),
-                    )?);
-                } else {
-                    let members = at_or_below(&found, &beside(&place.real_path, name));
-                    if members.files.is_empty() && members.settled.is_empty() {
-                        return Err(missing("No such file inside the archive".to_owned()));
-                    }
-                    own.add(members);
-                }
-            }
-            let may_have_code = |fate: &Fate| {
-                matches!(fate, Fate::Unread { .. } | Fate::Excluded { module: Some(_), .. })
-            };
-            let has_code = own.files.iter().any(File::has_code)
-                || own.settled.iter().any(|(_, record)| may_have_code(&record.fate));
-            if entry.name.is_empty() || !has_code {
-                return Err(fault(
-                    path,
-                    format!("module '{}' needs a name and a file of code", entry.name),
-                ));
-            }
-            entry.claim(&mut own).map_err(|error| error.in_file(path))?;
-            listed.add(own);
+        let modules = parse(&contents).map_err(|error| error.in_file(&place.path))?.modules;
+        for entry in modules {
+            listed.add(lister.module(&place, entry).map_err(|error| error.in_file(&place.path))?);
         }
     }
     // What the manifest's search made of a file stands in place of what the first search did.
@@ -106,6 +76,75 @@ pub fn apply(mut found: Found, bounds: &Bounds) -> Result<Found> {
     found.settled.retain(|(path, _)| !paths.contains(path));
     listed.add(found);
     Ok(listed)
+}
+
+fn parse(contents: &Extent) -> Result<Manifest> {
+    if contents.size() > MOST_BYTES {
+        return Err(Error::too_large(format!("it is over {} MiB", MOST_BYTES >> 20)));
+    }
+    let bytes = contents.read().map_err(|error| Error::bad_input(error.to_string()))?;
+    serde_json::from_str(&decode(&bytes)).map_err(|error| Error::bad_input(error.to_string()))
+}
+
+/// Finds the files that manifests list.
+struct Lister<'a> {
+    found: &'a Found,
+    bounds: &'a Bounds,
+    /// By real path.
+    searched: BTreeMap<PathBuf, Found>,
+    count: usize,
+}
+
+impl Lister<'_> {
+    fn module(&mut self, manifest: &Place, entry: Entry) -> Result<Found> {
+        let mut own = Found::default();
+        for name in &entry.files {
+            let more = self.listed(manifest, name)?;
+            self.count += more.files.len() + more.settled.len();
+            if self.count > MOST_LISTED {
+                return Err(Error::too_large(format!(
+                    "the manifests list over {MOST_LISTED} files"
+                )));
+            }
+            own.add(more);
+        }
+        let may_have_code = |fate: &Fate| {
+            matches!(fate, Fate::Unread { .. } | Fate::Excluded { module: Some(_), .. })
+        };
+        let has_code = own.files.iter().any(File::has_code)
+            || own.settled.iter().any(|(_, record)| may_have_code(&record.fate));
+        if entry.name.is_empty() || !has_code {
+            return Err(Error::bad_input(format!(
+                "module '{}' needs a name and a file of code",
+                entry.name
+            )));
+        }
+        entry.claim(&mut own)?;
+        Ok(own)
+    }
+
+    fn listed(&mut self, manifest: &Place, name: &Path) -> Result<Found> {
+        if manifest.depth > 0 {
+            let members = at_or_below(self.found, &beside(&manifest.real_path, name));
+            if members.files.is_empty() && members.settled.is_empty() {
+                return Err(fault(name, "No such file inside the archive"));
+            }
+            return Ok(members);
+        }
+        let root = manifest.path.with_file_name("").join(name);
+        let real_path = self.bounds.resolve(&root).map_err(|error| fault(name, error))?;
+        if !self.searched.contains_key(&real_path) {
+            let relative = beside(Path::new(&manifest.relative), name);
+            let found = walk::search(
+                &root,
+                &relative.to_string_lossy(),
+                self.bounds,
+                &Exclusions::new(&[]),
+            )?;
+            self.searched.insert(real_path.clone(), found);
+        }
+        Ok(self.searched[&real_path].clone())
+    }
 }
 
 /// `found` is in the order of its real paths.

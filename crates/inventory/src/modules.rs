@@ -95,6 +95,13 @@ fn split_by_target(files: Vec<File>) -> Vec<Vec<File>> {
 fn split_off_strangers(files: Vec<File>) -> (Vec<File>, Vec<File>) {
     let latest =
         files.iter().filter(|file| !file.is_relocatable).filter_map(|file| file.stage).max();
+    // Of `gemm.co` and `gemm.hsaco`, neither has the better claim.
+    let is_unlisted_binary = |file: &File| file.kind.is_binary() && !file.in_manifest;
+    let peers = files.iter().filter(|file| file.stage == latest);
+    let extensions = BTreeSet::from_iter(peers.map(|it| names::extension(&it.place.stable)));
+    if extensions.len() > 1 && files.iter().all(is_unlisted_binary) {
+        return (Vec::new(), files);
+    }
     files
         .into_iter()
         .partition(|file| !(file.kind.is_binary() || file.is_ir()) || file.stage == latest)

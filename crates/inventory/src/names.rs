@@ -58,6 +58,16 @@ pub fn promises_code(extension: &str, bytes: &[u8]) -> bool {
     }
 }
 
+/// What ordinary build trees and Python's environments have links to.
+pub fn is_source_or_interpreter(file_name: &str) -> bool {
+    static NAME: LazyLock<Regex> = LazyLock::new(|| {
+        let sources = r".*\.(c|cc|cpp|cxx|cu|cuh|hip|cl|h|hh|hpp|py|sh|cmake|md|rst|toml|ya?ml)";
+        let others = r"README|LICENSE|Makefile|CMakeLists\.txt|compile_commands\.json|python[\d.]*";
+        pattern(&format!("^({sources}|{others})$"))
+    });
+    NAME.is_match(file_name)
+}
+
 /// `kernels-1.2.0-py3-none-any` and `kernels_5.3+dfsg-2_amd64` are `kernels`.
 fn without_version(name: &str) -> &str {
     static VERSION: LazyLock<Regex> = LazyLock::new(|| pattern(r"[-_]v?(\d+\.\d|\d{8})"));

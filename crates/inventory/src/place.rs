@@ -1,5 +1,6 @@
 //! Where a file is in a build, and where the build ends.
 
+use std::ffi::OsStr;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -79,6 +80,11 @@ impl Place {
     }
 }
 
+/// These folders are no part of a build, and may hold credentials.
+pub fn is_version_control(name: &OsStr) -> bool {
+    [".git", ".hg", ".svn", ".bzr", ".jj", ".sl"].iter().any(|it| name == *it)
+}
+
 /// The folders that the user gave, and those of the files that they gave. A build is untrusted: whatever its files
 /// name, nothing outside these is read.
 pub struct Bounds(Vec<PathBuf>);
@@ -94,7 +100,8 @@ impl Bounds {
     }
 
     pub fn contain(&self, real_path: &Path) -> bool {
-        self.0.iter().any(|folder| real_path.starts_with(folder))
+        let mut below = self.0.iter().filter_map(|folder| real_path.strip_prefix(folder).ok());
+        below.any(|path| !path.iter().any(is_version_control))
     }
 
     /// The real path of what a file of the build names. The error does not tell what there is outside.

@@ -18,7 +18,7 @@ use super::{Fate, Record, fault, includes, manifest};
 /// A conda package has a static library four levels down.
 const MAX_NESTING: usize = 8;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Found {
     pub files: Vec<File>,
     /// Each with its real path.

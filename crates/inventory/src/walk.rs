@@ -7,18 +7,10 @@ use model::Result;
 use rayon::prelude::*;
 use walkdir::WalkDir;
 
-use super::names::Exclusions;
-use super::place::{Bounds, Place};
+use super::names::{self, Exclusions};
+use super::place::{Bounds, Place, is_version_control};
 use super::search::{self, Found};
 use super::{Fate, fault};
-
-const VERSION_CONTROL: [&str; 6] = [".git", ".hg", ".svn", ".bzr", ".jj", ".sl"];
-
-/// Build trees link to their sources.
-const SOURCES: [&str; 17] = [
-    "c", "cc", "cpp", "cxx", "cu", "cuh", "hip", "cl", "h", "hh", "hpp", "py", "sh", "cmake", "md",
-    "rst", "toml",
-];
 
 /// All that is at or below `root`. A file that is the root has the path `relative` in the build.
 pub fn search(root: &Path, relative: &str, bounds: &Bounds, exclude: &Exclusions) -> Result<Found> {
@@ -65,7 +57,7 @@ impl Walk<'_> {
             let place =
                 Place::on_disk(entry.path().to_owned(), folder.real_path.join(below), relative);
             let kind = entry.file_type();
-            if kind.is_dir() && VERSION_CONTROL.iter().any(|name| entry.file_name() == *name) {
+            if kind.is_dir() && is_version_control(entry.file_name()) {
                 tree.skip_current_dir();
                 self.found.settle(&place, place.excluded("version control", false));
             } else if kind.is_symlink() {
@@ -104,11 +96,11 @@ impl Walk<'_> {
     }
 
     fn outside(&self, link: &Place) -> Fate {
-        let is_source = SOURCES.iter().any(|it| link.real_path.extension() == Some(it.as_ref()));
+        let name = link.real_path.file_name().unwrap_or_default().to_string_lossy();
         match self.exclude.matching(&link.relative) {
             Some(rule) => link.excluded(rule, true),
-            None if is_source && link.real_path.is_file() => {
-                link.excluded("a link to source outside the build", true)
+            None if names::is_source_or_interpreter(&name) && link.real_path.is_file() => {
+                link.excluded("being a link to a source or a tool outside the build", true)
             }
             None => link.unread(
                 "it is a link that leads outside the build; copy what it leads to into the build, or exclude it",

@@ -46,7 +46,8 @@ pub fn shorten(text: &str, most: usize) -> String {
     if length <= most {
         return text.to_owned();
     }
-    let (start, end) = (text.chars().take(most / 2), text.chars().skip(length - (most - 1) / 2));
+    let start = text.chars().take(most / 2);
+    let end = text.chars().skip(length - (most - 1) / 2);
     start.chain(['…']).chain(end).collect()
 }
 

@@ -40,9 +40,10 @@ pub fn set(module: &str, function: &str, [key, value]: &[String; 2]) -> Result<S
             body.trim_end().trim_end_matches('}').split(' ').filter(is_kept)
         }));
 
-    let (group, comes_first) = (format!("#{fresh}"), |word: &&&str| {
+    let group = format!("#{fresh}");
+    let comes_first = |word: &&&str| {
         word.is_empty() || word.ends_with("unnamed_addr") || word.starts_with("addrspace(")
-    });
+    };
     words.insert(words.iter().take_while(comes_first).count(), &group);
     let module = module.replacen(header, &format!("{signature}{}", words.join(" ")), 1);
     Ok(format!("{module}\nattributes {group} = {{{} \"{key}\"=\"{value}\" }}\n", kept.join(" ")))

@@ -38,7 +38,9 @@ pub fn mark(ir: &str, target: Target, use_av: bool) -> Result<Option<String>> {
         return Ok(None);
     }
     let any = if use_av && target.has_matrix_instructions() { "^VA" } else { "v" };
-    let (mut marked, mut copied, mut count) = (String::new(), 0, 0);
+    let mut marked = String::new();
+    let mut copied = 0;
+    let mut count = 0;
     for (at, _) in code(ir).filter(|&(at, byte)| byte == b'@' && ir[at..].starts_with(INTRINSIC)) {
         let Some(rest) = ir[at + INTRINSIC.len()..].trim_start().strip_prefix('(') else {
             continue;
@@ -78,7 +80,8 @@ pub fn mark(ir: &str, target: Target, use_av: bool) -> Result<Option<String>> {
 
 /// The two arguments that follow an opening bracket, and their length with the closing one.
 fn arguments(text: &str) -> Option<(&str, &str, usize)> {
-    let (mut depth, mut comma) = (0_usize, None);
+    let mut depth = 0_usize;
+    let mut comma = None;
     for (at, byte) in code(text) {
         match byte {
             b'(' => depth += 1,
@@ -160,7 +163,8 @@ fn read_first_lanes(
                 "    %{vector}:vgpr_32 = COPY %{source}\n    \
                  %{scalar}:sreg_32_xm0 = V_READFIRSTLANE_B32 %{vector}, implicit $exec"
             );
-            (operands[index], *last_register) = (format!("%{scalar}"), scalar);
+            operands[index] = format!("%{scalar}");
+            *last_register = scalar;
         }
     }
     operands.join(", ") + "\n"

@@ -207,6 +207,15 @@ fn a_like_name_makes_no_duplicate() {
     );
     here.write("k.ll", "define amdgpu_kernel void @padded() {\n  ret void\n}\n");
     here.expect("submit --dry-run .", 0, &["./build.log: of ./k.hsaco", "./k.ll: of ./k.hsaco"]);
+
+    here.copy("tests/binaries/gfx942.hsaco", "two/k.hsaco");
+    here.copy(CODE_OBJECT, "two/k.co");
+    assert_eq!(here.modules("two --target gfx90a"), ["k [gfx90a] two/k.co"]);
+    here.write(
+        "two/k.co",
+        [std::fs::read(here.folder.path().join("k.hsaco")).unwrap(), vec![0]].concat(),
+    );
+    assert_eq!(here.modules("two"), ["k.co [gfx942] two/k.co", "k.hsaco [gfx942] two/k.hsaco"]);
 }
 
 #[test]

@@ -96,10 +96,12 @@ fn no_link_manifest_or_thin_archive_reads_outside_the_build() {
         here.expect("analyze build", status, &["inside the build"]);
         here.expect("submit --dry-run .", 0, &["outside.s"]);
     }
-    for target in ["../outside.s", ".."] {
+    for (target, status) in [("../outside.s", 3), ("..", 3), (".git/k.s", 3), ("../k.hip", 0)] {
         let here = Workspace::with_a_secret();
+        here.write("build/.git/k.s", kernel("outsider", 40));
+        here.write("k.hip", "");
         symlink(target, here.folder.path().join("build/link")).unwrap();
-        here.expect_nothing_from_outside(3);
+        here.expect_nothing_from_outside(status);
     }
 }
 
@@ -201,6 +203,20 @@ fn a_tarballs_names_take_bounded_memory() {
         let run = here.run_capped("analyze k.tar.zst");
         assert!(run.status == 2 && run.stderr.contains(refusal), "{run:#?}");
     }
+}
+
+#[test]
+fn a_manifest_that_lists_a_folder_over_and_over_is_refused() {
+    let here = Workspace::new();
+    for number in 0..600 {
+        here.write(&format!("k/{number}"), "");
+    }
+    here.write(
+        "wavegauge-manifest.json",
+        json!({"modules": [{"name": "k", "files": vec!["k"; 50_000]}]}).to_string(),
+    );
+    let run = here.run_capped("analyze .");
+    assert!(run.status == 2 && run.stderr.contains("list over 250000 files"), "{run:#?}");
 }
 
 #[test]
