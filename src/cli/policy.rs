@@ -48,9 +48,18 @@ impl Search {
     }
 }
 
-/// Outside a repository only this folder is searched: a stray file above it must not loosen the gate.
+/// Where a first policy goes.
+pub fn default_path() -> PathBuf {
+    searched_folders().pop().unwrap_or_default().join(POLICY_FILE)
+}
+
 fn find_policy() -> Option<PathBuf> {
-    let here = std::env::current_dir().ok()?;
+    searched_folders().iter().map(|folder| folder.join(POLICY_FILE)).find(|path| path.exists())
+}
+
+/// From here up to the repository's root. Outside a repository, only here: a stray file above must not loosen the gate.
+fn searched_folders() -> Vec<PathBuf> {
+    let here = std::env::current_dir().unwrap_or_default();
     let levels = here.ancestors().position(|folder| folder.join(".git").exists()).unwrap_or(0);
-    here.ancestors().take(levels + 1).map(|folder| folder.join(POLICY_FILE)).find(|p| p.exists())
+    here.ancestors().take(levels + 1).map(PathBuf::from).collect()
 }

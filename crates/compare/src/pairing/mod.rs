@@ -79,6 +79,7 @@ impl<'a> Pairing<'a> {
         for scope in scopes {
             self.round(scope, &|f| Some(stem(f)), true);
         }
+        self.pair_former_duplicates();
         let by_symbol: Key<'_> = &|f| keys::renamed(renames, f.symbol());
         let by_name: Key<'_> = &|f| keys::renamed(renames, &f.display_name);
         for scope in scopes {
@@ -89,6 +90,27 @@ impl<'a> Pairing<'a> {
             self.round(scope, &|f| Some(model::without_hashes(&f.display_name).into()), false);
         }
         self
+    }
+
+    /// While `k.so` repeats the kernels of `k.hsaco`, it is no module. Once they differ it is the module `k.so`, and its
+    /// kernels are held against those of the base's `k`, although these have partners already.
+    fn pair_former_duplicates(&mut self) {
+        if self.added.is_empty() {
+            return;
+        }
+        let bases = self.pairs.iter().map(|pair| &pair.base);
+        let bases = FxHashMap::from_iter(bases.map(|it| ((it.slot.key(), &it.entry.name), it)));
+        let originals = Vec::from_iter(self.added.iter().map(|head| {
+            let (module, target, variant) = head.slot.key();
+            let (module, _extension) = module.rsplit_once('.')?;
+            bases.get(&((module, target, variant), &head.entry.name)).map(|&base| base.clone())
+        }));
+        for (head, base) in std::mem::take(&mut self.added).into_iter().zip(originals) {
+            match base {
+                Some(base) => self.pairs.push(Pair { base, head, is_guess: false }),
+                None => self.added.push(head),
+            }
+        }
     }
 
     /// Pairs what has one key. Several on a side pair only if the key is their symbol.

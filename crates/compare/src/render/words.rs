@@ -141,6 +141,9 @@ pub fn coverage(comparison: &Comparison) -> String {
         text +=
             &format!("; {} read, {} skipped", count(files.read as usize, "file"), files.skipped);
     }
+    if files.duplicates > 0 {
+        text += &format!(" ({})", count(files.duplicates as usize, "duplicate"));
+    }
     if !files.unread.is_empty() {
         text += &format!(" and {} not read", files.unread.len());
     }

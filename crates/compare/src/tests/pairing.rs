@@ -53,3 +53,13 @@ fn names_that_a_build_makes_up_still_pair() {
         );
     }
 }
+
+#[test]
+fn a_file_that_is_a_duplicate_no_more_is_held_against_what_it_repeated() {
+    let base = side([slot("k", [kernel("gemm", 64)])]);
+    let verdict = |module| {
+        let head = side([slot("k", [kernel("gemm", 64)]), slot(module, [kernel("gemm", 128)])]);
+        sides(&base, &head, "").verdict
+    };
+    assert_eq!(["k.so", "other.so"].map(verdict), [Verdict::Regression, Verdict::Pass]);
+}
