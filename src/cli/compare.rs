@@ -118,7 +118,6 @@ pub fn run(Arguments { format, subjects, comment, rows }: Arguments) -> Outcome 
 
 impl Subjects {
     /// The whole comparison.
-    #[expect(dead_code)]
     pub fn json(&self) -> Result<String, Failure> {
         Ok(self.compare(Format::Json, &Filter::default(), None)?.1)
     }

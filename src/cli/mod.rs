@@ -1,5 +1,6 @@
 //! The command line: one file a subcommand.
 
+mod accept;
 mod admin;
 mod advise;
 mod analyze;
@@ -60,6 +61,8 @@ enum Command {
     Submit(submit::Arguments),
     /// Compare a commit with its baseline, or two local files or folders.
     Compare(compare::Arguments),
+    /// Write waivers into the policy for the regressions that `compare` finds.
+    Accept(accept::Arguments),
     /// Run the service: the API, the dashboard and workers.
     Serve(serve::Arguments),
     /// Run more workers on the service's database.
@@ -91,6 +94,7 @@ pub fn run_command_line() -> ExitCode {
         Command::Init(arguments) => call(init::run, arguments),
         Command::Completions { shell } => completions(shell),
         Command::Compare(arguments) => call(compare::run, arguments),
+        Command::Accept(arguments) => call(accept::run, arguments),
         Command::Serve(arguments) => call(serve::run, arguments),
         Command::Worker(arguments) => call(worker::run, arguments),
         Command::Token(arguments) => call(token::run, arguments),

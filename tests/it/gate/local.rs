@@ -58,7 +58,7 @@ fn two_files_are_one_module_and_each_verdict_has_its_status() {
     here.expect("compare early.mir old.hsaco", 3, &["basis-differs"]);
     here.expect("compare early.mir broken.mir --target gfx90a", 2, &["broken.mir: line 5"]);
     here.expect("compare old.hsaco absent", 2, &["absent: No such file"]);
-    here.expect("compare old.hsaco", 2, &["<AFTER>"]);
+    here.expect("compare old.hsaco", 2, &["name a second build"]);
 }
 
 #[test]
@@ -106,6 +106,37 @@ fn the_policy_is_found_within_the_repository_only() {
         &["typo.toml: line 2", "tolerence"],
     );
     here.expect("compare build/old build/new --policy absent.toml", 2, &["absent.toml"]);
+}
+
+#[test]
+fn accept_writes_a_policy_under_which_that_regression_passes_and_the_next_does_not() {
+    let here = Workspace::new();
+    for (side, vgprs) in [("old", 40), ("new", 120), ("next", 200)] {
+        here.write(&format!("{side}/k.s"), super::kernel("k", vgprs));
+    }
+    let policy = || std::fs::read_to_string(here.folder.path().join("wavegauge.toml"));
+    here.expect("accept old new", 2, &["--reason"]);
+    here.expect("accept old old --reason tile", 0, &["no regression to accept"]);
+    assert!(policy().is_err());
+
+    here.expect("accept old new --reason tile", 0, &["Added 1 waiver"]);
+    here.expect("compare old new", 0, &["waived: tile"]);
+    here.expect("compare new next", 1, &["[regressed: occupancy]"]);
+    here.expect("compare old new --base-policy wavegauge.toml", 1, &["`wavegauge accept`"]);
+
+    let first = policy().unwrap();
+    here.expect("accept new next --reason larger", 0, &["Added 1 waiver"]);
+    here.expect("compare new next", 0, &["waived: larger"]);
+    assert!(policy().unwrap().starts_with(&first));
+}
+
+#[test]
+fn accept_answers_for_forecasts_too() {
+    let here = Workspace::new();
+    let [before, after] = ["before", "after"].map(|side| repository(&format!("examples/{side}")));
+    let sides = format!("{} {}", before.display(), after.display());
+    here.expect(&format!("accept {sides} --reason meant"), 0, &["Added 3 waivers"]);
+    here.expect(&format!("compare {sides}"), 0, &["3 regressions waived"]);
 }
 
 #[test]
