@@ -1130,6 +1130,52 @@ paths:
             application/problem+json:
               schema:
                 $ref: '#/components/schemas/Problem'
+  /v1/projects/{project}/commits/{commit}/build:
+    get:
+      tags:
+      - commits
+      summary: Get all of a commit's reports, to compare a local build with.
+      operationId: get_build
+      parameters:
+      - name: project
+        in: path
+        required: true
+        schema:
+          type: string
+      - name: commit
+        in: path
+        description: An id, a unique prefix of one, or a branch.
+        required: true
+        schema:
+          type: string
+      - name: wait
+        in: query
+        description: Seconds to wait for jobs to finish.
+        required: false
+        schema:
+          type: number
+          format: double
+          maximum: 300
+          minimum: 0
+      responses:
+        '200':
+          description: Its modules, files and policy.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/StoredBuild'
+        4XX:
+          description: The request is refused. After a 429, Retry-After says when to try again.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '503':
+          description: The database cannot be reached. Retry-After says when to try again.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
   /v1/projects/{project}/commits/{commit}/complete:
     post:
       tags:
@@ -1700,7 +1746,7 @@ paths:
       - history
       summary: Compare two commits.
       description: |-
-        It uses the policy that the head was submitted with, and the project's profile.
+        It uses the policy that the head was submitted with, and its own profile or else the project's.
         Every verdict is a 200. A project or a commit with nothing stored is inconclusive.
       operationId: compare_commits
       parameters:
@@ -2014,12 +2060,18 @@ paths:
       tags:
       - projects
       summary: Replace a project's profile.
-      description: Every comparison in the project then uses it. One with no launches removes it.
+      description: Every comparison whose head has no profile of its own then uses it. One with no launches removes it.
       operationId: put_profile
       parameters:
       - name: project
         in: path
         required: true
+        schema:
+          type: string
+      - name: commit
+        in: query
+        description: The commit that was profiled. Unless it was posted to the default branch, the profile is that commit's alone.
+        required: false
         schema:
           type: string
       requestBody:
@@ -2533,6 +2585,14 @@ components:
           description: The branch that the commit's pull or merge request targets.
           maxLength: 512
           minLength: 1
+        unchanged:
+          type:
+          - array
+          - 'null'
+          items:
+            type: string
+          description: Ancestors that touch none of the policy's `[baseline] sources`. One that has no results stands for its parent.
+          maxItems: 10000
       additionalProperties: false
       examples:
       - partial: false
@@ -2636,6 +2696,7 @@ components:
       - compiler_changes
       - reasons
       - warnings
+      - looser_policy
       - coverage
       - summary
       - totals
@@ -2678,6 +2739,11 @@ components:
           items:
             $ref: '#/components/schemas/ComparisonRow'
           description: Worst first.
+        looser_policy:
+          type: array
+          items:
+            type: string
+          description: How the head's policy lets more through than the base's. Empty if the base's is not known.
         reasons:
           type: array
           items:
@@ -2802,6 +2868,11 @@ components:
           items:
             type: string
           description: The budgets that the kernel breaks, in words.
+        possible_causes:
+          type: array
+          items:
+            $ref: '#/components/schemas/Cause'
+          description: What a failing kernel may have regressed in too, although that is not certain.
         renamed_from:
           type:
           - string
@@ -2811,7 +2882,7 @@ components:
           - number
           - 'null'
           format: double
-          description: Of the GPU time in the profile, if there is one and the kernel ran in it.
+          description: Of the GPU time in the profile, if there is one and it tells this kernel from the others.
         source:
           oneOf:
           - $ref: '#/components/schemas/SourceLine'
@@ -2838,7 +2909,7 @@ components:
               type: integer
               format: u-int32
               minimum: 0
-          description: The runs of workgroup sizes, first and last, at which occupancy fell although its best did not.
+          description: The runs of workgroup sizes, first and last, at which occupancy fell, if it did not fall at all of them.
     ComparisonSummary:
       type: object
       description: Kernels by status.
@@ -3405,6 +3476,11 @@ components:
       properties:
         basis:
           $ref: '#/components/schemas/Basis'
+        callees_fingerprint:
+          type:
+          - string
+          - 'null'
+          description: A hash of the device functions in a binary, for a kernel that may call them without showing what they take.
         copies:
           type: integer
           format: u-int32
@@ -4431,7 +4507,7 @@ components:
           - integer
           - 'null'
           format: u-int32
-          description: 'The same, or only the static part rounded up to 512 bytes: releases of the profiler differ.'
+          description: The static part, rounded up. It says nothing of the launch, and is not used.
           minimum: 0
         lds_bytes:
           type:
@@ -4709,6 +4785,11 @@ components:
           type: string
           maxLength: 512
           minLength: 1
+        variant:
+          type:
+          - string
+          - 'null'
+          description: The variant that it posts. A run replaces no unread file of another variant's.
       additionalProperties: false
     Shed:
       type: object
@@ -4858,6 +4939,76 @@ components:
       - ssa
       - pre-ra
       - post-ra
+    StoredBuild:
+      type: object
+      required:
+      - commit
+      - revision
+      - files
+      - modules
+      properties:
+        commit:
+          type: string
+        files:
+          $ref: '#/components/schemas/Files'
+        incomplete:
+          type:
+          - string
+          - 'null'
+          description: Why modules may be missing.
+        modules:
+          type: array
+          items:
+            $ref: '#/components/schemas/StoredModule'
+        policy:
+          type:
+          - string
+          - 'null'
+          description: The text of the commit's `wavegauge.toml`.
+        profile:
+          oneOf:
+          - $ref: '#/components/schemas/Profile'
+            description: The project's.
+          - type: 'null'
+        revision:
+          type: integer
+          format: int32
+          description: That of the analyzer. Reports of another cannot be held against these.
+    StoredModule:
+      type: object
+      description: One with neither a report nor an error is still being analysed.
+      required:
+      - name
+      - options
+      - contested
+      properties:
+        compiler:
+          type:
+          - string
+          - 'null'
+        contested:
+          type: boolean
+          description: Two shards posted different files to it.
+        error:
+          type:
+          - string
+          - 'null'
+        name:
+          type: string
+        options:
+          type: object
+        report:
+          oneOf:
+          - $ref: '#/components/schemas/Report'
+          - type: 'null'
+        target:
+          type:
+          - string
+          - 'null'
+        variant:
+          type:
+          - string
+          - 'null'
     TargetDescription:
       type: object
       description: A processor as `GET /v1/targets` lists it, in its default modes under `current` rules.
