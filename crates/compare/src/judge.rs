@@ -154,10 +154,10 @@ impl Judgement {
             u64::from(before.saturating_sub(after)) * 100 > allowed
         };
         self.worse |= movement.each_launch().any(|steps| steps.at_worst.1 < steps.at_worst.0);
-        let is_certain = movement.each_launch().all(|steps| is_loss(steps.at_best));
+        let is_certain = movement.always(|steps| is_loss(steps.at_best));
         let is_unsure = |steps: Steps| is_loss(steps.at_worst) && !is_loss(steps.at_best);
         self.conclude(Cause::Occupancy, is_certain, movement.each_launch().any(is_unsure));
-        if !movement.each_launch().all(|steps| is_loss(steps.likely)) {
+        if !movement.always(|steps| is_loss(steps.likely)) {
             self.worse_at = movement.sizes_where(is_loss);
             if !self.worse_at.is_empty() {
                 self.doubts.push((Doubt::Launch, Some(Cause::Occupancy)));

@@ -6,6 +6,9 @@ use target::{Bounds, Footprint};
 
 use super::Entry;
 
+/// The workgroup size of most launches, and OpenCL's default bound.
+const USUAL_SIZE: u32 = 256;
+
 /// Occupancy before and after, in one unit: waves per CU at a known size, else per SIMD at the best.
 pub type Step = (u32, u32);
 
@@ -77,6 +80,14 @@ impl Movement {
     pub fn each_launch(&self) -> impl Iterator<Item = Steps> {
         let only = self.by_size.is_empty().then_some(self.overall);
         self.by_size.iter().map(|&(_, steps)| steps).chain(only)
+    }
+
+    /// Whether the loss is there however the kernel is launched, in practice. Whole workgroups hide a lost wave at a
+    /// few odd sizes, such as 576, so it is enough that the best falls, and so do the usual size and the launch bound.
+    pub fn always(&self, is_loss: impl Fn(Steps) -> bool) -> bool {
+        let usual = self.by_size.iter().find(|(sizes, _)| sizes.max >= USUAL_SIZE);
+        let mut likeliest = usual.into_iter().chain(self.by_size.last()).map(|&(_, steps)| steps);
+        self.each_launch().all(&is_loss) || is_loss(self.overall) && likeliest.all(&is_loss)
     }
 
     /// The runs of sizes at which the step is a loss.
