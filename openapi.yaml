@@ -2,7 +2,7 @@ openapi: 3.1.0
 info:
   title: wavegauge
   description: Occupancy, register pressure and spills of AMD GPU kernels, commit by commit. Fields are only ever added, and every enumeration may gain values.
-  version: 0.1.0
+  version: 0.2.0
 paths:
   /healthz:
     get:

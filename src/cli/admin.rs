@@ -4,6 +4,7 @@ use std::io::Write;
 
 use super::database::{DatabaseFlags, Role};
 use super::{Failure, Outcome, Status};
+use crate::service::Service;
 use crate::service::comparison::inheritance;
 use crate::service::store::{self, Pruning, Retention, Store};
 
@@ -58,10 +59,11 @@ enum Action {
 pub fn run(arguments: Arguments) -> Outcome {
     let deletes = !matches!(arguments.action, Action::Reanalyze { .. });
     let role = if deletes { Role::Cleanup } else { Role::Admin };
-    arguments.database.administer(role, async |store| {
+    arguments.database.administer(role, async |Service { store, disk, .. }| {
         let output = match arguments.action {
             Action::DeleteProject { name, yes: _ } => {
                 let deleted = store.delete_project(&store.project(&name).await?).await?;
+                disk.reclaim(store).await?;
                 format!("Deleted {name}: {}.", counts(deleted))
             }
             Action::Prune { days, branches, branchless, file_days, project, dry_run } => {
@@ -70,6 +72,9 @@ pub fn run(arguments: Arguments) -> Outcome {
                 let retention = Retention { days, branches, branchless, file_days };
                 let deleted =
                     store.prune(project_id(store, project).await?, &retention, dry_run).await?;
+                if !dry_run {
+                    disk.reclaim(store).await?;
+                }
                 format!(
                     "{}: {}.",
                     if dry_run { "Would delete" } else { "Deleted" },

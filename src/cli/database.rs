@@ -9,9 +9,9 @@ use sqlx::postgres::PgConnectOptions;
 
 use super::runtime::block_on;
 use super::{Failure, Outcome, Status};
+use crate::service::disk::Disk;
 use crate::service::postgres::{Ballast, Embedded};
-use crate::service::store::{self, Room, Store};
-use crate::service::upgrade;
+use crate::service::{Service, store};
 
 #[derive(Args)]
 struct Flags {
@@ -43,9 +43,9 @@ pub enum Role {
     Cleanup,
 }
 
-/// The store, and the Postgres that must outlive it.
+/// The service, and the Postgres that must outlive it.
 pub struct Database {
-    pub store: Store,
+    pub service: Service,
     _embedded: Option<Embedded>,
 }
 
@@ -81,9 +81,8 @@ impl DatabaseFlags {
     pub async fn open(&self, role: Role, workers: u32) -> Result<Database, Failure> {
         let Flags { database_url, data_dir, disk_reserve } = &self.0;
         if let Some(url) = database_url {
-            let store = Store::open(parse_url(url)?, workers, Room::default()).await?;
-            upgrade::convert(&store).await?;
-            return Ok(Database { store, _embedded: None });
+            let service = Service::open(parse_url(url)?, workers, Disk::new(None, 0)).await?;
+            return Ok(Database { service, _embedded: None });
         }
         let folder = data_dir.clone().unwrap_or_else(Embedded::default_dir);
         let ballast = Ballast::new(&folder, *disk_reserve);
@@ -91,15 +90,18 @@ impl DatabaseFlags {
             Failure::bad_input(format!("cannot use the data folder {}: {error}", folder.display()))
         })?;
         tracing::info!(folder = %folder.display(), "using the embedded Postgres");
-        let room = Room::on_disk(ballast, *disk_reserve);
-        let store = Store::open(embedded.connect_options(), workers, room).await?;
-        upgrade::convert(&store).await?;
-        Ok(Database { store, _embedded: Some(embedded) })
+        let disk = Disk::new(Some(ballast), *disk_reserve);
+        let service = Service::open(embedded.connect_options(), workers, disk).await?;
+        Ok(Database { service, _embedded: Some(embedded) })
     }
 
     /// Runs a short command against the database.
-    pub fn administer(&self, role: Role, command: impl AsyncFnOnce(&Store) -> Outcome) -> Outcome {
-        block_on(async { command(&self.open(role, 0).await?.store).await })
+    pub fn administer(
+        &self,
+        role: Role,
+        command: impl AsyncFnOnce(&Service) -> Outcome,
+    ) -> Outcome {
+        block_on(async { command(&self.open(role, 0).await?.service).await })
     }
 }
 

@@ -83,34 +83,28 @@ pub fn run_command_line() -> ExitCode {
     )]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let outcome: Outcome = match Arguments::parse().command {
-        Command::Analyze(arguments) => call(analyze::run, arguments),
-        Command::Explain(arguments) => call(explain::run, arguments),
-        Command::Advise(arguments) => call(advise::run, arguments),
-        Command::Diff(arguments) => call(diff::run, arguments),
-        Command::Disassemble(arguments) => call(disassemble::run, arguments),
-        Command::Opt(arguments) => call(opt::run, arguments),
-        Command::Occupancy(arguments) => call(occupancy::run, arguments),
-        Command::Submit(arguments) => call(submit::run, arguments),
-        Command::Init(arguments) => call(init::run, arguments),
+        Command::Analyze(arguments) => analyze::run(arguments),
+        Command::Explain(arguments) => explain::run(arguments),
+        Command::Advise(arguments) => advise::run(arguments),
+        Command::Diff(arguments) => diff::run(arguments),
+        Command::Disassemble(arguments) => disassemble::run(arguments),
+        Command::Opt(arguments) => opt::run(arguments),
+        Command::Occupancy(arguments) => occupancy::run(arguments),
+        Command::Submit(arguments) => submit::run(arguments),
+        Command::Init(arguments) => init::run(arguments),
         Command::Completions { shell } => completions(shell),
-        Command::Compare(arguments) => call(compare::run, arguments),
-        Command::Accept(arguments) => call(accept::run, arguments),
-        Command::Serve(arguments) => call(serve::run, arguments),
-        Command::Worker(arguments) => call(worker::run, arguments),
-        Command::Token(arguments) => call(token::run, arguments),
-        Command::Admin(arguments) => call(admin::run, arguments),
+        Command::Compare(arguments) => compare::run(arguments),
+        Command::Accept(arguments) => accept::run(arguments),
+        Command::Serve(arguments) => serve::run(arguments),
+        Command::Worker(arguments) => worker::run(arguments),
+        Command::Token(arguments) => token::run(arguments),
+        Command::Admin(arguments) => admin::run(arguments),
     };
     let status = outcome.unwrap_or_else(|failure| {
         eprintln!("error: {failure}");
         failure.status
     });
     ExitCode::from(status as u8)
-}
-
-/// Keeps each command's stack frame its own. Joined, they take every run twenty page faults.
-#[inline(never)]
-fn call<A>(run: impl FnOnce(A) -> Outcome, arguments: A) -> Outcome {
-    run(arguments)
 }
 
 fn completions(shell: clap_complete::Shell) -> Outcome {

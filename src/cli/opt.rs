@@ -10,7 +10,7 @@ use crate::client::Llc;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// - is standard input.
+    /// MIR or LLVM IR. - is standard input.
     file: PathBuf,
     #[command(flatten)]
     analysis: AnalysisFlags,

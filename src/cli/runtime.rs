@@ -8,7 +8,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tracing_subscriber::EnvFilter;
 
 use super::{Failure, Outcome};
-use crate::service::store::Progress;
+use crate::service::progress::Progress;
 
 #[derive(Clone, Copy, Debug, clap::Args)]
 pub struct LogFlags {

@@ -45,14 +45,14 @@ pub fn run(arguments: Arguments) -> Outcome {
 
 async fn serve(arguments: Arguments) -> Outcome {
     let database = arguments.database.open(Role::Server, arguments.jobs.workers()).await?;
-    let mut store = database.store.clone();
-    let webhook = arguments.jobs.webhook.attach(&mut store).map_err(Failure::bad_input)?;
+    let mut service = database.service.clone();
+    let webhook = arguments.jobs.webhook.attach(&mut service.store).map_err(Failure::bad_input)?;
     let (listener, address) = runtime::bind(&arguments.listen).await?;
     let access = if arguments.no_auth {
         Access::Open
     } else if address.ip().is_loopback() {
         Access::Loopback
-    } else if store.has_tokens().await? {
+    } else if service.store.has_tokens().await? {
         Access::Tokens
     } else {
         return Err(Failure::bad_input(format!(
@@ -62,19 +62,19 @@ async fn serve(arguments: Arguments) -> Outcome {
     };
 
     if arguments.demo {
-        http::demo::fill(&store).await?;
+        http::demo::fill(&service.store).await?;
     }
-    runtime::drain_on_signal(store.progress().clone())?;
+    runtime::drain_on_signal(service.progress.clone())?;
     let pool = arguments.jobs.pool().map_err(Failure::bad_input)?;
     let header_timeout = arguments.limits.header_timeout;
     let admission = Arc::new(Admission::new(arguments.limits));
-    let app = App { store: store.clone(), pool: pool.clone(), access, admission };
-    let stop = store.progress().stopped();
+    let app = App { service: service.clone(), pool: pool.clone(), access, admission };
+    let stop = service.progress.stopped();
     let server = tokio::spawn(http::serve(listener, http::router(app), header_timeout, stop));
     tracing::info!("listening on http://{address}");
 
-    jobs::run_workers(store.clone(), pool, arguments.jobs, webhook).await;
-    store.progress().stopped().await;
+    jobs::run_workers(service.clone(), pool, arguments.jobs, webhook).await;
+    service.progress.stopped().await;
     if tokio::time::timeout(LAST_REQUESTS, server).await.is_err() {
         tracing::warn!("some requests were cut off");
     }

@@ -6,6 +6,7 @@ use comfy_table::{Table, presets};
 
 use super::database::{DatabaseFlags, Role};
 use super::{Failure, Outcome, Status};
+use crate::service::Service;
 use crate::service::store::{Scope, Store};
 
 #[derive(clap::Args)]
@@ -43,7 +44,7 @@ enum Action {
 }
 
 pub fn run(arguments: Arguments) -> Outcome {
-    arguments.database.administer(Role::Admin, async |store| {
+    arguments.database.administer(Role::Admin, async |Service { store, .. }| {
         let output = match arguments.action {
             Action::Create { project, scope, label } => {
                 let (id, secret) = store.create_token(&project, scope, label.as_deref()).await?;

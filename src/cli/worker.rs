@@ -31,18 +31,18 @@ async fn work(arguments: Arguments) -> Outcome {
         return Err(Failure::bad_input("a worker process needs --workers of at least 1"));
     }
     let database = arguments.database.open(Role::Worker, workers).await?;
-    let mut store = database.store.clone();
-    let webhook = arguments.jobs.webhook.attach(&mut store).map_err(Failure::bad_input)?;
-    runtime::drain_on_signal(store.progress().clone())?;
+    let mut service = database.service.clone();
+    let webhook = arguments.jobs.webhook.attach(&mut service.store).map_err(Failure::bad_input)?;
+    runtime::drain_on_signal(service.progress.clone())?;
     if let Some(address) = &arguments.listen {
         let (listener, address) = runtime::bind(address).await?;
-        let probes = http::worker_router(store.clone());
+        let probes = http::worker_router(service.clone());
         let timeout = Duration::from_secs(http::HEADER_TIMEOUT_SECONDS);
         tokio::spawn(http::serve(listener, probes, timeout, std::future::pending()));
         tracing::info!("listening on http://{address}");
     }
     tracing::info!(workers, "taking jobs");
     let pool = arguments.jobs.pool().map_err(Failure::bad_input)?;
-    jobs::run_workers(store, pool, arguments.jobs, webhook).await;
+    jobs::run_workers(service, pool, arguments.jobs, webhook).await;
     Ok(Status::Success)
 }

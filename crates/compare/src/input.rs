@@ -5,7 +5,7 @@ use std::sync::Arc;
 use model::{Files, FunctionKind, Options, Profile, Report};
 
 use super::pairing::SlotKernel;
-use super::{Baseline, Entry, Policy, Reason, WholeEntries};
+use super::{Baseline, Entry, Policy, Reason};
 
 /// One commit, or one local file or folder.
 #[derive(Clone, Debug)]
@@ -43,8 +43,6 @@ pub struct Slot {
     /// Those that it was analysed with.
     pub options: Options,
     pub outcome: Outcome,
-    /// Set where the outcome's report is only an outline.
-    pub whole: Option<Arc<WholeEntries>>,
     /// A partial commit has it from an ancestor.
     pub is_inherited: bool,
     /// Another shard posted other files for it.
@@ -87,17 +85,15 @@ impl Side {
 
 impl Slot {
     pub fn new(module: String, target: String, variant: Option<String>, outcome: Outcome) -> Self {
-        let (compiler, options, whole, is_inherited, is_contested) = Default::default();
         Self {
             module,
             target,
             variant,
-            compiler,
-            options,
+            compiler: None,
+            options: Options::default(),
             outcome,
-            whole,
-            is_inherited,
-            is_contested,
+            is_inherited: false,
+            is_contested: false,
         }
     }
 

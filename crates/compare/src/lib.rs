@@ -30,7 +30,6 @@ mod rows;
 mod tests;
 mod totals;
 mod waiver;
-mod whole;
 
 use std::collections::BTreeMap;
 
@@ -46,7 +45,6 @@ pub use policy::Policy;
 pub use reason::{Reason, ReasonCode};
 pub use render::inert;
 pub use render::{Format, count, render, words, write};
-pub use whole::{EntryPage, WholeEntries, reduce_to_outline};
 
 use gate::Gate;
 use ledger::Ledger;

@@ -42,10 +42,6 @@ pub enum FindingCode {
     RegistersNotGranted,
     LaunchBoundTooLarge,
     TritonDump,
-    /// From a report that a later release stored, as happens while servers are upgraded one by one.
-    #[serde(untagged)]
-    #[strum(to_string = "{0}")]
-    Later(String),
 }
 
 #[derive(
@@ -86,8 +82,7 @@ impl FindingCode {
             | Self::DifferentBuilds
             | Self::Undecoded
             | Self::NoLaunchBounds
-            | Self::TritonDump
-            | Self::Later(_) => (Warning, None),
+            | Self::TritonDump => (Warning, None),
             Self::ExternalCall | Self::IndirectCall | Self::Recursion | Self::DynamicStack => {
                 (Warning, Some(Floor))
             }
@@ -101,11 +96,6 @@ impl FindingCode {
 
     pub fn doubt(&self) -> Option<Doubt> {
         self.meaning().1
-    }
-
-    /// Whether a comparison reads it.
-    pub fn bears_on_verdicts(&self) -> bool {
-        self.doubt().is_some() || matches!(self, Self::LaunchBoundTooLarge | Self::TritonDump)
     }
 
     pub fn is_about_the_forecast(&self) -> bool {
@@ -128,12 +118,8 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_code_is_spelled_alike_in_json_and_in_text_even_if_it_is_a_later_releases() {
-        let later = FindingCode::Later("yet-to-come".into());
-        for (code, text) in [(FindingCode::M0Clobbered, "m0-clobbered"), (later, "yet-to-come")] {
-            assert_eq!(code.to_string(), text);
-            assert_eq!(serde_json::to_value(&code).unwrap(), text);
-            assert_eq!(serde_json::from_value::<FindingCode>(text.into()).unwrap(), code);
-        }
+    fn a_code_is_spelled_alike_in_json_and_in_text() {
+        assert_eq!(FindingCode::M0Clobbered.to_string(), "m0-clobbered");
+        assert_eq!(serde_json::to_value(FindingCode::M0Clobbered).unwrap(), "m0-clobbered");
     }
 }

@@ -11,13 +11,17 @@ use analyzer::REVISION;
 use compare::{Comparison, Filter, Notes, Outcome, Place, Policy, Reason, ReasonCode, SideState};
 use model::{Profile, Report, StoredBuild, StoredModule};
 use rustc_hash::FxHashSet;
-use tokio::sync::OwnedSemaphorePermit;
+use tokio::sync::{Semaphore, SemaphorePermit};
 
-use super::store::{Commit, CommitStatus, Project, Result, Slot, Store, Waiter, blocking};
+use super::progress::Waiter;
+use super::store::{Commit, CommitStatus, Project, Result, Slot, Store, blocking};
 use draft::{Draft, Outlook};
 
 /// While a commit is unfinished, its comparisons look at everything else only this often.
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+
+/// The comparisons whose reports are in this process's memory. Others wait their turn.
+static TURNS: Semaphore = Semaphore::const_new(8);
 
 /// What the head is held against.
 #[derive(Clone, Copy)]
@@ -35,7 +39,7 @@ pub struct Sides {
     policy: Policy,
     /// An upload or a job that is under way could change the verdict.
     pub is_pending: bool,
-    _permit: Option<OwnedSemaphorePermit>,
+    _permit: Option<SemaphorePermit<'static>>,
 }
 
 impl Sides {
@@ -61,9 +65,8 @@ pub async fn sides(
     project: Option<&Project>,
     base: Base<'_>,
     head: &str,
-    wait: Duration,
+    mut waiter: Waiter,
 ) -> Result<Sides> {
-    let mut waiter = store.progress().waiter(wait);
     let (base, into) = match base {
         Base::Named(base) => (Some(Reference::pin(store, project, base).await?), None),
         Base::Found(into) => (None, into),
@@ -89,7 +92,7 @@ pub async fn sides(
         }
     };
 
-    let _permit = store.comparing.clone().acquire_owned().await.ok();
+    let _permit = TURNS.acquire().await.ok();
     let is_pending = drafts
         .iter()
         .any(|draft| draft.outlook == Outlook::Uploading || draft.unfinished().next().is_some());
@@ -117,16 +120,15 @@ pub async fn stored_build(
     store: &Store,
     project: &Project,
     commit: &Commit,
-    wait: Duration,
+    mut waiter: Waiter,
 ) -> Result<StoredBuild> {
-    let mut waiter = store.progress().waiter(wait);
     let [draft] = loop {
         let drafts = [Draft::of_commit(store, project, commit.id).await?];
         if !await_progress(store, Some(project), &drafts, &mut waiter).await? {
             break drafts;
         }
     };
-    let _permit = store.comparing.acquire().await;
+    let _permit = TURNS.acquire().await;
     let current = draft.slots.iter().filter(|slot| slot.revision == Some(REVISION));
     let outcomes = store.outcomes(&Vec::from_iter(current.map(|slot| slot.job))).await?;
     let mut modules = Vec::new();
@@ -180,7 +182,7 @@ pub async fn displaced(
         slots: slots.into_iter().cloned().collect(),
         ..Draft::without_data(None, SideState::Complete)
     });
-    let _permit = store.comparing.acquire().await;
+    let _permit = TURNS.acquire().await;
     let [base, head] = read_reports(store, drafts, |_| true).await?;
     Ok(blocking(move || compare::displaced(&base, &head)).await)
 }
@@ -221,7 +223,7 @@ async fn await_progress(
 ) -> Result<bool> {
     let Some(project) = project else { return Ok(false) };
     let unfinished = Vec::from_iter(drafts.iter().flat_map(Draft::unfinished));
-    store.refresh(Some(project.id), &unfinished, REVISION).await?;
+    store.refresh(Some(project.id), &unfinished).await?;
     let is_final =
         unfinished.is_empty() && drafts.iter().all(|draft| draft.outlook == Outlook::Final);
     if is_final || waiter.is_over() {
@@ -271,18 +273,17 @@ async fn read_reports(
     is_read: impl Fn(&Slot) -> bool,
 ) -> Result<[compare::Side; 2]> {
     let wanted = drafts.iter().flat_map(|draft| &draft.slots).filter(|slot| is_read(slot));
-    let outcomes = store.outlines(&Vec::from_iter(wanted.map(|slot| slot.job))).await?;
+    let outcomes = store.outcomes(&Vec::from_iter(wanted.map(|slot| slot.job))).await?;
     let fill = |slot: Slot| {
-        let (outcome, whole) = match outcomes.get(&slot.job).cloned() {
-            Some(Ok((outline, whole))) => (Outcome::Done(outline), Some(whole)),
-            Some(Err(error)) => (Outcome::Failed(error.to_string()), None),
-            None if slot.has_files => (Outcome::Pending, None),
-            None => (Outcome::Failed(OUTDATED.to_owned()), None),
+        let outcome = match outcomes.get(&slot.job) {
+            Some(Ok(report)) => Outcome::Done(Arc::clone(report)),
+            Some(Err(error)) => Outcome::Failed(error.to_string()),
+            None if slot.has_files => Outcome::Pending,
+            None => Outcome::Failed(OUTDATED.to_owned()),
         };
         compare::Slot {
             compiler: slot.compiler,
             options: slot.options.0,
-            whole,
             is_inherited: slot.inherited_from.is_some(),
             is_contested: slot.contested,
             ..compare::Slot::new(slot.name, slot.target.unwrap_or_default(), slot.variant, outcome)
@@ -306,7 +307,7 @@ mod tests {
     #[tokio::test]
     async fn a_ninth_comparison_waits_until_one_is_dropped() {
         let database = TestDatabase::start().await;
-        let sides = || sides(&database.store, None, Base::Named("a"), "b", Duration::ZERO);
+        let sides = || sides(&database.service.store, None, Base::Named("a"), "b", Waiter::none());
         let mut held = Vec::new();
         for _ in 0..8 {
             held.push(sides().await.unwrap());
@@ -315,8 +316,8 @@ mod tests {
         assert!(ninth.as_mut().now_or_never().is_none());
         held.pop();
         // The place that came free went straight to the one that was waiting for it.
-        assert_eq!(database.store.comparing.available_permits(), 0);
+        assert_eq!(TURNS.available_permits(), 0);
         drop(ninth.await.unwrap());
-        assert_eq!(database.store.comparing.available_permits(), 1);
+        assert_eq!(TURNS.available_permits(), 1);
     }
 }

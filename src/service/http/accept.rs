@@ -1,9 +1,10 @@
 //! Choosing between JSON and a route's other format.
 
+use std::cmp::Reverse;
+
 use axum::http::HeaderMap;
 use axum::http::header::ACCEPT;
-use headers_accept::Accept;
-use mediatype::names::{APPLICATION, CSV, HTML, JSON, PLAIN, Q, TEXT};
+use mediatype::names::{_STAR, APPLICATION, CSV, HTML, JSON, PLAIN, Q, TEXT};
 use mediatype::{MediaType, MediaTypeList, ReadParams};
 
 pub const TEXT_PLAIN: MediaType = MediaType::new(TEXT, PLAIN);
@@ -13,13 +14,17 @@ pub const TEXT_CSV: MediaType = MediaType::new(TEXT, CSV);
 /// Whether `Accept` ranks this type above JSON, which is also the answer if it takes neither.
 pub fn prefers(headers: &HeaderMap, other: MediaType<'_>) -> bool {
     let lines = headers.get_all(ACCEPT).iter().filter_map(|line| line.to_str().ok());
-    // Each type comes in one form, so no parameter but `q` bears on the choice.
-    let bare = |range: MediaType<'_>| {
-        format!("{};q={}", range.essence(), range.get_param(Q).map_or("1", |q| q.as_str()))
+    let ranges = Vec::from_iter(lines.flat_map(MediaTypeList::new).flatten());
+    // The most specific range gives a type its quality, and the earlier range breaks a tie.
+    let rank = |offer: MediaType<'_>| {
+        let patterns = [(offer.ty, offer.subty), (offer.ty, _STAR), (_STAR, _STAR)];
+        let place = patterns.iter().enumerate().find_map(|(wildcards, &pattern)| {
+            Some((wildcards, ranges.iter().position(|range| (range.ty, range.subty) == pattern)?))
+        })?;
+        let quality = ranges[place.1].get_param(Q).and_then(|q| q.as_str().parse().ok());
+        Some((quality.unwrap_or(1.0), Reverse(place))).filter(|rank| rank.0 > 0.0)
     };
-    let ranges: Vec<String> = lines.flat_map(MediaTypeList::new).flatten().map(bare).collect();
-    let offers = [MediaType::new(APPLICATION, JSON), other];
-    ranges.join(",").parse().is_ok_and(|all: Accept| all.negotiate(&offers) == Some(&offers[1]))
+    rank(other) > rank(MediaType::new(APPLICATION, JSON))
 }
 
 #[cfg(test)]

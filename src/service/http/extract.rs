@@ -9,7 +9,8 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use utoipa::IntoParams;
 
-use super::{Problem, Result};
+use super::{App, Problem, Result};
+use crate::service::progress::Waiter;
 
 const LONGEST_WAIT: f64 = 300.0;
 
@@ -41,8 +42,8 @@ impl Wait {
         self.wait.is_some()
     }
 
-    pub fn duration(&self) -> Duration {
-        Duration::from_secs_f64(self.wait.unwrap_or_default().abs())
+    pub fn start(&self, app: &App) -> Waiter {
+        app.progress.waiter(Duration::from_secs_f64(self.wait.unwrap_or_default().abs()))
     }
 }
 

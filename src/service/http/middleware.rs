@@ -82,7 +82,7 @@ async fn outlast_a_freeze(
     request: Request,
     next: Next,
 ) -> Result<Response> {
-    let answer = app.store.pulse().unless_frozen(next.run(request)).await;
+    let answer = app.watchdog.unless_frozen(next.run(request)).await;
     answer.ok_or_else(Problem::frozen)
 }
 

@@ -16,6 +16,7 @@ mod server;
 mod spool;
 mod stored;
 
+use std::ops::Deref;
 use std::sync::Arc;
 
 use axum::Router;
@@ -27,16 +28,24 @@ pub use pages::demo;
 pub use problem::{Problem, Result};
 pub use server::serve;
 
+use crate::service::Service;
 use crate::service::jobs::AnalysisPool;
-use crate::service::store::Store;
 
 /// What handlers share, cheap to clone.
 #[derive(Clone, Debug)]
 pub struct App {
-    pub store: Store,
+    pub service: Service,
     pub pool: AnalysisPool,
     pub access: Access,
     pub admission: Arc<Admission>,
+}
+
+impl Deref for App {
+    type Target = Service;
+
+    fn deref(&self) -> &Service {
+        &self.service
+    }
 }
 
 pub fn router(app: App) -> Router {

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::service::comparison::{self, Base};
+use crate::service::progress::Waiter;
 use crate::service::store::{CommitStatus, NOTIFY_TASK, Project, Store, blocking};
 
 const KERNELS_LISTED: usize = 10;
@@ -77,7 +78,9 @@ impl Settings {
 
 impl Webhook {
     async fn notify(&self, commit: i64) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
-        let Some((project, head)) = self.store.untold(commit).await? else { return Ok(()) };
+        let Some((project, head)) = self.store.unreported_commit(commit).await? else {
+            return Ok(());
+        };
         // Its last shard queues the notice again.
         if self.store.summary(commit).await?.status == CommitStatus::Uploading {
             return Ok(());
@@ -87,7 +90,7 @@ impl Webhook {
             Some(&project),
             Base::Found(None),
             &head,
-            Duration::ZERO,
+            Waiter::none(),
         )
         .await?;
         if sides.is_pending {
@@ -101,7 +104,7 @@ impl Webhook {
         let answer = self.client.post(self.url.clone()).json(&message).send().await;
         // The URL is the secret.
         match answer.map_err(reqwest::Error::without_url)?.status() {
-            status if status.is_success() => Ok(self.store.mark_told(commit).await?),
+            status if status.is_success() => Ok(self.store.mark_reported(commit).await?),
             status => Err(format!("it answered {status}").into()),
         }
     }

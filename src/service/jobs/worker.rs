@@ -6,7 +6,6 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use analyzer::REVISION;
 use backon::{ConstantBuilder, Retryable};
 use graphile_worker::{IntoTaskHandlerResult, TaskHandler, WorkerContext, WorkerOptions};
 use model::{Error, Limits, Options, Report};
@@ -17,10 +16,10 @@ use tracing::Instrument;
 
 use super::webhook::{Notify, Webhook};
 use super::{AnalysisPool, Settings};
+use crate::service::Service;
 use crate::service::metrics::METRICS;
-use crate::service::store::{
-    self, Input, JobState, Packed, QUEUE_SCHEMA, Store, TASK, revision_flag,
-};
+use crate::service::progress::Progress;
+use crate::service::store::{self, Input, JobState, Packed, QUEUE_SCHEMA, Store, TASK};
 
 const MOST_ATTEMPTS: i32 = 3;
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
@@ -30,9 +29,10 @@ type Analyzer = fn(&[&[u8]], &Options, &Limits) -> Result<Report, Error>;
 #[derive(Clone, Debug)]
 struct Worker {
     store: Store,
+    progress: Progress,
     pool: AnalysisPool,
     /// A job that a worker died under runs alone, so that only the one that kills it is failed.
-    company: Arc<RwLock<()>>,
+    isolation: Arc<RwLock<()>>,
     analyzer: Analyzer,
     webhook: Option<Webhook>,
 }
@@ -53,14 +53,20 @@ impl TaskHandler for Analyze {
 
 /// Takes jobs until the process is told to stop, then finishes those that it has.
 pub async fn run_workers(
-    store: Store,
+    Service { store, progress, .. }: Service,
     pool: AnalysisPool,
     settings: Settings,
     webhook: Option<Webhook>,
 ) {
-    let worker =
-        Worker { store, pool, company: Arc::default(), analyzer: analyzer::analyze, webhook };
-    while settings.workers() > 0 && !worker.store.progress().is_stopping() {
+    let worker = Worker {
+        store,
+        progress,
+        pool,
+        isolation: Arc::default(),
+        analyzer: analyzer::analyze,
+        webhook,
+    };
+    while settings.workers() > 0 && !worker.progress.is_stopping() {
         if let Err(error) = worker.serve(&settings).await {
             tracing::warn!(%error, "the workers lost the queue, and will try again");
             sleep(RETRY_PAUSE).await;
@@ -73,7 +79,7 @@ impl Worker {
         &self,
         settings: &Settings,
     ) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
-        let progress = self.store.progress();
+        let progress = &self.progress;
         // The library stops listening for new jobs after an outage, so it is started afresh.
         let (stopped, reconnected) = (progress.stopped(), progress.reconnected());
         let end = async move {
@@ -92,7 +98,6 @@ impl Worker {
             .concurrency(settings.workers() as usize)
             .define_job::<Analyze>()
             .add_extension(self.clone())
-            .job_flag_allowlist((0..=REVISION).map(revision_flag))
             .heartbeat_interval(settings.worker_timeout / 5)
             .sweep_interval(settings.worker_timeout / 5)
             .sweep_threshold(settings.worker_timeout)
@@ -113,8 +118,8 @@ impl Worker {
         else {
             return self.store.skip_job().await;
         };
-        let _alone = if job.attempts > 0 { Some(self.company.write().await) } else { None };
-        let _beside = if job.attempts == 0 { Some(self.company.read().await) } else { None };
+        let _alone = if job.attempts > 0 { Some(self.isolation.write().await) } else { None };
+        let _beside = if job.attempts == 0 { Some(self.isolation.read().await) } else { None };
         let started = Instant::now();
         let outcome = if job.attempts >= MOST_ATTEMPTS {
             Err(Error::internal(format!(
@@ -125,7 +130,7 @@ impl Worker {
             if !self.store.start_job(id).await? {
                 return self.store.skip_job().await;
             }
-            let Some(input) = self.patiently(|| self.store.input(id)).await? else {
+            let Some(input) = self.through_outages(|| self.store.input(id)).await? else {
                 return self.store.skip_job().await;
             };
             self.analyze(input).await
@@ -135,7 +140,7 @@ impl Worker {
             Ok(packed) => (packed, None),
             Err(error) => (Packed::error(&error), Some(error)),
         };
-        self.patiently(|| self.store.finish_job(id, &packed)).await?;
+        self.through_outages(|| self.store.finish_job(id, &packed)).await?;
         record(error.as_ref(), started.elapsed());
         Ok(())
     }
@@ -152,14 +157,13 @@ impl Worker {
     }
 
     /// Sits out an outage of the database, which must not use up one of the job's attempts.
-    async fn patiently<T, F>(&self, step: impl Fn() -> F) -> store::Result<T>
+    async fn through_outages<T, F>(&self, step: impl Fn() -> F) -> store::Result<T>
     where
         F: Future<Output = store::Result<T>>,
     {
         let is_outage = |error: &store::Error| {
             use store::Error::{Collision, Full, Unavailable};
-            matches!(error, Unavailable(_) | Collision(_) | Full(_))
-                && !self.store.progress().is_stopping()
+            matches!(error, Unavailable(_) | Collision(_) | Full(_)) && !self.progress.is_stopping()
         };
         step.retry(ConstantBuilder::new().with_delay(RETRY_PAUSE).without_max_times())
             .when(is_outage)
@@ -186,6 +190,7 @@ mod tests {
     use clap::{Args, Command, FromArgMatches};
 
     use super::*;
+    use crate::service::progress::await_job;
     use crate::service::store::{CommitFacts, Contents, TestDatabase, Upload};
     use model::ErrorKind;
 
@@ -209,14 +214,15 @@ mod tests {
     #[tokio::test]
     async fn a_job_that_panics_is_failed_at_once_and_the_worker_goes_on() {
         let database = TestDatabase::start().await;
-        let store = &database.store;
+        let Service { store, progress, .. } = &database.service;
         let flags = Settings::augment_args(Command::new("worker"));
         let flags = flags.get_matches_from(["worker", "--workers=2", "--threads=1"]);
         let settings = Settings::from_arg_matches(&flags).unwrap();
         let worker = Worker {
             store: store.clone(),
+            progress: progress.clone(),
             pool: settings.pool().unwrap(),
-            company: Arc::default(),
+            isolation: Arc::default(),
             webhook: None,
             analyzer: |files, options, limits| {
                 assert!(!files[0].starts_with(b"# cursed"), "a bug in a pass");
@@ -224,12 +230,14 @@ mod tests {
             },
         };
 
-        let finished = async |id| store.await_job(id, Duration::from_secs(90)).await.unwrap();
+        let finished = async |id| {
+            await_job(store, id, progress.waiter(Duration::from_secs(90))).await.unwrap()
+        };
         let (cursed, beside) = (post(store, "cursed").await, post(store, "beside").await);
         let watch = async {
             let (cursed, beside) = (finished(cursed).await, finished(beside).await);
             let later = finished(post(store, "later").await).await;
-            store.progress().stop();
+            progress.stop();
             [cursed, beside, later]
         };
         let (served, jobs) = tokio::join!(worker.serve(&settings), watch);

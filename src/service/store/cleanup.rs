@@ -32,6 +32,13 @@ pub struct Pruning {
     pub blobs: u64,
 }
 
+/// The bytes of the files' table.
+pub struct FileSpace {
+    pub total: u64,
+    /// Those that hold nothing, at the least.
+    pub unused: u64,
+}
+
 impl Store {
     pub async fn delete_project(&self, project: &Project) -> Result<Pruning> {
         let mut transaction = self.pool.begin().await?;
@@ -51,7 +58,6 @@ impl Store {
         query!("delete from projects where id = $1", id).execute(&mut *transaction).await?;
         let (results, blobs) = delete_unused(&mut transaction).await?;
         transaction.commit().await?;
-        self.reclaim().await?;
         Ok(Pruning { branches, commits, results, blobs })
     }
 
@@ -78,9 +84,32 @@ impl Store {
         (pruning.results, pruning.blobs) = delete_unused(&mut transaction).await?;
         if !dry_run {
             transaction.commit().await?;
-            self.reclaim().await?;
         }
         Ok(pruning)
+    }
+
+    /// Lets the tables that grow with uploads reuse the space of deleted rows.
+    pub async fn vacuum(&self) -> Result<()> {
+        const TABLES: &str = "vacuum blobs, results, pages, page_texts, page_kernels, result_pages, slots, inherited_slots";
+        sqlx::raw_sql(TABLES).execute(&self.pool).await?;
+        Ok(())
+    }
+
+    /// Rewrites the files' table with no holes.
+    pub async fn compact_files(&self) -> Result<()> {
+        sqlx::raw_sql("vacuum full blobs").execute(&self.pool).await?;
+        Ok(())
+    }
+
+    pub async fn file_space(&self) -> Result<FileSpace> {
+        let query = query!(
+            r#"select pg_total_relation_size('blobs') as "total!",
+                      greatest(0, pg_table_size('blobs') - coalesce(sum(octet_length(zstd) + 200), 0) * 1.1)::bigint
+                          as "unused!"
+               from blobs"#
+        );
+        let row = query.fetch_one(&self.pool).await?;
+        Ok(FileSpace { total: row.total as u64, unused: row.unused as u64 })
     }
 }
 

@@ -8,7 +8,7 @@ use sqlx::PgConnection;
 use utoipa::ToSchema;
 
 use super::shards::{self, ShardRun};
-use super::{Error, Project, Result, Store, branches, names, progress, projects};
+use super::{Error, Project, Result, Store, announce_progress, branches, names, projects};
 use crate::service::history::graph::Graph;
 
 const MAX_PARENTS: usize = 100;
@@ -192,7 +192,7 @@ impl Store {
         let mut transaction = self.pool.begin().await?;
         let project = projects::ensure(&mut transaction, project).await?;
         let id = record(&mut transaction, project, commit, facts).await?;
-        progress::announce(&mut transaction).await?;
+        announce_progress(&mut transaction).await?;
         transaction.commit().await?;
         Ok(id)
     }
@@ -213,7 +213,7 @@ impl Store {
         let id = record(&mut transaction, project, commit, &CommitFacts::default()).await?;
         shards::complete(&mut transaction, id, shard, run).await?;
         self.queue_notice(&mut transaction, id).await?;
-        progress::announce(&mut transaction).await?;
+        announce_progress(&mut transaction).await?;
         transaction.commit().await?;
         Ok(id)
     }

@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 use std::io;
 
-use model::FunctionReport;
 use model::figures::{DYNAMIC_LDS, Figure, LDS, STATIC_LDS, STORED};
+use model::{FunctionReport, Range};
 use serde::{Serialize, Serializer};
 use sqlx::postgres::PgRow;
 use sqlx::types::Json;
@@ -15,6 +15,28 @@ use utoipa::{PartialSchema, ToSchema};
 
 use super::copy::{self, Rows};
 use super::{Result, names};
+
+/// A row of the view `kernels`.
+#[derive(Clone, Debug, FromRow)]
+pub struct KernelRow {
+    pub result_id: i64,
+    /// Among the report's functions.
+    #[sqlx(try_from = "i32")]
+    pub position: usize,
+    /// The index of its slot, in a list of one commit's kernels.
+    #[sqlx(try_from = "i64")]
+    pub slot: usize,
+    pub name: String,
+    pub display_name: String,
+    pub basis: String,
+    pub lower_bound: bool,
+    pub limited_by: Vec<String>,
+    pub vgpr_headroom: Option<i64>,
+    pub lds_headroom: Option<i64>,
+    pub forecast: Option<Json<Range>>,
+    #[sqlx(flatten)]
+    pub figures: Figures,
+}
 
 /// A function's value for each of [`STORED`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,59 +1,49 @@
-//! A commit's kernels, a page at a time.
+//! A commit's kernels: their figures, or their reports a page at a time.
 
 use model::FunctionReport;
-use serde::{Deserialize, Serialize};
-use utoipa::{IntoParams, ToSchema};
 
-use super::reports::Detail;
-use super::{Error, Page, Result, Slot, Store, names};
+use super::{Error, KernelRow, Page, Result, Slot, Store, names};
 
-#[derive(Clone, Debug, Default, Deserialize, IntoParams)]
-#[into_params(parameter_in = Query)]
-pub struct KernelQuery {
-    /// Only this module.
-    pub module: Option<String>,
-    /// Only this target.
-    pub target: Option<String>,
-    /// Only this variant.
-    pub variant: Option<String>,
-    /// Only the kernel with this symbol or demangled name.
-    pub kernel: Option<String>,
-    /// Only kernels with this text in their own or their module's name, in either case.
-    pub search: Option<String>,
-    /// List device functions as well as kernels and shaders.
-    #[serde(default)]
+pub struct KernelFilter<'a> {
+    /// A symbol or a demangled name.
+    pub kernel: Option<&'a str>,
+    /// Text in its own or its module's name, in either case.
+    pub search: Option<&'a str>,
+    /// Device functions count too.
     pub functions: bool,
 }
 
-/// A report's entry, and the slot that it is from.
-#[derive(Clone, Debug, Serialize, ToSchema)]
-pub struct Kernel {
-    pub module: String,
-    /// The slot's target.
-    pub module_target: Option<String>,
-    pub variant: Option<String>,
-    pub compiler: Option<String>,
-    #[serde(flatten)]
-    pub function: FunctionReport,
-}
-
 impl Store {
-    /// By module, target and variant, then in the order of each report.
-    pub async fn kernels(
+    /// The kernels and shaders that have every word of `search` in their own, their module's or their target's name.
+    pub async fn kernel_rows(&self, slots: &[Slot], search: &str) -> Result<Vec<KernelRow>> {
+        let label = |slot: &Slot| {
+            let [target, variant] =
+                [&slot.target, &slot.variant].map(|it| it.as_deref().unwrap_or(""));
+            format!("{} {target} {variant}", slot.name)
+        };
+        // The columns are those of the table of figures, so this is checked only when it runs.
+        let query = sqlx::query_as(
+            "select place - 1 as slot, kernels.*
+             from unnest($1::bigint[], $2::text[]) with ordinality slot (result_id, module, place)
+             join kernels using (result_id)
+             where kind <> 'function' and not exists (
+                 select from unnest($3::text[]) word
+                 where strpos(lower(concat_ws(' ', module, name, display_name)), lower(word)) = 0)",
+        )
+        .bind(Vec::from_iter(slots.iter().map(|slot| slot.job)))
+        .bind(Vec::from_iter(slots.iter().map(label)))
+        .bind(Vec::from_iter(search.split_whitespace().map(names::storable)));
+        Ok(query.fetch_all(&self.pool).await?)
+    }
+
+    /// In the order of the slots, then of each report.
+    pub async fn kernels<'a>(
         &self,
-        mut slots: Vec<Slot>,
-        query: &KernelQuery,
+        slots: &'a [Slot],
+        query: KernelFilter<'_>,
         cursor: Option<&str>,
         limit: u32,
-    ) -> Result<Page<Kernel>> {
-        let fits = |wanted: &Option<String>, value: Option<&str>| {
-            wanted.as_deref().is_none_or(|wanted| wanted == value.unwrap_or_default())
-        };
-        slots.retain(|slot| {
-            fits(&query.module, Some(&slot.name))
-                && fits(&query.target, slot.target.as_deref())
-                && fits(&query.variant, slot.variant.as_deref())
-        });
+    ) -> Result<Page<(&'a Slot, FunctionReport)>> {
         let after = |cursor: &str| {
             let (module, position) = cursor.split_once('.')?;
             let (module, position): (i64, i32) = (module.parse().ok()?, position.parse().ok()?);
@@ -93,8 +83,8 @@ impl Store {
             &modules,
             position,
             query.functions,
-            query.kernel.as_deref().map(names::storable),
-            query.search.as_deref().map(names::storable),
+            query.kernel.map(names::storable),
+            query.search.map(names::storable),
             i64::from(limit) + 1
         )
         .fetch_all(&self.pool)
@@ -104,16 +94,10 @@ impl Store {
             Page::of(found.collect(), limit, |(slot, at)| format!("{}.{at}", slot.module_id));
 
         let wanted = Vec::from_iter(page.items.iter().map(|&(slot, at)| (slot.job, at as usize)));
-        let entries = self.entries(&wanted, Detail::Whole).await?;
-        let kernels = page.items.into_iter().zip(entries).filter_map(|((slot, _), report)| {
-            Some(Kernel {
-                module: slot.name.clone(),
-                module_target: slot.target.clone(),
-                variant: slot.variant.clone(),
-                compiler: slot.compiler.clone(),
-                function: report?.functions.pop()?,
-            })
-        });
+        let entries = self.entries(&wanted).await?;
+        let pairs = page.items.into_iter().zip(entries);
+        let kernels =
+            pairs.filter_map(|((slot, _), report)| Some((slot, report?.functions.pop()?)));
         Ok(Page { items: kernels.collect(), next: page.next })
     }
 }

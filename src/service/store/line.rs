@@ -48,7 +48,9 @@ impl Line {
     /// That commit, and those before it.
     pub fn from_commit(project: &Project, branch: &str, commit: &str) -> Self {
         let mut line = Self::of_branch(project, branch, Some(commit), None);
-        line.rest.iter_mut().for_each(|rest| rest.is_inclusive = true);
+        if let Some(rest) = &mut line.rest {
+            rest.is_inclusive = true;
+        }
         line
     }
 
@@ -128,7 +130,7 @@ impl Rest {
 
 impl Store {
     /// The commits from `first` to `last`, posted or not. None if a walk back along the branch does not join them.
-    pub(super) async fn stretch(
+    pub async fn stretch(
         &self,
         project: &Project,
         branch: &str,

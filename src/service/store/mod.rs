@@ -2,15 +2,12 @@
 
 mod baseline;
 mod branches;
-mod changes;
 mod cleanup;
 mod commits;
 mod conversions;
 mod copy;
-mod dashboard;
 mod error;
 mod figures;
-mod follow;
 mod graph;
 mod kernels;
 mod line;
@@ -18,13 +15,10 @@ pub mod names;
 mod notices;
 mod pages;
 mod policies;
-mod progress;
 mod projects;
-mod pulse;
 mod queue;
 mod reports;
 mod results;
-mod room;
 mod shards;
 mod slots;
 mod status;
@@ -34,40 +28,36 @@ mod tokens;
 mod trends;
 mod uploads;
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use graphile_worker::WorkerUtils;
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
 use sqlx::{Connection, PgConnection, PgPool};
-use tokio::sync::Semaphore;
 
-pub use changes::{ChangeQuery, Changes};
 pub use cleanup::{Pruning, Retention};
 pub use commits::{Commit, CommitFacts};
-pub use dashboard::{Census, KernelRow, Ranking};
 pub use error::{Error, Result};
-pub use kernels::{Kernel, KernelQuery};
+pub use figures::{Figures, KernelRow};
+pub use kernels::KernelFilter;
+pub use line::Line;
 pub use notices::NOTIFY_TASK;
-pub use progress::{Progress, Waiter};
 pub use projects::{Branch, Project, ProjectPatch};
-pub use pulse::Pulse;
-pub use queue::{QUEUE_SCHEMA, TASK, revision_flag};
+pub use queue::{QUEUE_SCHEMA, TASK};
 pub use results::{Input, Job, JobState, Packed};
-pub use room::Room;
 pub use slots::Slot;
-pub use status::{CommitDetail, CommitStatus, CommitSummary};
+pub use status::{CommitStatus, CommitSummary};
 #[cfg(test)]
 pub use testing::TestDatabase;
 pub use tokens::{Grant, Scope};
-pub use trends::{Point, Trend, TrendQuery};
+pub use trends::{ModuleRow, ResultRow, SlotRow};
 pub use uploads::{Contents, Repeat, Upload};
 
 /// Uploads hold a connection while they compress, so only some of the pool is theirs.
-const UPLOAD_CONNECTIONS: u32 = 8;
+pub const UPLOAD_CONNECTIONS: u32 = 8;
 const READ_CONNECTIONS: u32 = 12;
-/// Comparisons whose reports are in memory. Others wait their turn.
-const COMPARISONS: usize = 8;
+
+/// Notified when a job or a shard finishes.
+pub const PROGRESS_CHANNEL: &str = "wavegauge_progress";
 
 /// Keys of Postgres advisory locks.
 const MIGRATION_LOCK: i64 = 0x7761_7665_0001;
@@ -77,11 +67,7 @@ const CLEANUP_LOCK: i64 = 0x7761_7665_0002;
 #[derive(Clone, Debug)]
 pub struct Store {
     pool: PgPool,
-    uploading: Arc<Semaphore>,
-    pub comparing: Arc<Semaphore>,
-    progress: Progress,
-    pulse: Pulse,
-    room: Arc<Room>,
+    /// This process queues notices for a webhook.
     notifies: bool,
 }
 
@@ -94,7 +80,7 @@ pub struct Page<T> {
 
 impl Store {
     /// Connects, and brings the schema up to date. `workers` is how many jobs this process runs at once.
-    pub async fn open(options: PgConnectOptions, workers: u32, room: Room) -> Result<Self> {
+    pub async fn open(options: PgConnectOptions, workers: u32) -> Result<Self> {
         // PgBouncer refuses the parameter, and we store no floats.
         let options = options.extra_float_digits(None);
         let mut connection = PgConnection::connect_with(&options).await?;
@@ -119,36 +105,23 @@ impl Store {
         sqlx::migrate!().run(&mut connection).await?;
         connection.close().await?;
 
-        let uploading = Arc::new(Semaphore::new(UPLOAD_CONNECTIONS as usize));
-        let comparing = Arc::new(Semaphore::new(COMPARISONS));
-        let (progress, pulse) = (Progress::follow(pool.clone()), Pulse::follow(&pool));
-        Ok(Self {
-            pool,
-            uploading,
-            comparing,
-            progress,
-            pulse,
-            room: Arc::new(room),
-            notifies: false,
-        })
+        Ok(Self { pool, notifies: false })
     }
 
     pub fn pool(&self) -> &PgPool {
         &self.pool
     }
 
-    pub fn progress(&self) -> &Progress {
-        &self.progress
-    }
-
-    pub fn pulse(&self) -> &Pulse {
-        &self.pulse
-    }
-
     pub async fn ping(&self) -> Result<()> {
         sqlx::query("select").execute(&self.pool).await?;
         Ok(())
     }
+}
+
+/// Wakes the waiting requests of every process when this transaction commits.
+async fn announce_progress(connection: &mut PgConnection) -> Result<()> {
+    sqlx::query!("select pg_notify($1, '')", PROGRESS_CHANNEL).execute(connection).await?;
+    Ok(())
 }
 
 /// Says what to grant, before a first migration fails halfway.

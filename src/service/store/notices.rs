@@ -1,9 +1,8 @@
 //! The jobs that tell a webhook of a regression on a default branch.
 
-use analyzer::REVISION;
 use sqlx::PgConnection;
 
-use super::{Project, Result, Store, revision_flag};
+use super::{Project, Result, Store};
 
 pub const NOTIFY_TASK: &str = "notify";
 
@@ -22,22 +21,16 @@ impl Store {
         if !self.notifies {
             return Ok(());
         }
-        // Jobs of one named queue run one at a time, so no two workers tell of one commit.
+        // Jobs of one named queue run one at a time, so no two workers report one commit.
         let query = sqlx::query(
             "select graphile_worker.add_job($2, json_build_object('commit', c.id), queue_name => $2,
-                 job_key => $2 || c.id, run_at => now() + interval '2 seconds', max_attempts => 12::smallint,
-                 flags => array[$3])
+                 job_key => $2 || c.id, run_at => now() + interval '2 seconds', max_attempts => 12::smallint)
              from commits c join projects p on p.id = c.project_id
              where c.id = $1 and c.notified_at is null and exists (
                  select from branch_commits join branches b on b.id = branch_id
                  where commit_id = c.id and b.name = p.default_branch)",
         );
-        query
-            .bind(commit)
-            .bind(NOTIFY_TASK)
-            .bind(revision_flag(REVISION))
-            .execute(connection)
-            .await?;
+        query.bind(commit).bind(NOTIFY_TASK).execute(connection).await?;
         Ok(())
     }
 
@@ -45,8 +38,8 @@ impl Store {
         self.queue_notice(&mut *self.pool.acquire().await?, commit).await
     }
 
-    /// The commit's project and name, unless it is gone or has been told of.
-    pub async fn untold(&self, commit: i64) -> Result<Option<(Project, String)>> {
+    /// The commit's project and name, unless it is gone or has been reported.
+    pub async fn unreported_commit(&self, commit: i64) -> Result<Option<(Project, String)>> {
         let query = sqlx::query!(
             "select p.name as project, c.name from commits c join projects p on p.id = project_id
              where c.id = $1 and notified_at is null",
@@ -56,7 +49,7 @@ impl Store {
         Ok(self.find_project(&row.project).await?.map(|project| (project, row.name)))
     }
 
-    pub async fn mark_told(&self, commit: i64) -> Result<()> {
+    pub async fn mark_reported(&self, commit: i64) -> Result<()> {
         sqlx::query!("update commits set notified_at = now() where id = $1", commit)
             .execute(&self.pool)
             .await?;

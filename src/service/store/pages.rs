@@ -5,8 +5,6 @@
 
 use std::io;
 
-use analyzer::REVISION;
-use compare::reduce_to_outline;
 use model::FunctionReport;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
@@ -28,69 +26,61 @@ pub(super) struct Functions<T> {
 }
 
 #[derive(Debug)]
-pub(super) struct Page {
+pub(super) struct NewPage {
     functions: i32,
     rows_hash: Vec<u8>,
     text_hash: Vec<u8>,
     entries: Vec<u8>,
-    outline: Vec<u8>,
     rows: Rows,
 }
 
-impl Page {
-    fn new(functions: &mut [FunctionReport]) -> io::Result<Self> {
-        let entries = reports::pack(&Functions { functions: &*functions })?;
-        functions.iter_mut().for_each(reduce_to_outline);
+impl NewPage {
+    fn new(functions: &[FunctionReport]) -> io::Result<Self> {
+        let entries = reports::pack(&Functions { functions })?;
         let rows = figures::rows(functions)?;
-        // Another revision may make another outline of the same entries.
-        let text_hash = Sha256::new().chain_update(REVISION.to_le_bytes()).chain_update(&entries);
         Ok(Self {
             functions: functions.len() as i32,
             rows_hash: Sha256::digest(rows.as_bytes()).to_vec(),
-            text_hash: text_hash.finalize().to_vec(),
+            text_hash: Sha256::digest(&entries).to_vec(),
             entries,
-            outline: reports::pack(&Functions { functions: &*functions })?,
             rows,
         })
     }
 }
 
-pub(super) fn cut(mut functions: Vec<FunctionReport>) -> io::Result<Vec<Page>> {
-    let mut length = 0;
-    let pages = functions.split_inclusive_mut(|function| {
-        length += 1;
+pub(super) fn cut(functions: Vec<FunctionReport>) -> io::Result<Vec<NewPage>> {
+    let mut pages = Vec::new();
+    let mut start = 0;
+    for (end, function) in (1..).zip(&functions) {
         let may_end = figures::name_hash(&function.name) % MEAN_FUNCTIONS == 0;
-        let ends = length >= if may_end { FUNCTIONS.start } else { FUNCTIONS.end };
-        length *= usize::from(!ends);
-        ends
-    });
-    Vec::from_iter(pages).into_par_iter().map(Page::new).collect()
+        let enough = if may_end { FUNCTIONS.start } else { FUNCTIONS.end };
+        if end - start >= enough || end == functions.len() {
+            pages.push(&functions[start..end]);
+            start = end;
+        }
+    }
+    pages.into_par_iter().map(NewPage::new).collect()
 }
 
 /// The caller holds off clean-ups, which would delete a page that is found and not yet used.
 pub(super) async fn replace(
     connection: &mut PgConnection,
     result: i64,
-    pages: &[Page],
+    pages: &[NewPage],
 ) -> Result<()> {
-    // Other results may share an old page, so it is left to a clean-up, unless it is from before pages.
-    let forget = sqlx::query!(
-        "with old as (delete from result_pages where result_id = $1 returning page_id)
-         delete from pages where id in (select page_id from old) and sha256 is null",
-        result
-    );
+    // Other results may share an old page, so it is left to a clean-up.
+    let forget = sqlx::query!("delete from result_pages where result_id = $1", result);
     forget.execute(&mut *connection).await?;
 
-    let column = |of: fn(&Page) -> &[u8]| Vec::from_iter(pages.iter().map(of));
+    let column = |of: fn(&NewPage) -> &[u8]| Vec::from_iter(pages.iter().map(of));
     let (rows_hashes, text_hashes) =
         (column(|page| &page.rows_hash), column(|page| &page.text_hash));
     // In order of hash, so that two jobs that share pages cannot deadlock.
     let texts = sqlx::query!(
-        "insert into page_texts (sha256, entries, outline)
-         select * from unnest($1::bytea[], $2::bytea[], $3::bytea[]) order by 1 on conflict do nothing",
+        "insert into page_texts (sha256, entries)
+         select * from unnest($1::bytea[], $2::bytea[]) order by 1 on conflict do nothing",
         &text_hashes as _,
         column(|page| &page.entries) as _,
-        column(|page| &page.outline) as _,
     );
     texts.execute(&mut *connection).await?;
     let insert = sqlx::query!(

@@ -43,7 +43,6 @@ impl Store {
         profile: &Profile,
     ) -> Result<()> {
         let text = serde_json::to_string(profile).map_err(std::io::Error::from)?;
-        self.require_room(text.len()).await?;
         let mut transaction = self.pool.begin().await?;
         let project = projects::ensure(&mut transaction, project).await?;
         let query = match commit {

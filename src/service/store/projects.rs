@@ -118,6 +118,31 @@ impl Store {
         .await?;
         Ok(Page::of(rows, limit, |branch: &Branch| branch.name.clone()))
     }
+
+    /// The id of the commit that a branch points at.
+    pub async fn branch_head(&self, project: &Project, branch: &str) -> Result<Option<String>> {
+        let query = sqlx::query_scalar!(
+            "select c.name from branches b join commits c on c.id = b.head_id
+             where b.project_id = $1 and b.name = $2",
+            project.id,
+            names::storable(branch)
+        );
+        Ok(query.fetch_optional(&self.pool).await?)
+    }
+
+    /// The default branch, then those that moved last.
+    pub async fn active_branches(&self, project: &Project, limit: u32) -> Result<Vec<Branch>> {
+        let query = sqlx::query_as!(
+            Branch,
+            "select b.name, c.name as head, b.updated_at
+             from branches b join commits c on c.id = b.head_id
+             where b.project_id = $1 order by b.name = $2 desc, b.updated_at desc limit $3",
+            project.id,
+            project.default_branch,
+            i64::from(limit)
+        );
+        Ok(query.fetch_all(&self.pool).await?)
+    }
 }
 
 /// The id of the project with this name, which is made if there is none.

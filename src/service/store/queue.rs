@@ -14,11 +14,6 @@ pub const TASK: &str = "analyze";
 /// The priority of work in the background, below every turn.
 const BACKGROUND: i16 = i16::MAX;
 
-/// Keeps a job from the workers of an older analyzer while an upgrade rolls out.
-pub fn revision_flag(revision: i32) -> String {
-    format!("revision-{revision}")
-}
-
 #[derive(Debug)]
 pub struct QueueState {
     pub queued: i64,
@@ -32,7 +27,6 @@ pub(super) async fn enqueue(
     connection: &mut PgConnection,
     lane: Option<i64>,
     results: &[i64],
-    revision: i32,
 ) -> Result<()> {
     // Not checked at compile time: the queue's schema is made by its library, not by our migrations.
     sqlx::query(
@@ -54,14 +48,13 @@ pub(super) async fn enqueue(
              returning r.id, r.turn
          )
          select graphile_worker.add_job($4, json_build_object('result', id), job_key => id::text,
-                                        priority => turn, flags => array[$5])
+                                        priority => turn)
          from queued",
     )
     .bind(lane)
     .bind(results)
     .bind(BACKGROUND)
     .bind(TASK)
-    .bind(revision_flag(revision))
     .execute(connection)
     .await?;
     Ok(())
@@ -92,7 +85,6 @@ pub(super) async fn refresh(
     connection: &mut PgConnection,
     lane: Option<i64>,
     results: &[i64],
-    revision: i32,
 ) -> Result<usize> {
     let behind: Vec<i64> = sqlx::query_scalar!(
         "select id from results
@@ -101,31 +93,26 @@ pub(super) async fn refresh(
                 or state = 'queued' and lane is null and $3)
          order by id desc for no key update",
         results,
-        revision,
+        REVISION,
         lane.is_some()
     )
     .fetch_all(&mut *connection)
     .await?;
     if !behind.is_empty() {
-        enqueue(connection, lane, &behind, revision).await?;
+        enqueue(connection, lane, &behind).await?;
     }
     Ok(behind.len())
 }
 
 impl Store {
-    /// Queues those of the results that are from before `revision`, and counts them.
+    /// Queues those of the results that an older analyzer made, and counts them.
     /// Any that wait in the background move up into the `lane`.
-    pub async fn refresh(
-        &self,
-        lane: Option<i64>,
-        results: &[i64],
-        revision: i32,
-    ) -> Result<usize> {
+    pub async fn refresh(&self, lane: Option<i64>, results: &[i64]) -> Result<usize> {
         let mut queued = 0;
         for batch in results.chunks(1000) {
             let mut transaction = self.pool.begin().await?;
             super::cleanup::hold_off(&mut transaction).await?;
-            queued += refresh(&mut transaction, lane, batch, revision).await?;
+            queued += refresh(&mut transaction, lane, batch).await?;
             transaction.commit().await?;
         }
         Ok(queued)
@@ -144,7 +131,7 @@ impl Store {
         )
         .fetch_all(&self.pool)
         .await?;
-        self.refresh(None, &stale, REVISION).await
+        self.refresh(None, &stale).await
     }
 
     pub async fn queue_state(&self) -> Result<QueueState> {

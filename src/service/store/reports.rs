@@ -1,12 +1,10 @@
-//! Reports as they are stored: JSON, compressed with zstd. The functions are in `pages`, or in the report itself if it
-//! is from before those.
+//! Reading reports. Each is JSON, compressed with zstd, and its functions are in the pages that `pages` cuts.
 
 use std::cell::RefCell;
 use std::io::{self, Read};
 use std::ops::Range;
 use std::sync::Arc;
 
-use compare::{EntryPage, WholeEntries};
 use model::{Error as AnalysisError, FunctionReport, Report};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
@@ -21,139 +19,63 @@ use super::{Result, Store, blocking};
 
 pub type Outcome<T = Arc<Report>> = Result<T, AnalysisError>;
 
-/// A report as a comparison takes it.
-pub type Outlined = (Arc<Report>, Arc<WholeEntries>);
-
-/// A report whose functions are in pages. A release that has no pages fails on it, and cannot take it for an empty one.
+/// A report with no functions.
 #[derive(Serialize, Deserialize)]
-struct Head {
-    head: Report,
+pub(super) struct Head {
+    pub head: Report,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Detail {
-    Whole,
-    Outline,
-}
-
-/// A result as it is stored, with the pages that were asked for.
-struct Stored {
-    report: Vec<u8>,
-    outline: Option<Vec<u8>>,
-    /// Each with the position of its first function. Empty if the report holds its own functions.
-    pages: Vec<(usize, Arc<Page>)>,
-}
-
-struct Page {
-    /// In the detail that was asked for.
-    functions: Vec<u8>,
-    whole: Arc<EntryPage>,
+/// A report with the functions of some of its pages, and the position of each of those in the whole.
+struct Excerpt {
+    report: Report,
+    positions: Vec<usize>,
 }
 
 pub(super) fn pack(value: &impl Serialize) -> io::Result<Vec<u8>> {
     zstd::bulk::compress(&serde_json::to_vec(value)?, ZSTD_LEVEL)
 }
 
-pub(super) fn pack_head(head: Report, is_paged: bool) -> io::Result<Vec<u8>> {
-    if is_paged { pack(&Head { head }) } else { pack(&head) }
-}
-
-fn unpack(packed: &[u8]) -> io::Result<String> {
+pub(super) fn unpack<T: DeserializeOwned>(packed: &[u8]) -> io::Result<T> {
     // Making a context costs more than unpacking a small report.
     thread_local!(static CONTEXT: RefCell<DCtx<'static>> = RefCell::default());
+    let mut json = String::new();
     CONTEXT.with_borrow_mut(|context| {
         context.reset(ResetDirective::SessionOnly).ok();
-        let mut json = String::new();
-        zstd::Decoder::with_context(packed, context).read_to_string(&mut json)?;
-        Ok(json)
-    })
-}
-
-fn parse<T: DeserializeOwned>(packed: &[u8]) -> io::Result<T> {
-    Ok(serde_json::from_str(&unpack(packed)?)?)
-}
-
-impl Stored {
-    /// With the functions of the pages that were read, and the position of each.
-    fn parse(&self) -> io::Result<(Report, Vec<usize>)> {
-        if self.pages.is_empty() {
-            let report: Report = parse(self.outline.as_ref().unwrap_or(&self.report))?;
-            let positions = (0..report.functions.len()).collect();
-            return Ok((report, positions));
-        }
-        let (mut report, mut positions) = (parse::<Head>(&self.report)?.head, Vec::new());
-        let pages = self.pages.par_iter().map(|(_, page)| parse(&page.functions));
-        let pages: Vec<Functions<Vec<FunctionReport>>> = pages.collect::<io::Result<_>>()?;
-        report.functions.reserve_exact(pages.iter().map(|page| page.functions.len()).sum());
-        for (&(first, _), page) in self.pages.iter().zip(pages) {
-            positions.extend(first..first + page.functions.len());
-            report.functions.extend(page.functions);
-        }
-        Ok((report, positions))
-    }
-
-    fn into_whole_entries(self) -> WholeEntries {
-        WholeEntries(match self.pages.is_empty() {
-            false => {
-                self.pages.iter().map(|(first, page)| (*first, Arc::clone(&page.whole))).collect()
-            }
-            true => vec![(0, Arc::new(EntryPage::new(move || unpack(&self.report))))],
-        })
-    }
+        zstd::Decoder::with_context(packed, context).read_to_string(&mut json)
+    })?;
+    Ok(serde_json::from_str(&json)?)
 }
 
 impl Store {
     /// The outcomes of those of the results that have one.
     pub async fn outcomes(&self, ids: &[i64]) -> Result<FxHashMap<i64, Outcome>> {
-        let wanted = ids.iter().map(|&id| (id, 0..i32::MAX));
-        self.read(wanted, Detail::Whole, |_, stored| Ok(Arc::new(stored.parse()?.0))).await
-    }
-
-    /// The same, for a comparison.
-    pub async fn outlines(&self, ids: &[i64]) -> Result<FxHashMap<i64, Outcome<Outlined>>> {
-        let read = |_, stored: Stored| {
-            Ok((Arc::new(stored.parse()?.0), Arc::new(stored.into_whole_entries())))
-        };
-        self.read(ids.iter().map(|&id| (id, 0..i32::MAX)), Detail::Outline, read).await
+        let excerpts = self.excerpts(ids.iter().map(|&id| (id, 0..i32::MAX)).collect()).await?;
+        let whole = |excerpt: Excerpt| Arc::new(excerpt.report);
+        Ok(excerpts.into_iter().map(|(id, outcome)| (id, outcome.map(whole))).collect())
     }
 
     /// For each result and position, the report with that function alone. Only the pages that hold them are read.
-    pub(super) async fn entries(
-        &self,
-        wanted: &[(i64, usize)],
-        detail: Detail,
-    ) -> Result<Vec<Option<Report>>> {
-        let mut by_result: FxHashMap<i64, Vec<usize>> = FxHashMap::default();
-        wanted.iter().for_each(|&(id, position)| by_result.entry(id).or_default().push(position));
-        let read = move |id, stored: Stored| {
-            let (report, positions) = stored.parse()?;
-            let alone = |&position| {
-                let functions =
-                    vec![report.functions[positions.binary_search(&position).ok()?].clone()];
-                Some((position, Report { functions, ..report.without_functions() }))
-            };
-            Ok(FxHashMap::from_iter(by_result[&id].iter().filter_map(alone)))
-        };
+    pub async fn entries(&self, wanted: &[(i64, usize)]) -> Result<Vec<Option<Report>>> {
         let ranges =
             wanted.iter().map(|&(id, position)| (id, position as i32..position as i32 + 1));
-        let found = self.read(Vec::from_iter(ranges), detail, read).await?;
-        let report =
-            |(id, position): &(i64, usize)| found.get(id)?.as_ref().ok()?.get(position).cloned();
-        Ok(wanted.iter().map(report).collect())
+        let excerpts = self.excerpts(ranges.collect()).await?;
+        let alone = |(id, position): &(i64, usize)| {
+            let Excerpt { report, positions } = excerpts.get(id)?.as_ref().ok()?;
+            let function = &report.functions[positions.binary_search(position).ok()?];
+            Some(Report { functions: vec![function.clone()], ..report.without_functions() })
+        };
+        Ok(wanted.iter().map(alone).collect())
     }
 
     /// `wanted` is results, each with the positions of some of its functions.
-    async fn read<T: Send + 'static>(
+    async fn excerpts(
         &self,
-        wanted: impl IntoIterator<Item = (i64, Range<i32>)>,
-        detail: Detail,
-        read: impl Fn(i64, Stored) -> io::Result<T> + Send + Sync + 'static,
-    ) -> Result<FxHashMap<i64, Outcome<T>>> {
+        wanted: Vec<(i64, Range<i32>)>,
+    ) -> Result<FxHashMap<i64, Outcome<Excerpt>>> {
         let (ids, starts, ends): (Vec<i64>, Vec<i32>, Vec<i32>) =
             wanted.into_iter().map(|(id, range)| (id, range.start, range.end)).collect();
-        let rows = sqlx::query!(
-            r#"select id, report, case when $4 then outline end as outline,
-                      error as "error: Json<AnalysisError>", firsts, pages
+        let results = sqlx::query!(
+            r#"select id, report, error as "error: Json<AnalysisError>", firsts, pages
                from results left join (
                    select result_id as id, array_agg(first order by first) as firsts,
                           array_agg(text_id order by first) as pages
@@ -165,42 +87,52 @@ impl Store {
             &ids,
             &starts,
             &ends,
-            detail == Detail::Outline,
-        )
-        .fetch_all(&self.pool)
-        .await?;
-        let pages = Vec::from_iter(rows.iter().flat_map(|row| row.pages.iter().flatten().copied()));
-        let pages = self.pages(&pages, detail).await?;
+        );
+        let results = results.fetch_all(&self.pool).await?;
+        let pages =
+            Vec::from_iter(results.iter().flat_map(|row| row.pages.iter().flatten().copied()));
+        let texts = sqlx::query!("select id, entries from page_texts where id = any ($1)", &pages);
+        let texts = texts.fetch_all(&self.pool).await?;
 
         // Rayon's global pool, so that a read never waits behind an analysis.
-        let outcomes = rows.into_par_iter().map(move |row| {
-            if let Some(error) = row.error {
-                return Ok((row.id, Err(error.0)));
-            }
-            let gone = || io::Error::other("a page of a report is gone");
-            let mut own = Vec::new();
-            for (first, id) in row.firsts.into_iter().flatten().zip(row.pages.into_iter().flatten())
-            {
-                own.push((first as usize, Arc::clone(pages.get(&id).ok_or_else(gone)?)));
-            }
-            let report = row.report.unwrap_or_default();
-            let stored = Stored { report, outline: row.outline, pages: own };
-            Ok((row.id, Ok(read(row.id, stored)?)))
-        });
-        Ok(blocking(move || outcomes.collect::<io::Result<_>>()).await?)
+        let work = move || -> io::Result<_> {
+            // A page that results share is parsed once, and the last to take it makes no copy.
+            let parsed = texts.into_par_iter().map(|text| {
+                let page: Functions<Vec<FunctionReport>> = unpack(&text.entries)?;
+                Ok((text.id, Arc::new(page.functions)))
+            });
+            let parsed: FxHashMap<i64, _> = parsed.collect::<io::Result<_>>()?;
+            let pages_of = |ids: &Option<Vec<i64>>| {
+                Vec::from_iter(ids.iter().flatten().map(|id| parsed.get(id).cloned()))
+            };
+            let pages = Vec::from_iter(results.iter().map(|row| pages_of(&row.pages)));
+            drop(parsed);
+            let outcomes = results.into_par_iter().zip(pages).map(|(row, pages)| match row.error {
+                Some(error) => Ok((row.id, Err(error.0))),
+                None => {
+                    let pages = row.firsts.into_iter().flatten().zip(pages);
+                    Ok((row.id, Ok(Excerpt::new(&row.report.unwrap_or_default(), pages)?)))
+                }
+            });
+            outcomes.collect()
+        };
+        Ok(blocking(work).await?)
     }
+}
 
-    async fn pages(&self, ids: &[i64], detail: Detail) -> Result<FxHashMap<i64, Arc<Page>>> {
-        let query = sqlx::query!(
-            "select id, entries, case when $2 then outline end as outline from page_texts where id = any ($1)",
-            ids,
-            detail == Detail::Outline
-        );
-        let pages = query.fetch_all(&self.pool).await?.into_iter().map(|row| {
-            let functions = row.outline.unwrap_or_else(|| row.entries.clone());
-            let whole = Arc::new(EntryPage::new(move || unpack(&row.entries)));
-            (row.id, Arc::new(Page { functions, whole }))
-        });
-        Ok(pages.collect())
+impl Excerpt {
+    /// Each page comes with the position of its first function.
+    fn new(
+        head: &[u8],
+        pages: impl Iterator<Item = (i32, Option<Arc<Vec<FunctionReport>>>)>,
+    ) -> io::Result<Self> {
+        let mut report = unpack::<Head>(head)?.head;
+        let mut positions = Vec::new();
+        for (first, page) in pages {
+            let page = page.ok_or_else(|| io::Error::other("a page of a report is gone"))?;
+            positions.extend(first as usize..first as usize + page.len());
+            report.functions.extend(Arc::unwrap_or_clone(page));
+        }
+        Ok(Self { report, positions })
     }
 }

@@ -1,7 +1,6 @@
 //! Results as jobs: what a worker takes, what it leaves, and what clients see of it.
 
 use std::io;
-use std::time::Duration;
 
 use analyzer::REVISION;
 use chrono::{DateTime, Utc};
@@ -9,7 +8,7 @@ use model::{Error as AnalysisError, Options, Report};
 use serde::Serialize;
 use sqlx::types::Json;
 
-use super::{Error, Result, Store, cleanup, names, pages, progress, queue, reports};
+use super::{Result, Store, announce_progress, cleanup, names, pages, queue, reports};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, sqlx::Type, utoipa::ToSchema)]
 #[serde(rename_all = "lowercase")]
@@ -50,8 +49,8 @@ impl Input {
 /// An outcome, ready to be stored.
 #[derive(Debug, Default)]
 pub struct Packed {
-    report: Option<Vec<u8>>,
-    pages: Vec<pages::Page>,
+    pub(super) report: Option<Vec<u8>>,
+    pub(super) pages: Vec<pages::NewPage>,
     rules: Option<&'static str>,
     compiler: Option<String>,
     error: Option<String>,
@@ -64,7 +63,7 @@ impl Packed {
         Ok(Self {
             rules: Some(report.rules.name()),
             compiler: report.compiler.as_deref().map(names::storable),
-            report: Some(reports::pack_head(report, !pages.is_empty())?),
+            report: Some(reports::pack(&reports::Head { head: report })?),
             pages,
             error: None,
         })
@@ -100,18 +99,6 @@ impl Store {
             finished_at: row.finished_at,
             error: row.error.map(|error| error.0),
         }))
-    }
-
-    /// The job once it is done or has failed, or as it stands when the wait is over.
-    pub async fn await_job(&self, id: i64, wait: Duration) -> Result<Job> {
-        let mut waiter = self.progress.waiter(wait);
-        loop {
-            let job = self.find_job(id).await?;
-            let job = job.ok_or_else(|| Error::NotFound(format!("there is no job {id}")))?;
-            if matches!(job.state, JobState::Done | JobState::Failed) || !waiter.again().await {
-                return Ok(job);
-            }
-        }
     }
 
     /// Whether a public project, or the one named, has posted the job's files.
@@ -157,7 +144,7 @@ impl Store {
             "update results
              set state = case when $2::bytea is null then 'failed' else 'done' end,
                  finished_at = now(), report = $2, error = $3::text::json, revision = $4,
-                 rules = $5, compiler = $6, outline = null
+                 rules = $5, compiler = $6
              where id = $1 and state in ('queued', 'running')",
             id,
             outcome.report,
@@ -170,7 +157,7 @@ impl Store {
         .await?;
         if updated.rows_affected() > 0 {
             pages::replace(&mut transaction, id, &outcome.pages).await?;
-            progress::announce(&mut transaction).await?;
+            announce_progress(&mut transaction).await?;
         }
         queue::wake_workers(&mut transaction).await?;
         Ok(transaction.commit().await?)

@@ -5,7 +5,6 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::line::Line;
-use super::slots::Slot;
 use super::{Error, Page, Project, Result, Store};
 pub use crate::service::history::shards::CommitStatus;
 use crate::service::history::shards::Tally;
@@ -35,14 +34,6 @@ pub struct CommitSummary {
     /// Those of them that have yet to be analysed.
     pub pending: i64,
     pub failed: i64,
-}
-
-#[derive(Clone, Debug, Serialize, ToSchema)]
-pub struct CommitDetail {
-    #[serde(flatten)]
-    pub summary: CommitSummary,
-    /// Every slot, with those that a partial commit inherits.
-    pub modules: Vec<Slot>,
 }
 
 impl CommitSummary {

@@ -2,11 +2,12 @@
 
 use tempfile::TempDir;
 
-use super::Store;
+use crate::service::Service;
+use crate::service::disk::Disk;
 use crate::service::postgres::Embedded;
 
 pub struct TestDatabase {
-    pub store: Store,
+    pub service: Service,
     _postgres: Embedded,
     _folder: TempDir,
 }
@@ -15,7 +16,8 @@ impl TestDatabase {
     pub async fn start() -> Self {
         let folder = TempDir::new().unwrap();
         let postgres = Embedded::start(folder.path()).await.unwrap();
-        let store = Store::open(postgres.connect_options(), 2, Default::default()).await.unwrap();
-        Self { store, _postgres: postgres, _folder: folder }
+        let service =
+            Service::open(postgres.connect_options(), 2, Disk::new(None, 0)).await.unwrap();
+        Self { service, _postgres: postgres, _folder: folder }
     }
 }

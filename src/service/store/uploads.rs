@@ -78,6 +78,10 @@ impl Contents {
         Self { files, frame: None, hashes, options, key, target }
     }
 
+    pub fn size(&self) -> usize {
+        self.files.iter().map(Vec::len).sum()
+    }
+
     /// `frame` is what the lone file was decompressed from, which is then stored as it is.
     pub fn packed_as(self, frame: Option<Vec<u8>>) -> Self {
         Self { frame, ..self }
@@ -100,11 +104,7 @@ impl Store {
         queue_limit: u32,
     ) -> Result<i64> {
         upload.check()?;
-        let _permit = self.uploading.acquire().await;
-        self.require_room(contents.files.iter().map(Vec::len).sum()).await?;
-        let outcome = self.fill_slot(upload, order, Arc::new(contents), queue_limit).await;
-        self.room.note(&outcome);
-        outcome
+        self.fill_slot(upload, order, Arc::new(contents), queue_limit).await
     }
 
     /// Fills the slot of each module whose result the project has, and gives its job. None for one that has to be uploaded.
@@ -114,8 +114,7 @@ impl Store {
         let keys =
             Vec::from_iter(modules.iter_mut().map(|it| result_key(&mut it.options, &it.hashes)));
         let Some(first) = modules.first() else { return Ok(Vec::new()) };
-        let (order, _permit) = (self.upload_order().await?, self.uploading.acquire().await);
-        self.require_room(0).await?;
+        let order = self.upload_order().await?;
         let mut transaction = self.pool.begin().await?;
         let project = projects::ensure(&mut transaction, &first.upload.project).await?;
         let known = sqlx::query!(
@@ -271,7 +270,7 @@ async fn ensure_result(
     .fetch_optional(&mut *connection)
     .await?;
     match made {
-        Some(id) => queue::enqueue(connection, Some(project), &[id], REVISION).await.map(|()| id),
+        Some(id) => queue::enqueue(connection, Some(project), &[id]).await.map(|()| id),
         // Another upload of the same files got there first.
         None => Ok(find().fetch_one(connection).await?.id),
     }
@@ -288,8 +287,8 @@ async fn revive(connection: &mut PgConnection, project: i64, result: i64) -> Res
     .execute(&mut *connection)
     .await?;
     match retried.rows_affected() {
-        0 => queue::refresh(connection, Some(project), &[result], REVISION).await.map(drop),
-        _ => queue::enqueue(connection, Some(project), &[result], REVISION).await,
+        0 => queue::refresh(connection, Some(project), &[result]).await.map(drop),
+        _ => queue::enqueue(connection, Some(project), &[result]).await,
     }
 }
 

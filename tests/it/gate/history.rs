@@ -152,8 +152,9 @@ fn a_submit_that_stops_halfway_never_looks_complete() {
     here.commit_and_submit("one");
     here.commit("two");
     // With one upload at a time, `fir` is posted before the name that the service refuses.
-    let refused = json!({"modules": [{"name": "z".repeat(600), "files": ["../build/fir.hsaco"]},
-                                     {"name": "fir", "files": ["../build/fir.hsaco"]}]});
+    let refused = json!({"modules": [{"name": "z".repeat(600), "files": ["fir.hsaco"]},
+                                     {"name": "fir", "files": ["fir.hsaco"]}]});
+    here.copy(CLEAN, "bad/fir.hsaco");
     here.write("bad/wavegauge-manifest.json", refused.to_string());
     // The second time round, the commit has been complete before.
     for _ in 0..2 {
@@ -170,7 +171,8 @@ fn a_rerun_of_one_shard_does_not_finish_for_another_that_is_halfway() {
     let here = Workspace::repository(&server);
     here.commit_and_submit("one");
     here.commit("two");
-    let refused = json!({"modules": [{"name": "z".repeat(600), "files": ["../build/fir.hsaco"]}]});
+    let refused = json!({"modules": [{"name": "z".repeat(600), "files": ["fir.hsaco"]}]});
+    here.copy(CLEAN, "bad/fir.hsaco");
     here.write("bad/wavegauge-manifest.json", refused.to_string());
     for (arguments, status, gate) in [
         ("build --shard left", 0, 3),
@@ -522,4 +524,29 @@ fn a_local_comparison_of_forecasts_is_told_of_the_compilers() {
         &["[compiler-differs]"],
     );
     here.expect("compare fir.mir fir.mir --compiler 22", 2, &["--base-compiler"]);
+}
+
+#[test]
+fn a_comparison_is_the_same_on_the_service_and_with_none() {
+    let server = Server::start();
+    let here = Workspace::repository(&server);
+    here.write("wavegauge.toml", "[[budget]]\nmin_waves = 6\n[gate]\nalso = ['loop-scratch']");
+    for side in ["before", "after"] {
+        for (folder, file) in
+            [("", "sgemm.mir"), ("allocated", "fir.mir"), ("binaries", "fir.hsaco")]
+        {
+            here.copy(
+                &format!("examples/{folder}/{side}/{file}"),
+                &format!("{side}/x{folder}/{file}"),
+            );
+        }
+        here.commit(side);
+        here.expect(&format!("submit {side}"), 0, &[]);
+    }
+    let (local, served) = (here.comparison("before after"), here.comparison("--wait 90"));
+    assert_eq!(column(&local["kernels"], "status"), "regressed regressed regressed");
+    assert!(local["kernels"][0]["head"]["loops"][0].is_object());
+    for part in ["verdict", "reasons", "warnings", "summary", "coverage", "kernels"] {
+        assert_eq!(local[part], served[part], "{part}");
+    }
 }

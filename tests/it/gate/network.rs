@@ -9,6 +9,7 @@ use super::Workspace;
 const OK: &str = "200 OK\r\nContent-Type: application/json";
 const BUSY: &str = "503 Service Unavailable\r\nRetry-After: 0";
 const TOO_MANY: &str = "429 Too Many Requests\r\nRetry-After: 0";
+const NO_ROUTE: &str = "404 Not Found";
 /// The connection is closed with no answer.
 const DROPPED: &str = "";
 
@@ -25,7 +26,8 @@ fn stand_in(answers: &'static [&str]) -> (Workspace, JoinHandle<Vec<String>>) {
         let length = head.lines().find_map(|line| line.strip_prefix("content-length: "));
         stream.read_exact(&mut vec![0; length.map_or(0, |n| n.parse().unwrap())]).unwrap();
         if *status != DROPPED {
-            let body = r#"{"completed_shards": [], "detail": "because"}"#;
+            let detail = if *status == NO_ROUTE { "there is no such route" } else { "because" };
+            let body = format!(r#"{{"completed_shards": [], "detail": "{detail}"}}"#);
             let headers = format!("Connection: close\r\nContent-Length: {}", body.len());
             write!(stream.get_mut(), "HTTP/1.1 {status}\r\n{headers}\r\n\r\n{body}").unwrap();
         }
@@ -36,20 +38,29 @@ fn stand_in(answers: &'static [&str]) -> (Workspace, JoinHandle<Vec<String>>) {
 
 #[test]
 fn uploads_are_compressed_and_retried_and_completion_comes_last() {
-    let (mut here, requests) = stand_in(&[OK, "404 Not Found", TOO_MANY, DROPPED, OK, OK]);
+    let (mut here, requests) = stand_in(&[OK, OK, OK, OK, TOO_MANY, DROPPED, OK, OK]);
     here.variables.push(("WAVEGAUGE_TOKEN", "secret\n".to_owned()));
     here.expect("submit build --commit c1 --dynamic-lds 64", 0, &["Submitted 1 module"]);
 
     let requests = requests.join().unwrap();
     let routes: Vec<_> = requests.iter().map(|head| head.split(" HTTP").next().unwrap()).collect();
     let commit = "/prefix/v1/projects/demo/commits/c1";
-    let run = routes[5].split_once("&run=").unwrap().1;
+    let run = routes[7].split_once("&run=").unwrap().1;
     let upload = format!("POST {commit}/modules?name=fir&run={run}&dynamic_lds=64");
     let complete = format!("POST {commit}/complete?shard=all&run={run}");
     let repeats = format!("POST {commit}/repeats");
-    assert_eq!(routes, [&format!("PUT {commit}"), &repeats, &upload, &upload, &upload, &complete]);
-    assert!(requests[3].contains("content-encoding: zstd\r\n"));
+    let put = format!("PUT {commit}");
+    assert_eq!(routes[..3], [&put, "GET /prefix/v1/projects/demo", &put]);
+    assert_eq!(routes[3..], [&repeats, &upload, &upload, &upload, &complete]);
+    assert!(requests[5].contains("content-encoding: zstd\r\n"));
     assert!(requests.iter().all(|head| head.contains("authorization: Bearer secret\r\n")));
+}
+
+#[test]
+fn a_service_that_lacks_a_route_is_called_too_old() {
+    let (here, requests) = stand_in(&[OK, OK, OK, NO_ROUTE]);
+    here.expect("submit build --commit c1", 2, &["the service is older"]);
+    assert!(requests.join().unwrap()[3].contains("/repeats"));
 }
 
 #[test]

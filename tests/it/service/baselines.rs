@@ -123,8 +123,8 @@ fn a_baseline_that_is_not_whole_is_awaited_and_never_passed_over() {
 
     server.upload("m2", "name=other&wait=90", BROKEN).expect(422);
     push(&server, "g", "other", &["m2"], spilling());
-    assert_eq!(outline(&server, "f"), "inconclusive m2 failed-job");
-    assert_eq!(outline(&server, "g"), "regression m2 failed-job");
+    assert_eq!(outline(&server, "f"), "inconclusive m2 failed-job missing-module");
+    assert_eq!(outline(&server, "g"), "regression m2 failed-job missing-module");
 }
 
 #[test]
@@ -232,27 +232,13 @@ fn a_rows_sides_are_the_reports_whole_entries() {
         let sides: Vec<&Value> = rows.as_array().unwrap().iter().map(|row| &row[side]).collect();
         assert!(entries.as_array().unwrap().iter().all(|entry| sides.contains(&entry)), "{side}");
     }
-    let mut database = server.database().session();
-    assert_eq!(database.count("page_texts where length(outline) < length(entries)"), 2);
-
-    // An early release stored a report in one piece, with no outline.
-    let report =
-        server.upload("before", "name=m&wait=90", example("before/histogram.mir")).expect(200);
-    let packed = hex::encode(zstd::encode_all(report.to_string().as_bytes(), 1).unwrap());
-    database.execute(&format!(
-        "update results set report = '\\x{packed}', outline = null where id = (select min(id) from results);
-         update result_pages set text_id = null where result_id = (select min(id) from results)"
-    ));
-    assert_eq!(&server.compare("base=before&head=after")["kernels"], rows);
 }
 
 #[test]
 fn a_damaged_report_is_an_error_and_no_verdict() {
     let server = Server::start();
     server.upload("a", "name=m&wait=90", good()).expect(200);
-    for damage in
-        ["page_texts set entries = 'x'", "page_texts set outline = 'x'", "results set report = 'x'"]
-    {
+    for damage in ["page_texts set entries = 'x'", "results set report = 'x'"] {
         server.database().session().execute(&format!("update {damage}"));
         server.get(&format!("{PROJECT}/compare?base=a&head=a")).expect(500);
     }

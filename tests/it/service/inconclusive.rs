@@ -71,7 +71,7 @@ fn no_baseline_is_found() {
     let server = with_base();
     check(&server, "head=a", "no-baseline");
     server.upload("b", "name=fir&parent=unrelated", good()).expect(202);
-    check(&server, "head=b", "no-baseline");
+    check(&server, "head=b", "baseline-missing no-baseline");
 }
 
 #[test]

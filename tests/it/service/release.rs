@@ -78,17 +78,18 @@ fn the_releases_database_gives_the_answers_that_it_gave() {
         let database = restore(release, todays_revision());
         let mut session = database.session();
         for view in VIEWS {
-            session.execute(&format!(
-            "create temp table {view} as select to_jsonb(v) as was from wavegauge_views.{view} v"
-        ));
+            let rows = format!("select to_jsonb(v) as was from wavegauge_views.{view} v");
+            session.execute(&format!("create temp table {view} as {rows}"));
         }
         let server = Server::on(&database, &["--workers", "0"]);
+        for unconverted in ["conversions", "pages where sha256 is null"] {
+            assert_eq!(session.count(unconverted), 0, "{release}");
+        }
 
         for view in VIEWS {
             let rows = session.count(&format!("pg_temp.{view}"));
-            let kept = session.count(&format!(
-            "pg_temp.{view} where exists (select from wavegauge_views.{view} v where to_jsonb(v) @> was)"
-        ));
+            let same = format!("select from wavegauge_views.{view} v where to_jsonb(v) @> was");
+            let kept = session.count(&format!("pg_temp.{view} where exists ({same})"));
             assert!(rows > 0);
             assert_eq!(
                 [kept, session.count(&format!("wavegauge_views.{view}"))],
@@ -196,7 +197,8 @@ fn command_promises(help: &str) -> BTreeSet<String> {
     for line in help.lines().map(str::trim) {
         let after = |label: &str| line.split_once(label).and_then(|it| it.1.split(']').next());
         if let Some(value) = line.strip_prefix("- ") {
-            promises.insert(format!("{flag} {}", value.split(':').next().unwrap()));
+            let value = value.split(':').next().filter(|value| !value.contains(' '));
+            promises.extend(value.map(|value| format!("{flag} {value}")));
         } else if line.starts_with('-') {
             for name in
                 line.split([' ', ',']).filter(|w| !w.is_empty()).take_while(|w| w.starts_with('-'))

@@ -61,7 +61,7 @@ fn a_commit_stores_only_the_pages_that_changed() {
 
     server.database().run(&["admin", "delete-project", "demo", "--yes"]).ok();
     assert_eq!(
-        ["pages", "page_texts", "page_kernels", "slot_counts"].map(|table| database.count(table)),
+        ["pages", "page_texts", "page_kernels", "slots"].map(|table| database.count(table)),
         [0; 4]
     );
 }

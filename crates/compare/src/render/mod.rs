@@ -9,10 +9,9 @@ pub mod words;
 
 use std::io;
 
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::{Comparison, Entry};
+use super::Comparison;
 pub use csv::inert;
 pub use words::count;
 
@@ -55,7 +54,6 @@ impl Format {
     }
 }
 
-/// It fails only if a stored report is damaged.
 pub fn render(comparison: &Comparison, format: Format) -> io::Result<String> {
     let mut text = Vec::new();
     write(comparison, format, &mut text)?;
@@ -66,8 +64,6 @@ pub fn render(comparison: &Comparison, format: Format) -> io::Result<String> {
 pub fn write(comparison: &Comparison, format: Format, mut out: impl io::Write) -> io::Result<()> {
     let text = match format {
         Format::Json => {
-            let entries = comparison.kernels.par_iter().flat_map_iter(|row| [&row.base, &row.head]);
-            entries.filter_map(Option::as_ref).for_each(Entry::prepare_json);
             serde_json::to_writer(&mut out, comparison)?;
             "\n".to_owned()
         }

@@ -95,13 +95,15 @@ fn a_loss_at_only_some_sizes_is_no_regression_until_the_size_is_known() {
     assert_eq!(outline(&comparison), "inconclusive | k changed | launch-unknown");
     assert_eq!(comparison.kernels[0].worse_at, [[513, 1024]]);
     check(with_vgprs(40, 0), with_vgprs(120, 0), "", "regression | k regressed occupancy");
+    // From 8 waves to 7, workgroups of 1,024 lose half. From 7 to 6 they lose nothing.
+    check(with_vgprs(64, 0), with_vgprs(72, 0), "", "regression | k regressed occupancy");
+    check(with_vgprs(72, 0), with_vgprs(80, 0), "", "inconclusive | k changed | launch-unknown");
 }
 
 #[test]
 fn a_bound_that_a_kernel_newly_cannot_launch_at_is_a_regression() {
     let mut aborting = kernel("k", 132).launched(None);
     aborting.findings.extend(target::launch_bound_too_large(&aborting));
-    reduce_to_outline(&mut aborting);
     let bounded = || kernel("k", 132);
     check(bounded(), aborting.clone(), "", "regression | k regressed cannot-launch");
     check(aborting.clone(), aborting.clone().body("edited"), "", "pass | k unchanged");
@@ -113,9 +115,7 @@ fn a_bound_that_a_kernel_newly_cannot_launch_at_is_a_regression() {
 fn a_triton_dump_decides_nothing_of_a_changed_kernels_registers() {
     let dump = |vgprs| {
         let findings = vec![Finding::new(FindingCode::TritonDump, "")];
-        let mut function = FunctionReport { findings, ..forecast(vgprs) };
-        reduce_to_outline(&mut function);
-        function
+        FunctionReport { findings, ..forecast(vgprs) }
     };
     let undecided = "inconclusive | k changed | not-modelled";
     check(dump(40), dump(44), "", undecided);

@@ -4,7 +4,7 @@ use axum::Json;
 use axum::extract::{Path, Query, State};
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
-use model::StoredBuild;
+use model::{FunctionReport, StoredBuild};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
@@ -17,9 +17,7 @@ use crate::service::http::body::JsonBody;
 use crate::service::http::extract::{CommitPath, Paging, Wait};
 use crate::service::http::spool::Spool;
 use crate::service::http::{App, Problem, Result};
-use crate::service::store::{
-    CommitDetail, CommitFacts, CommitSummary, Kernel, KernelQuery, blocking,
-};
+use crate::service::store::{CommitFacts, CommitSummary, KernelFilter, Slot, blocking};
 
 pub fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()
@@ -58,6 +56,14 @@ async fn list_commits(
     let (cursor, limit) = (paging.cursor.as_deref(), paging.limit(50, 1000));
     let page = app.store.commits(&project, query.branch.as_deref(), cursor, limit).await?;
     Ok(Json(CommitList { commits: page.items, next_cursor: page.next }))
+}
+
+#[derive(Serialize, ToSchema)]
+struct CommitDetail {
+    #[serde(flatten)]
+    summary: CommitSummary,
+    /// Every slot, with those that a partial commit inherits.
+    modules: Vec<Slot>,
 }
 
 /// Get a commit's status and its slots.
@@ -131,10 +137,41 @@ async fn complete_shard(
     Ok(Json(app.store.summary(id).await?))
 }
 
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct KernelQuery {
+    /// Only this module.
+    module: Option<String>,
+    /// Only this target.
+    target: Option<String>,
+    /// Only this variant.
+    variant: Option<String>,
+    /// Only the kernel with this symbol or demangled name.
+    kernel: Option<String>,
+    /// Only kernels with this text in their own or their module's name, in either case.
+    search: Option<String>,
+    /// List device functions as well as kernels and shaders.
+    #[serde(default)]
+    functions: bool,
+}
+
+/// A report's entry, and the slot that it is from.
+#[derive(Serialize, ToSchema)]
+#[schema(as = Kernel)]
+struct ListedKernel {
+    module: String,
+    /// The slot's target.
+    module_target: Option<String>,
+    variant: Option<String>,
+    compiler: Option<String>,
+    #[serde(flatten)]
+    function: FunctionReport,
+}
+
 #[derive(Serialize, ToSchema)]
 struct KernelList {
     commit: String,
-    kernels: Vec<Kernel>,
+    kernels: Vec<ListedKernel>,
     next_cursor: Option<String>,
 }
 
@@ -155,9 +192,29 @@ async fn list_kernels(
 ) -> Result<Json<KernelList>> {
     let commit = app.store.commit(&project, &commit).await?;
     let (cursor, limit) = (paging.cursor.as_deref(), paging.limit(500, 5000));
-    let slots = inheritance::slots(&app.store, &project, &commit).await?;
-    let page = app.store.kernels(slots, &query, cursor, limit).await?;
-    Ok(Json(KernelList { commit: commit.name, kernels: page.items, next_cursor: page.next }))
+    let fits = |wanted: &Option<String>, value: Option<&str>| {
+        wanted.as_deref().is_none_or(|wanted| wanted == value.unwrap_or_default())
+    };
+    let mut slots = inheritance::slots(&app.store, &project, &commit).await?;
+    slots.retain(|slot| {
+        fits(&query.module, Some(&slot.name))
+            && fits(&query.target, slot.target.as_deref())
+            && fits(&query.variant, slot.variant.as_deref())
+    });
+    let filter = KernelFilter {
+        kernel: query.kernel.as_deref(),
+        search: query.search.as_deref(),
+        functions: query.functions,
+    };
+    let page = app.store.kernels(&slots, filter, cursor, limit).await?;
+    let kernels = page.items.into_iter().map(|(slot, function)| ListedKernel {
+        module: slot.name.clone(),
+        module_target: slot.target.clone(),
+        variant: slot.variant.clone(),
+        compiler: slot.compiler.clone(),
+        function,
+    });
+    Ok(Json(KernelList { commit: commit.name, kernels: kernels.collect(), next_cursor: page.next }))
 }
 
 /// Get all of a commit's reports, to compare a local build with.
@@ -174,7 +231,7 @@ async fn get_build(
     wait: Wait,
 ) -> Result<Response> {
     let commit = app.store.commit(&project, &commit).await?;
-    let build = comparison::stored_build(&app.store, &project, &commit, wait.duration()).await?;
+    let build = comparison::stored_build(&app.store, &project, &commit, wait.start(&app)).await?;
     let text = blocking(move || Spool::new(|out| Ok(serde_json::to_writer(out, &build)?))).await;
     let body = text.map_err(Problem::internal)?.into_body(&app.admission)?;
     Ok(([(CONTENT_TYPE, "application/json")], body).into_response())

@@ -115,7 +115,7 @@ async fn answer(
         [&query.base, &query.into].map(|name| name.as_deref().filter(|name| !name.is_empty()));
     let base = base.map_or(Base::Found(into), Base::Named);
     let mut sides =
-        comparison::sides(&app.store, project.as_ref(), base, &query.head, wait.duration()).await?;
+        comparison::sides(&app.store, project.as_ref(), base, &query.head, wait.start(app)).await?;
     sides.judge_by(policy, profile);
     let format = query.format.unwrap_or_default();
     let (mut comparison, sides) = blocking(move || (sides.compare(&filter), sides)).await;

@@ -9,23 +9,23 @@ use axum::routing::get;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
+use crate::service::Service;
 use crate::service::http::{App, Problem, Result};
 use crate::service::metrics::METRICS;
-use crate::service::store::Store;
 
 pub fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new().routes(routes!(healthz)).routes(routes!(readyz)).routes(routes!(metrics))
 }
 
 /// All that a worker process serves.
-pub fn worker_router(store: Store) -> Router {
+pub fn worker_router(service: Service) -> Router {
     let probes = Router::new().route("/healthz", get(healthz)).route("/readyz", get(readyz));
-    probes.route("/metrics", get(metrics)).with_state(store)
+    probes.route("/metrics", get(metrics)).with_state(service)
 }
 
-impl FromRef<App> for Store {
+impl FromRef<App> for Service {
     fn from_ref(app: &App) -> Self {
-        app.store.clone()
+        app.service.clone()
     }
 }
 
@@ -43,12 +43,12 @@ async fn healthz() -> &'static str {
     get, path = "/readyz", tag = "operations", security(()),
     responses((status = 200, description = "The database answers, and has room.", body = String))
 )]
-async fn readyz(State(store): State<Store>) -> Result<&'static str> {
-    if store.progress().is_stopping() {
+async fn readyz(State(service): State<Service>) -> Result<&'static str> {
+    if service.progress.is_stopping() {
         return Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, "the service is shutting down"));
     }
-    store.pulse().unless_frozen(store.ping()).await.ok_or_else(Problem::frozen)??;
-    store.check_room().await?;
+    service.watchdog.unless_frozen(service.store.ping()).await.ok_or_else(Problem::frozen)??;
+    service.disk.check(&service.store).await?;
     Ok("ok\n")
 }
 
@@ -57,6 +57,6 @@ async fn readyz(State(store): State<Store>) -> Result<&'static str> {
     get, path = "/metrics", tag = "operations", security(()),
     responses((status = 200, description = "Prometheus's text format.", body = String))
 )]
-async fn metrics(State(store): State<Store>) -> impl IntoResponse {
-    ([(CONTENT_TYPE, prometheus::TEXT_FORMAT)], METRICS.render(&store).await)
+async fn metrics(State(service): State<Service>) -> impl IntoResponse {
+    ([(CONTENT_TYPE, prometheus::TEXT_FORMAT)], METRICS.render(&service.store).await)
 }

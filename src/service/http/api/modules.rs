@@ -21,6 +21,7 @@ use crate::service::http::auth::{Caller, Writable};
 use crate::service::http::body::{File, FileParts, Files, JsonBody};
 use crate::service::http::extract::{CommitPath, Wait, time};
 use crate::service::http::{App, Problem, Result};
+use crate::service::progress::await_job;
 use crate::service::store::{self, CommitFacts, Contents, JobState, Repeat, Upload};
 
 pub fn routes() -> OpenApiRouter<App> {
@@ -134,14 +135,16 @@ async fn upload_module(
         .admission
         .unpack(move || (Contents::new(files, options).packed_as(frame), ticket))
         .await;
-    let id = app.store.upload(&upload, order, contents, app.admission.limits.max_queue).await?;
+    let bytes = contents.size();
+    let write = app.store.upload(&upload, order, contents, app.admission.limits.max_queue);
+    let id = app.disk.admit(&app.store, bytes, write).await?;
     drop(ticket);
     // A run passes its modules on when it completes.
     if upload.run.is_none() {
         pass_on(&app, &upload.project, &upload.commit).await?;
     }
 
-    let job = app.store.await_job(id, wait.duration()).await?;
+    let job = await_job(&app.store, id, wait.start(&app)).await?;
     let finished = wait.is_given() && matches!(job.state, JobState::Done | JobState::Failed);
     let outcome = if finished { app.store.outcomes(&[id]).await?.remove(&id) } else { None };
     let response = match outcome {
@@ -213,7 +216,7 @@ async fn repeat_modules(
         Ok(Repeat { upload: query.into_upload(project.clone(), commit.clone())?, hashes, options })
     };
     let modules = modules.into_iter().map(repeat).collect::<Result<_>>()?;
-    let jobs = app.store.repeat(modules).await?;
+    let jobs = app.disk.admit(&app.store, 0, app.store.repeat(modules)).await?;
     if run.is_none() && jobs.iter().any(Option::is_some) {
         pass_on(&app, &project, &commit).await?;
     }
@@ -239,5 +242,5 @@ async fn get_job(
     if !caller.is_anyone() && !app.store.job_is_visible(id, caller.project()).await? {
         return Err(caller.refusal("the token's project has no such job"));
     }
-    Ok(Json(app.store.await_job(id, wait.duration()).await?.into()))
+    Ok(Json(await_job(&app.store, id, wait.start(&app)).await?.into()))
 }

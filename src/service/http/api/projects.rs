@@ -130,8 +130,9 @@ async fn put_profile(
     }
     let (parts, body) = request.into_parts();
     let file = body::read(&app, &parts.headers, body, app.admission.limits.max_body_bytes).await?;
+    let bytes = file.bytes.len();
     let profile = app.admission.unpack(move || parse_profile(&file.bytes)).await?;
-    app.store.put_profile(&project, owner, &profile).await?;
+    app.disk.admit(&app.store, bytes, app.store.put_profile(&project, owner, &profile)).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 

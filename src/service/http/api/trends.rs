@@ -17,7 +17,8 @@ use crate::service::http::accept::{TEXT_CSV, prefers};
 use crate::service::http::auth::Readable;
 use crate::service::http::extract::{Paging, Wait, time};
 use crate::service::http::{App, Problem, Result};
-use crate::service::store::{ChangeQuery, Changes, Point, Trend, TrendQuery, blocking};
+use crate::service::store::{Line, blocking};
+use crate::service::trends::{self, ChangeQuery, Changes, Point, Trend, TrendQuery};
 
 pub fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new().routes(routes!(get_trend)).routes(routes!(list_changes))
@@ -63,9 +64,11 @@ async fn get_trend(
     headers: HeaderMap,
 ) -> Result<Response> {
     let since = span.since.map(|text| time("since", &text)).transpose()?;
-    let page = (paging.cursor.as_deref(), paging.limit(10_000, 100_000));
-    let branch = span.branch.as_deref();
-    let trend = app.store.trend(&project, branch, &query, since, page, wait.duration()).await?;
+    let branch = span.branch.as_deref().unwrap_or(&project.default_branch);
+    let line = Line::of_branch(&project, branch, paging.cursor.as_deref(), since);
+    let limit = paging.limit(10_000, 100_000) as usize;
+    let trend =
+        trends::trend(&app.store, &project, &line, &query, limit, &mut wait.start(&app)).await?;
     let accepts_csv = prefers(&headers, TEXT_CSV);
     let work = blocking(move || {
         if !span.format.map_or(accepts_csv, |format| format == TrendFormat::Csv) {
@@ -117,5 +120,5 @@ async fn list_changes(
     Query(query): Query<ChangeQuery>,
     wait: Wait,
 ) -> Result<Json<Changes>> {
-    Ok(Json(app.store.changes(&project, query, wait.duration()).await?))
+    Ok(Json(trends::changes(&app.store, &project, query, &mut wait.start(&app)).await?))
 }

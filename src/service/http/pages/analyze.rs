@@ -8,7 +8,7 @@ use model::Occupancy;
 use target::{OccupancyQuery, Target, TargetDescription};
 
 use super::parts::{self, Gauge};
-use super::{Fields, Page, Shell, render};
+use super::{Fields, HtmlResult, Shell, render};
 use crate::service::http::auth::Caller;
 use crate::service::http::{Problem, Result};
 
@@ -129,7 +129,7 @@ impl Answer {
     }
 }
 
-pub async fn show_form(caller: Caller, Fields(typed): Fields<Typed>) -> Page {
+pub async fn show_form(caller: Caller, Fields(typed): Fields<Typed>) -> HtmlResult {
     let typed = own_fields(typed);
     // The field offers the processors, so the command that lists them is of no use here.
     let in_words = |problem: Problem| {

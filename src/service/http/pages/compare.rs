@@ -1,7 +1,5 @@
 //! Two commits side by side, under the head's policy.
 
-use std::time::Duration;
-
 use askama::Template;
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
@@ -17,6 +15,7 @@ use super::{Fields, Shell, render};
 use crate::service::comparison::{self, Base};
 use crate::service::http::auth::Readable;
 use crate::service::http::{App, Result, stored};
+use crate::service::progress::Waiter;
 use crate::service::store::{Project, blocking};
 
 const ROWS_A_PAGE: usize = 100;
@@ -44,7 +43,7 @@ pub async fn run(
     head: &str,
 ) -> Result<Comparison> {
     let base = base.map_or(Base::Found(None), Base::Named);
-    let sides = comparison::sides(&app.store, Some(project), base, head, Duration::ZERO).await?;
+    let sides = comparison::sides(&app.store, Some(project), base, head, Waiter::none()).await?;
     Ok(blocking(move || sides.compare(&Filter::default())).await)
 }
 

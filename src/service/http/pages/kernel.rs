@@ -7,7 +7,7 @@ use model::display_name;
 use serde::Deserialize;
 
 use super::links::{KernelId, Links, url};
-use super::{Fields, Page, Shell, parts, render};
+use super::{Fields, HtmlResult, Shell, parts, render};
 use crate::service::http::App;
 use crate::service::http::auth::Readable;
 use crate::service::http::extract::CommitPath;
@@ -42,7 +42,7 @@ pub async fn show_kernel(
     Path(CommitPath { commit }): Path<CommitPath>,
     Fields(id): Fields<KernelId>,
     Fields(Context { branch, base, base_kernel }): Fields<Context>,
-) -> Page {
+) -> HtmlResult {
     let (commit, name) =
         (app.store.commit(&project, &commit).await?.name, display_name(&id.kernel));
     let links = Links { commit: Some(commit.clone()), ..Links::new(&project, branch.as_deref()) };

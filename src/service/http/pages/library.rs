@@ -12,11 +12,12 @@ use serde::Deserialize;
 use super::links::Links;
 use super::parts::{self, Choice, Commit};
 use super::project::{self, Position, branch_choices};
-use super::{Fields, Page, Shell, render};
+use super::ranking::is_at_cliff;
+use super::{Fields, HtmlResult, Shell, render};
 use crate::service::comparison::inheritance;
 use crate::service::http::App;
 use crate::service::http::auth::Readable;
-use crate::service::store::{KernelRow, Ranking, Slot, blocking};
+use crate::service::store::{KernelRow, Slot, blocking};
 
 const TEMPLATES_A_PAGE: usize = 100;
 
@@ -28,7 +29,7 @@ pub struct Request {
     offset: usize,
 }
 
-struct Row {
+struct TemplateRow {
     template: String,
     /// Of the GPU time in the project's profile.
     share_percent: Option<f64>,
@@ -59,7 +60,7 @@ struct LibraryPage {
     choices: Vec<Choice>,
     targets: Vec<String>,
     has_shares: bool,
-    rows: Vec<Row>,
+    rows: Vec<TemplateRow>,
     shown: String,
     previous_url: Option<String>,
     next_url: Option<String>,
@@ -70,7 +71,7 @@ impl Cell {
         self.kernels += 1;
         self.is_predicted |= kernel.basis == "predicted";
         self.spilling += usize::from(kernel.figures.get(&VGPR_SPILLS) > Some(0));
-        self.at_cliff += usize::from(kernel.is_at_cliff);
+        self.at_cliff += usize::from(is_at_cliff(kernel));
         if let Some(waves) = kernel.figures.get(&WAVES) {
             let [least, most] = self.waves.unwrap_or([waves; 2]);
             self.waves = Some([least.min(waves), most.max(waves)]);
@@ -91,11 +92,11 @@ pub async fn show_library(
     Readable(project): Readable,
     Fields(position): Fields<Position>,
     Fields(Request { search, offset }): Fields<Request>,
-) -> Page {
+) -> HtmlResult {
     let (links, commit) = position.open(&app, &project).await?;
     let Some(commit) = commit else { return project::empty("Library", &links) };
     let slots = inheritance::slots(&app.store, &project, &commit).await?;
-    let kernels = app.store.ranked_kernels(&slots, Ranking::Name, &search, 0..u32::MAX).await?;
+    let kernels = app.store.kernel_rows(&slots, &search).await?;
     let (profile, kernel_count) =
         (app.store.profile(&project, Some(commit.id)).await?, kernels.len());
     let (targets, all) = blocking(move || group(&kernels, &slots, profile.as_ref())).await;
@@ -139,7 +140,7 @@ fn group(
     kernels: &[KernelRow],
     slots: &[Slot],
     profile: Option<&Profile>,
-) -> (Vec<String>, Vec<Row>) {
+) -> (Vec<String>, Vec<TemplateRow>) {
     let target_of = |kernel: &KernelRow| slots[kernel.slot].target.as_deref().unwrap_or_default();
     let targets = Vec::from_iter(BTreeSet::from_iter(kernels.iter().map(target_of)));
     let mut templates: BTreeMap<String, Vec<usize>> = BTreeMap::new();
@@ -164,7 +165,7 @@ fn group(
         let share_percent = runs.as_ref().and_then(|runs| {
             runs.joint_share_percent(members.iter().map(|&index| &functions[index]))
         });
-        Row { template, share_percent, cells }
+        TemplateRow { template, share_percent, cells }
     }));
     rows.sort_by_cached_key(|row| {
         let sum = |of: fn(&Cell) -> usize| row.cells.iter().map(of).sum::<usize>();

@@ -13,6 +13,7 @@ mod library;
 mod links;
 mod parts;
 mod project;
+mod ranking;
 mod token;
 mod trend;
 
@@ -92,9 +93,9 @@ impl Shell {
     }
 }
 
-type Page = Result<Html<String>>;
+type HtmlResult = Result<Html<String>>;
 
-fn render(template: impl Template) -> Page {
+fn render(template: impl Template) -> HtmlResult {
     template.render().map(Html).map_err(Problem::internal)
 }
 

@@ -8,6 +8,7 @@ use model::{Occupancy, Range, Rules, distinct_labels};
 use target::{Os, Target, TargetId};
 
 use super::links::{KernelId, Links};
+use super::ranking;
 use crate::service::store::{CommitStatus, CommitSummary, KernelRow, Slot};
 
 /// A name past this loses what it shares with the others in its list.
@@ -54,7 +55,7 @@ pub struct Choice {
 }
 
 /// A kernel in a list of one commit's.
-pub struct Kernel {
+pub struct KernelItem {
     pub row: KernelRow,
     pub label: String,
     pub slot: String,
@@ -63,13 +64,13 @@ pub struct Kernel {
     pub explain_url: String,
 }
 
-impl Kernel {
-    pub fn list(rows: Vec<KernelRow>, slots: &[Slot], commit: &str, links: &Links) -> Vec<Self> {
+impl KernelItem {
+    pub fn list(rows: &[&KernelRow], slots: &[Slot], commit: &str, links: &Links) -> Vec<Self> {
         let labels = distinct_labels(
             &Vec::from_iter(rows.iter().map(|row| &*row.display_name)),
             LABEL_WIDTH,
         );
-        let describe = |(row, label): (KernelRow, String)| {
+        let describe = |(row, label): (&&KernelRow, String)| {
             let slot = &slots[row.slot];
             let id = KernelId {
                 module: slot.name.clone(),
@@ -88,10 +89,10 @@ impl Kernel {
                 label: words::shorten(&label, 4 * LABEL_WIDTH),
                 trend_url: links.trend(&id),
                 explain_url: links.kernel(commit, &id, &[]),
-                row,
+                row: KernelRow::clone(row),
             }
         };
-        rows.into_iter().zip(labels).map(describe).collect()
+        rows.iter().zip(labels).map(describe).collect()
     }
 
     pub fn value(&self, figure: &Figure) -> Option<i64> {
@@ -115,7 +116,7 @@ impl Kernel {
 
     /// What may be added of the resource that is nearest to costing a wave.
     pub fn headroom(&self) -> String {
-        match (self.row.lds_is_nearer, self.row.vgpr_headroom) {
+        match (ranking::lds_is_nearer(&self.row), self.row.vgpr_headroom) {
             (true, _) if self.row.lds_headroom == Some(0) => "no LDS".to_owned(),
             (true, _) => format!("{} of LDS", bytes(self.row.lds_headroom)),
             (false, Some(vgprs)) => words::count(vgprs as usize, "VGPR"),

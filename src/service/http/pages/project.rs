@@ -3,18 +3,20 @@
 use askama::Template;
 use axum::extract::State;
 use axum::http::StatusCode;
+use futures_util::TryFutureExt;
 use model::figures::{LDS, SGPRS, VGPR_SPILLS, VGPRS, WAVES};
 use model::template_of;
 use serde::Deserialize;
 
 use super::compare::{self, Outline};
 use super::links::{Links, url};
-use super::parts::{self, Choice, Commit, Kernel};
-use super::{Fields, Page, Shell, render};
+use super::parts::{self, Choice, Commit, KernelItem};
+use super::ranking::{Census, Ranking};
+use super::{Fields, HtmlResult, Shell, render};
 use crate::service::comparison::inheritance;
 use crate::service::http::auth::{Caller, Readable};
 use crate::service::http::{App, Problem, Result};
-use crate::service::store::{self, Census, Project, Ranking};
+use crate::service::store::{self, Project};
 
 const PROJECTS_A_PAGE: u32 = 30;
 const COMMITS_A_PAGE: u32 = 20;
@@ -109,7 +111,7 @@ pub async fn list_projects(
     State(app): State<App>,
     caller: Caller,
     Fields(Position { cursor, .. }): Fields<Position>,
-) -> Page {
+) -> HtmlResult {
     let (all, own) = (caller.is_anyone(), caller.project());
     let page = app.store.projects(all, own, cursor.as_deref(), PROJECTS_A_PAGE).await?;
     let mut projects = Vec::new();
@@ -137,7 +139,7 @@ struct EmptyProject {
     project: String,
 }
 
-pub fn empty(section: &'static str, links: &Links) -> Page {
+pub fn empty(section: &'static str, links: &Links) -> HtmlResult {
     let shell = Shell::project(section, section, links);
     render(EmptyProject { shell, project: links.project.clone() })
 }
@@ -151,8 +153,8 @@ struct Overview {
     outline: Outline,
     regressions: Vec<compare::Row>,
     census: Census,
-    spilling: Vec<Kernel>,
-    near_cliff: Vec<Kernel>,
+    spilling: Vec<KernelItem>,
+    near_cliff: Vec<KernelItem>,
     commits: Vec<Commit>,
     commits_url: String,
     /// All kernels, those that spill, all by nearness to a cliff, those at full occupancy, and those at a cliff.
@@ -169,20 +171,20 @@ pub async fn show_overview(
     State(app): State<App>,
     Readable(project): Readable,
     Fields(position): Fields<Position>,
-) -> Page {
+) -> HtmlResult {
     let (links, commit) = position.open(&app, &project).await?;
     let Some(commit) = commit else { return empty("Overview", &links) };
     let slots = inheritance::slots(&app.store, &project, &commit).await?;
-    let ranked = async |ranking| {
-        let rows = app.store.ranked_kernels(&slots, ranking, "", 0..OVERVIEW_ROWS).await?;
-        Result::Ok(Kernel::list(rows, &slots, &commit.name, &links))
-    };
-    let (comparison, spilling, near_cliff, recent) = tokio::try_join!(
+    let (comparison, kernels, recent) = tokio::try_join!(
         compare::run(&app, &project, None, &commit.name),
-        ranked(Ranking::Spills),
-        ranked(Ranking::Cliff),
+        app.store.kernel_rows(&slots, "").err_into(),
         history(&app, &project, &links, None, OVERVIEW_ROWS),
     )?;
+    let top = |ranking: Ranking| {
+        let mut rows = ranking.apply(&kernels);
+        rows.truncate(OVERVIEW_ROWS as usize);
+        KernelItem::list(&rows, &slots, &commit.name, &links)
+    };
     let regressed = Vec::from_iter(comparison.kernels.iter().filter(|row| row.fails()).take(3));
     render(Overview {
         shell: Shell::project("Overview", "Overview", &links),
@@ -190,9 +192,9 @@ pub async fn show_overview(
         commit: Commit::new(app.store.summary(commit.id).await?, &links),
         outline: Outline::new(&comparison),
         regressions: compare::Row::list(&regressed, &comparison, &links),
-        census: app.store.census(&slots).await?,
-        spilling,
-        near_cliff,
+        census: Census::of(&kernels),
+        spilling: top(Ranking::Spills),
+        near_cliff: top(Ranking::Cliff),
         commits: recent.items,
         commits_url: links.page("/commits", &[]),
         kernel_urls: ["", "spills", "cliff", "full", "at-cliff"]
@@ -232,7 +234,7 @@ struct KernelList {
     /// What the list is narrowed to, and the URL of the whole.
     narrowed: Option<(String, String)>,
     choices: Vec<Choice>,
-    kernels: Vec<Kernel>,
+    kernels: Vec<KernelItem>,
     shown: String,
     previous_url: Option<String>,
     next_url: Option<String>,
@@ -243,7 +245,7 @@ pub async fn list_kernels(
     Readable(project): Readable,
     Fields(position): Fields<Position>,
     Fields(Search { search, order, offset, template, target }): Fields<Search>,
-) -> Page {
+) -> HtmlResult {
     const ORDERS: [(Ranking, &str, &str); 7] = [
         (Ranking::Occupancy, "", "Fewest waves"),
         (Ranking::Registers, "registers", "Most VGPRs"),
@@ -258,18 +260,13 @@ pub async fn list_kernels(
     let mut slots = inheritance::slots(&app.store, &project, &commit).await?;
     slots.retain(|slot| target.is_empty() || slot.target.as_ref() == Some(&target));
     let end = offset.saturating_add(KERNELS_A_PAGE);
-    let (rows, total) = if template.is_empty() {
-        let rows = app.store.ranked_kernels(&slots, order, &search, offset..end).await?;
-        let total = rows.first().map_or(0, |row| row.total);
-        (rows, total)
-    } else {
-        // The database finds the template's words, and we the template.
-        let words = format!("{search} {}", template.replace(['<', '…', '>'], " "));
-        let mut rows = app.store.ranked_kernels(&slots, order, &words, 0..u32::MAX).await?;
-        rows.retain(|row| template_of(&row.display_name) == template);
-        let total = rows.len() as i64;
-        (rows.into_iter().skip(offset as usize).take(KERNELS_A_PAGE as usize).collect(), total)
-    };
+    // The database finds the template's words, and we the template.
+    let words = format!("{search} {}", template.replace(['<', '…', '>'], " "));
+    let mut kernels = app.store.kernel_rows(&slots, &words).await?;
+    kernels.retain(|row| template.is_empty() || template_of(&row.display_name) == template);
+    let rows = order.apply(&kernels);
+    let total = rows.len() as i64;
+    let rows = &rows[rows.len().min(offset as usize)..rows.len().min(end as usize)];
 
     let kept = [("search", &*search), ("template", &template), ("target", &target)];
     let page = |order: &str, offset: u32| {
@@ -293,7 +290,7 @@ pub async fn list_kernels(
         shown: parts::span(offset as usize, rows.len(), total as usize, "kernel"),
         previous_url: (offset > 0).then(|| page(current, offset.saturating_sub(KERNELS_A_PAGE))),
         next_url: (total > end.into()).then(|| page(current, end)),
-        kernels: Kernel::list(rows, &slots, &commit.name, &links),
+        kernels: KernelItem::list(rows, &slots, &commit.name, &links),
         commit: Commit::new(app.store.summary(commit.id).await?, &links),
         hidden: [
             vec![("order", current.to_owned()), ("template", template), ("target", target)],
@@ -319,7 +316,7 @@ pub async fn list_commits(
     State(app): State<App>,
     Readable(project): Readable,
     Fields(position): Fields<Position>,
-) -> Page {
+) -> HtmlResult {
     let (links, commit) = position.open(&app, &project).await?;
     if commit.is_none() {
         return empty("Commits", &links);

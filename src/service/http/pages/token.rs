@@ -8,7 +8,7 @@ use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Redirect, Response};
 use serde::Deserialize;
 
-use super::{Fields, Page, Shell, render};
+use super::{Fields, HtmlResult, Shell, render};
 use crate::service::http::auth::{Caller, TOKEN_COOKIE, is_same_origin};
 use crate::service::http::{App, Problem, Result};
 
@@ -32,12 +32,15 @@ pub struct TokenForm {
     token: Option<String>,
 }
 
-pub fn form(next: String, notice: &str) -> Page {
+pub fn form(next: String, notice: &str) -> HtmlResult {
     let shell = Shell::site("Token", "Token");
     render(TokenPage { shell, next, notice, caller: Caller::Anonymous })
 }
 
-pub async fn show_form(caller: Caller, Fields(TokenForm { next, .. }): Fields<TokenForm>) -> Page {
+pub async fn show_form(
+    caller: Caller,
+    Fields(TokenForm { next, .. }): Fields<TokenForm>,
+) -> HtmlResult {
     render(TokenPage { shell: Shell::site("Token", "Token"), next, notice: "", caller })
 }
 

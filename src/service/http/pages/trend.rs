@@ -1,7 +1,6 @@
 //! One kernel's figures along a branch.
 
 use std::collections::BTreeMap;
-use std::ops::Bound;
 use std::sync::Arc;
 
 use askama::Template;
@@ -15,11 +14,13 @@ use serde::{Deserialize, Serialize};
 use super::links::{KernelId, Links};
 use super::parts::{self, Choice};
 use super::project::branch_choices;
-use super::{Fields, Page, Shell, render};
+use super::{Fields, HtmlResult, Shell, render};
 use crate::service::comparison::parse_policy;
 use crate::service::http::auth::Readable;
 use crate::service::http::{App, Problem, Result};
-use crate::service::store::{Point, Project, TrendQuery};
+use crate::service::progress::Waiter;
+use crate::service::store::{Line, Project};
+use crate::service::trends::{self, Point, TrendQuery};
 
 const POINTS_A_PAGE: u32 = 1000;
 
@@ -122,7 +123,7 @@ async fn regressions(app: &App, project: &Project, points: &[Point]) -> Result<V
     let is_step = |&at: &usize| points[at].differs_from(&points[at - 1]);
     let places = Vec::from_iter((1..points.len()).filter(is_step));
     let ends: Vec<&Point> = places.iter().flat_map(|&at| &points[at - 1..=at]).collect();
-    let sides = app.store.sides_of_points(&ends).await?;
+    let sides = trends::sides_of_points(&app.store, &ends).await?;
     let commits = Vec::from_iter(ends.iter().map(|point| point.commit.clone()));
     let policies = app.store.policies(project, &commits).await?;
     let policy =
@@ -179,7 +180,7 @@ pub async fn show_trend(
     Readable(project): Readable,
     Fields(mut id): Fields<KernelId>,
     Fields(Window { branch, before, until, trail }): Fields<Window>,
-) -> Page {
+) -> HtmlResult {
     let mut links = Links::new(&project, branch.as_deref());
     if let Some(commit) = &until {
         links.commit = Some(app.store.commit(&project, commit).await?.name);
@@ -192,13 +193,14 @@ pub async fn show_trend(
         functions: true,
     };
     let branch = branch.unwrap_or(project.default_branch.clone());
-    let end =
-        links.commit.as_deref().map(Bound::Included).or(before.as_deref().map(Bound::Excluded));
+    let line = match &links.commit {
+        Some(commit) => Line::from_commit(&project, &branch, commit),
+        None => Line::of_branch(&project, &branch, before.as_deref(), None),
+    };
     // One more point than is shown, for the oldest to be held against.
-    let mut trend = app
-        .store
-        .trend_until(&project, &branch, &query, end.unwrap_or(Bound::Unbounded), POINTS_A_PAGE + 1)
-        .await?;
+    let limit = POINTS_A_PAGE as usize + 1;
+    let mut trend =
+        trends::trend(&app.store, &project, &line, &query, limit, &mut Waiter::none()).await?;
     // A URL that was typed may fit several targets or overloads, and a chart is of one kernel.
     if let Some(latest) = trend.points.last() {
         let series = latest.identity();

@@ -3,14 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use sqlx::PgPool;
 use sqlx::postgres::PgListener;
-use sqlx::{PgConnection, PgPool};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, sleep_until};
 
-use super::Result;
+use super::store::{Error, Job, JobState, PROGRESS_CHANNEL, Result, Store};
 
-const CHANNEL: &str = "wavegauge_progress";
 /// A notification is lost while the listener is disconnected, so waiters also look this often.
 const POLL: Duration = Duration::from_secs(1);
 
@@ -75,6 +74,11 @@ impl Progress {
 }
 
 impl Waiter {
+    /// For a caller that takes what is ready.
+    pub fn none() -> Self {
+        Progress::default().waiter(Duration::ZERO)
+    }
+
     pub fn is_over(&self) -> bool {
         Instant::now() >= self.end || self.progress.is_stopping()
     }
@@ -98,16 +102,21 @@ impl Waiter {
     }
 }
 
-/// Wakes the waiters of every process when this transaction commits.
-pub(super) async fn announce(connection: &mut PgConnection) -> Result<()> {
-    sqlx::query!("select pg_notify($1, '')", CHANNEL).execute(connection).await?;
-    Ok(())
+/// The job once it is done or has failed, or as it stands when the wait is over.
+pub async fn await_job(store: &Store, id: i64, mut waiter: Waiter) -> Result<Job> {
+    loop {
+        let job = store.find_job(id).await?;
+        let job = job.ok_or_else(|| Error::NotFound(format!("there is no job {id}")))?;
+        if matches!(job.state, JobState::Done | JobState::Failed) || !waiter.again().await {
+            return Ok(job);
+        }
+    }
 }
 
 async fn relay(pool: &PgPool, signals: &Signals, first: bool) -> sqlx::Result<()> {
     let mut listener = PgListener::connect_with(pool).await?;
     listener.eager_reconnect(false);
-    listener.listen(CHANNEL).await?;
+    listener.listen(PROGRESS_CHANNEL).await?;
     if !first {
         signals.reconnected.send_replace(());
     }

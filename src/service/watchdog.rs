@@ -7,12 +7,12 @@ use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
 const INTERVAL: Duration = Duration::from_secs(2);
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Debug)]
-pub struct Pulse(watch::Receiver<bool>);
+pub struct Watchdog(watch::Receiver<bool>);
 
-impl Pulse {
+impl Watchdog {
     /// It has a connection of its own, so that a busy pool is not taken for a frozen server.
     pub(super) fn follow(pool: &PgPool) -> Self {
         let (frozen, receiver) = watch::channel(false);
@@ -22,7 +22,7 @@ impl Pulse {
             while !frozen.is_closed() {
                 sleep(INTERVAL).await;
                 let last = kept.take();
-                let beat = async {
+                let ping = async {
                     let mut connection = match last {
                         Some(connection) => connection,
                         None => PgConnection::connect_with(&options).await?,
@@ -30,7 +30,7 @@ impl Pulse {
                     sqlx::raw_sql("select").execute(&mut connection).await.map(|_| connection)
                 };
                 // An error is an answer, and each request meets its own.
-                let answer = timeout(PATIENCE, beat).await;
+                let answer = timeout(TIMEOUT, ping).await;
                 frozen.send_replace(answer.is_err());
                 kept = answer.ok().and_then(|connection| connection.ok());
             }
