@@ -7,9 +7,4 @@ fn main() {
     println!("cargo::rerun-if-env-changed=WAVEGAUGE_DESCRIBE_QUERIES");
     let offline = std::env::var_os("WAVEGAUGE_DESCRIBE_QUERIES").is_none();
     println!("cargo::rustc-env=SQLX_OFFLINE={offline}");
-    // Each shared library adds a twentieth to the time of a short run, and this one only unwinds.
-    let target = std::env::var("TARGET").expect("Cargo sets it");
-    if target.ends_with("-linux-gnu") {
-        println!("cargo::rustc-link-lib=static:-bundle=gcc_eh");
-    }
 }

@@ -22,7 +22,7 @@ jobs:
         with:
           target: ${{ matrix.target }}
           manylinux: 2_28
-          args: --release --out wheels
+          args: --profile dist --out wheels
       - name: Try the wheel, and take the binary from it
         run: |
           python3 -m venv "$RUNNER_TEMP/venv"
