@@ -2246,6 +2246,58 @@ paths:
       - {}
 components:
   schemas:
+    Accesses:
+      type: object
+      description: Memory instructions, other than of scratch.
+      properties:
+        atomics:
+          type: integer
+          format: u-int32
+          description: 'Those that the hardware does in one instruction: any but compare-and-swap.'
+          default: 0
+          minimum: 0
+        flat:
+          type: integer
+          format: u-int32
+          description: '`flat_*`, whose address may be of any memory.'
+          default: 0
+          minimum: 0
+        lds_reads:
+          $ref: '#/components/schemas/Widths'
+          default:
+          - 0
+          - 0
+          - 0
+          - 0
+          - 0
+          - 0
+        lds_writes:
+          $ref: '#/components/schemas/Widths'
+          default:
+          - 0
+          - 0
+          - 0
+          - 0
+          - 0
+          - 0
+        loads:
+          $ref: '#/components/schemas/Widths'
+          default:
+          - 0
+          - 0
+          - 0
+          - 0
+          - 0
+          - 0
+        stores:
+          $ref: '#/components/schemas/Widths'
+          default:
+          - 0
+          - 0
+          - 0
+          - 0
+          - 0
+          - 0
     Advice:
       type: object
       required:
@@ -2392,6 +2444,14 @@ components:
           type:
           - string
           - 'null'
+    BusyUnit:
+      type: string
+      enum:
+      - matrix
+      - valu
+      - lds
+      - vmem
+      - salu
     Cause:
       type: string
       description: Gravest first.
@@ -2401,8 +2461,16 @@ components:
       - occupancy
       - budget
       - matrix-lost
+      - waterfall
+      - atomic-loop
       - loop-scratch
+      - pipelining-lost
       - narrower-loads
+      - loop-cycles
+      - loop-sgpr-spills
+      - flat-access
+      - accumulator-copies
+      - became-stub
     Change:
       type: object
       required:
@@ -2845,6 +2913,16 @@ components:
           items:
             type: string
           description: The codes of the reasons or warnings that are about this kernel.
+        gains:
+          type: array
+          items:
+            type: string
+          description: What a kernel that got worse has gained in exchange.
+        harm:
+          type: array
+          items:
+            type: string
+          description: Each of `noted` in words, with its source line and its usual cure.
         head:
           oneOf:
           - $ref: '#/components/schemas/FunctionReport'
@@ -2862,7 +2940,7 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/Cause'
-          description: Changes to its loops. One that the policy lists in `[gate] also` is among the causes too.
+          description: Harm to its code. What the policy gates on is among the causes too.
         over_budget:
           type: array
           items:
@@ -2886,7 +2964,7 @@ components:
         source:
           oneOf:
           - $ref: '#/components/schemas/SourceLine'
-            description: For those rows too, the source line at which the head's pressure peaks.
+            description: The source line of the harm that is its first cause. Or, for those rows too, where the head's pressure peaks.
           - type: 'null'
         status:
           $ref: '#/components/schemas/KernelStatus'
@@ -3000,6 +3078,37 @@ components:
           type: integer
           format: u-int32
           minimum: 0
+    Cycles:
+      type: object
+      description: |-
+        One iteration of one wave, along the path with the most matrix and memory work, and of those the quickest.
+        An inner loop counts once.
+      required:
+      - units
+      - bound
+      - instructions
+      - matrix_operations
+      - bytes
+      properties:
+        bound:
+          $ref: '#/components/schemas/BusyUnit'
+          description: The busiest unit. Its cycles are a floor on the iteration's time.
+        bytes:
+          type: integer
+          format: u-int32
+          description: 'For a lane: loaded from global memory, or if there are none, read from LDS, or else stored.'
+          minimum: 0
+        instructions:
+          type: integer
+          format: u-int32
+          description: What the path has.
+          minimum: 0
+        matrix_operations:
+          type: integer
+          format: u-int64
+          minimum: 0
+        units:
+          $ref: '#/components/schemas/UnitCycles'
     DiffRow:
       type: object
       required:
@@ -3185,6 +3294,11 @@ components:
           - integer
           - 'null'
           format: int64
+        atomic_loops:
+          type:
+          - integer
+          - 'null'
+          format: int64
         dynamic_lds_bytes:
           type:
           - integer
@@ -3215,7 +3329,42 @@ components:
           - integer
           - 'null'
           format: int64
+        loop_accumulator_copies:
+          type:
+          - integer
+          - 'null'
+          format: int64
+        loop_barriers:
+          type:
+          - integer
+          - 'null'
+          format: int64
+        loop_cover_percent:
+          type:
+          - integer
+          - 'null'
+          format: int64
+        loop_cycles:
+          type:
+          - integer
+          - 'null'
+          format: int64
+        loop_flat:
+          type:
+          - integer
+          - 'null'
+          format: int64
         loop_instructions:
+          type:
+          - integer
+          - 'null'
+          format: int64
+        loop_lds:
+          type:
+          - integer
+          - 'null'
+          format: int64
+        loop_lds_cycles:
           type:
           - integer
           - 'null'
@@ -3235,7 +3384,37 @@ components:
           - integer
           - 'null'
           format: int64
+        loop_matrix_cycles:
+          type:
+          - integer
+          - 'null'
+          format: int64
+        loop_salu_cycles:
+          type:
+          - integer
+          - 'null'
+          format: int64
         loop_scratch:
+          type:
+          - integer
+          - 'null'
+          format: int64
+        loop_sgpr_spills:
+          type:
+          - integer
+          - 'null'
+          format: int64
+        loop_valu_cycles:
+          type:
+          - integer
+          - 'null'
+          format: int64
+        loop_vmem_cycles:
+          type:
+          - integer
+          - 'null'
+          format: int64
+        loop_waits:
           type:
           - integer
           - 'null'
@@ -3285,6 +3464,11 @@ components:
           - integer
           - 'null'
           format: int64
+        stub:
+          type:
+          - integer
+          - 'null'
+          format: int64
         total_vgprs:
           type:
           - integer
@@ -3301,6 +3485,11 @@ components:
           - 'null'
           format: int64
         vgprs:
+          type:
+          - integer
+          - 'null'
+          format: int64
+        waterfall_loops:
           type:
           - integer
           - 'null'
@@ -3389,6 +3578,11 @@ components:
           type: string
         severity:
           $ref: '#/components/schemas/Severity'
+        source:
+          oneOf:
+          - $ref: '#/components/schemas/SourceLine'
+            description: Where slow code comes from, if the file has debug information.
+          - type: 'null'
     ForecastRange:
       type: object
       description: The least and the most that a forecast allows for each figure.
@@ -3429,6 +3623,11 @@ components:
       - basis
       - from_mir
       properties:
+        accesses:
+          oneOf:
+          - $ref: '#/components/schemas/Accesses'
+            description: Of all its instructions. Absent from a report that an earlier release stored.
+          - type: 'null'
         all:
           $ref: '#/components/schemas/Mix'
         basis:
@@ -3646,6 +3845,20 @@ components:
         text:
           type: string
           description: As written, without its debug location, and cut short if it is long.
+    InstructionPlace:
+      type: object
+      required:
+      - instruction
+      properties:
+        instruction:
+          type: integer
+          format: u-int32
+          description: Among the function's, from 0.
+          minimum: 0
+        source:
+          oneOf:
+          - $ref: '#/components/schemas/SourceLine'
+          - type: 'null'
     Job:
       type: object
       required:
@@ -3971,6 +4184,11 @@ components:
           format: u-int32
           description: Its live 32-bit registers. In a difference, those that the other side has no match for.
           minimum: 0
+    LoopKind:
+      type: string
+      enum:
+      - waterfall
+      - compare-and-swap
     LoopPair:
       type: object
       required:
@@ -4013,6 +4231,18 @@ components:
       - last
       - mix
       properties:
+        accesses:
+          $ref: '#/components/schemas/Accesses'
+        accumulator_copies:
+          type: integer
+          format: u-int32
+          description: Between VGPRs and AGPRs.
+          minimum: 0
+        cycles:
+          oneOf:
+          - $ref: '#/components/schemas/Cycles'
+            description: Absent if it holds over seven levels of loops, or an earlier release stored it.
+          - type: 'null'
         depth:
           type: integer
           format: u-int32
@@ -4023,13 +4253,48 @@ components:
           format: u-int32
           description: The places of its first and last instructions among the function's, from 0.
           minimum: 0
+        kind:
+          oneOf:
+          - $ref: '#/components/schemas/LoopKind'
+            description: Present for a loop that stands for one instruction.
+          - type: 'null'
         last:
           type: integer
           format: u-int32
           minimum: 0
+        lds_waits:
+          oneOf:
+          - $ref: '#/components/schemas/Waits'
+            description: The same for its reads of LDS.
+          - type: 'null'
+        load_waits:
+          oneOf:
+          - $ref: '#/components/schemas/Waits'
+            description: Absent if it loads nothing from global memory, or is in MIR, which has no waits yet.
+          - type: 'null'
+        matrix_operations:
+          type: integer
+          format: u-int64
+          description: The multiply-adds of its matrix instructions, for the wave.
+          minimum: 0
         mix:
           $ref: '#/components/schemas/Mix'
-          description: With the loops inside it.
+          description: With the loops inside it, as are `accesses` and the counts after it.
+        place:
+          oneOf:
+          - $ref: '#/components/schemas/InstructionPlace'
+            description: 'In a hot loop: its first vector instruction that runs below full rate, or else its last instruction.'
+          - type: 'null'
+        sgpr_spills:
+          type: integer
+          format: u-int32
+          description: Reads and writes of the VGPR lanes that hold spilled SGPRs.
+          minimum: 0
+        weight:
+          type: integer
+          format: u-int32
+          description: A guess at its part in the run time, where the function's hot loop has 100. Absent if 0.
+          minimum: 0
     Mix:
       type: object
       description: Counts of instructions, not weighted by how often they run. No instruction is of two kinds.
@@ -5148,6 +5413,36 @@ components:
           items:
             $ref: '#/components/schemas/Point'
           description: Oldest first.
+    UnitCycles:
+      type: object
+      description: The shader clocks for which each unit is held.
+      required:
+      - matrix
+      - valu
+      - lds
+      - vmem
+      - salu
+      properties:
+        lds:
+          type: integer
+          format: u-int32
+          minimum: 0
+        matrix:
+          type: integer
+          format: u-int32
+          minimum: 0
+        salu:
+          type: integer
+          format: u-int32
+          minimum: 0
+        valu:
+          type: integer
+          format: u-int32
+          minimum: 0
+        vmem:
+          type: integer
+          format: u-int32
+          minimum: 0
     Unread:
       type: object
       required:
@@ -5168,6 +5463,35 @@ components:
       - pass
       - regression
       - inconclusive
+    Waits:
+      type: object
+      description: How much matrix and VALU work lies between a loop's loads and the waits for them, round the back edge.
+      required:
+      - cover
+      - cover_percent
+      properties:
+        cover:
+          type: integer
+          format: u-int32
+          description: In cycles, as a mean over the bytes, and at most an iteration's.
+          minimum: 0
+        cover_percent:
+          type: integer
+          format: u-int32
+          description: The same, of an iteration's work.
+          minimum: 0
+        idle_at:
+          oneOf:
+          - $ref: '#/components/schemas/InstructionPlace'
+            description: The wait with the least work since its load, if that is next to none.
+          - type: 'null'
+    Widths:
+      type: array
+      items:
+        type: integer
+        format: u-int32
+        minimum: 0
+      description: How many accesses move 1, 2, 4, 8, 12, and 16 or more bytes for a lane. `ds_read2` and `ds_write2` are two.
     WithinReach:
       type: object
       required:

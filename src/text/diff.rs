@@ -3,10 +3,10 @@
 use std::fmt::Write;
 
 use analyzer::diff::{Diff, DiffRow, LoopPair};
-use analyzer::explain::{Instruction, source_text};
+use analyzer::explain::Instruction;
 use model::text::{count, printable, shorten};
 
-use super::explain::{loop_table, summary};
+use super::explain::{loop_cost, loop_table, summary};
 
 const CONTEXT_ROWS: usize = 3;
 
@@ -22,13 +22,19 @@ pub fn text(diff: &Diff, all: bool) -> String {
     diff.doubts.iter().for_each(|doubt| _ = writeln!(out, "{doubt}"));
     let wholes = [&diff.base, &diff.head].map(|side| side.mix.as_ref().map(|mix| mix.all));
     let loops = diff.loops.iter().enumerate().map(|(at, pair)| {
-        (title(at, pair), [pair.base, pair.head].map(|side| side.map(|it| it.mix)))
+        (title(at, pair), [&pair.base, &pair.head].map(|side| side.as_ref().map(|it| it.mix)))
     });
     _ = writeln!(
         out,
         "\n{}\n",
         loop_table([("kernel".to_owned(), wholes)].into_iter().chain(loops))
     );
+    if let [Some(before), Some(after)] =
+        [&diff.base, &diff.head].map(|side| loop_cost(side.hot_loop()?))
+        && before != after
+    {
+        _ = writeln!(out, "The hot loop\n  - {before}\n  + {after}\n");
+    }
     if diff.changes.is_empty() && !all {
         return out + "The instructions are the same, but for register numbers and addresses.\n";
     }
@@ -63,8 +69,9 @@ fn depth(row: &DiffRow) -> u32 {
 }
 
 fn title(number: usize, pair: &LoopPair) -> String {
-    let depth = pair.head.or(pair.base).map_or(1, |side| side.depth.min(8)) as usize;
-    let fate = match (pair.base, pair.head) {
+    let depth =
+        pair.head.as_ref().or(pair.base.as_ref()).map_or(1, |side| side.depth.min(8)) as usize;
+    let fate = match (&pair.base, &pair.head) {
         (None, _) => " (new)",
         (_, None) => " (gone)",
         _ => "",
@@ -75,7 +82,7 @@ fn title(number: usize, pair: &LoopPair) -> String {
 fn line(sign: char, at: &Instruction, out: &mut String) {
     let text = format!("{}{}", "| ".repeat(at.loop_depth.min(8) as usize), printable(&at.text));
     _ = match &at.source {
-        Some(source) => writeln!(out, "{sign} {text:<64} ; {}", source_text(source)),
+        Some(source) => writeln!(out, "{sign} {text:<64} ; {source}"),
         None => writeln!(out, "{sign} {text}"),
     };
 }

@@ -3,11 +3,11 @@
 use std::cmp::Reverse;
 
 use analyzer::explain::{
-    Explanation, Instruction, LiveValue, PeakDifference, RegisterFile, SpillSlot, source_text,
+    Explanation, Instruction, LiveValue, PeakDifference, RegisterFile, SpillSlot,
 };
 use comfy_table::{CellAlignment, Table, presets};
 use model::text::{count, printable, shorten};
-use model::{FunctionReport, Mix};
+use model::{FunctionReport, LoopReport, Mix};
 use rustc_hash::FxHashMap;
 
 const SPARKLINE_WIDTH: usize = 72;
@@ -27,6 +27,7 @@ pub fn text(explanation: &Explanation, all: bool) -> String {
         paragraphs.push(values("Live there", &explanation.live, all));
         paragraphs.push(source_lines(explanation, all));
         paragraphs.push(loops(explanation, all));
+        paragraphs.push(slow_code(explanation));
         paragraphs.push(spills(&explanation.spills, all));
         paragraphs.extend(explanation.doubt.clone());
     } else {
@@ -109,9 +110,11 @@ fn place(title: &str, at: &Instruction) -> String {
         text += &format!(" at loop depth {}", at.loop_depth);
     }
     if let Some(line) = &at.source {
-        text += &format!(", from {}", source_text(line));
+        text += &format!(", from {line}");
     }
-    at.inlined_at.iter().for_each(|call| text += &format!("\n  inlined at {}", source_text(call)));
+    for call in &at.inlined_at {
+        text += &format!("\n  inlined at {call}");
+    }
     format!("{text}\n  {}", shorten(&printable(&at.text), 110))
 }
 
@@ -138,7 +141,7 @@ fn values(title: &str, values: &[LiveValue], all: bool) -> String {
             printable(&first.class).to_string(),
             defined.map_or("on entry".into(), |(at, op)| format!("{} {}", at.line, printable(op))),
             last_use.map(|line| line.to_string()).unwrap_or_default(),
-            first.source().map(source_text).unwrap_or_default(),
+            first.source().map(ToString::to_string).unwrap_or_default(),
             if first.idle_in_loop { "idle in this loop" } else { "" }.to_owned(),
         ]
     };
@@ -167,7 +170,7 @@ fn source_lines(explanation: &Explanation, all: bool) -> String {
     }
     let rows = lines[..rows_shown(lines.len(), all)].iter().map(|line| {
         let figures = [line.live, line.registers, line.instructions];
-        figures.iter().map(u32::to_string).chain([source_text(&line.source)]).collect()
+        figures.iter().map(u32::to_string).chain([line.source.to_string()]).collect()
     });
     let header = ["Live there", "Highest", "Instructions", "Source"];
     format!("By source line:\n{}", table(&header, 3, rows))
@@ -187,6 +190,7 @@ pub fn loop_table<const SIDES: usize>(
         ("Bytes", |mix| mix.load_bytes),
         ("Stores", |mix| mix.stores),
         ("Scratch", |mix| mix.scratch),
+        ("Waits", |mix| mix.waits),
     ];
     let row = |(title, sides): (String, [Option<Mix>; SIDES])| {
         let cell = |(_, count): &(&str, Count)| {
@@ -209,8 +213,7 @@ fn loops(explanation: &Explanation, all: bool) -> String {
     shown.truncate(rows_shown(shown.len(), all));
     shown.sort_by_key(|each| (each.report.first, each.report.depth));
     let rows = shown.iter().map(|each| {
-        let place =
-            each.source.as_ref().map_or(String::new(), |at| format!(", {}", source_text(at)));
+        let place = each.source.as_ref().map_or(String::new(), |at| format!(", {at}"));
         (
             format!("depth {}, {} live{place}", each.report.depth, each.registers),
             [Some(each.report.mix)],
@@ -222,6 +225,49 @@ fn loops(explanation: &Explanation, all: bool) -> String {
     }
 }
 
+fn slow_code(explanation: &Explanation) -> String {
+    let function = &explanation.function;
+    let findings = function.findings.iter().filter(|finding| finding.code.cure().is_some());
+    let findings =
+        findings.map(|finding| format!("[{}] {}", finding.code, printable(&finding.message)));
+    let hot = function.hot_loop().and_then(loop_cost).map(|cost| format!("The hot loop {cost}."));
+    Vec::from_iter(hot.into_iter().chain(findings)).join("\n")
+}
+
+/// What bounds a loop, the most that the matrix unit can be busy, and where it waits with nothing to do.
+pub fn loop_cost(report: &LoopReport) -> Option<String> {
+    let cycles = report.cycles?;
+    let mut text =
+        format!("holds {} for {} cycles an iteration", cycles.bound.label(), cycles.floor());
+    if cycles.instructions < report.mix.instructions {
+        let all = report.mix.instructions;
+        text += &format!(
+            ", on its path with the most work ({} of {all} instructions)",
+            cycles.instructions
+        );
+    }
+    if let Some(percent) = (100 * u64::from(cycles.units.matrix)).checked_div(cycles.floor().into())
+        && (1..100).contains(&percent)
+    {
+        text += &format!("; the matrix unit can be busy for {percent}% of that at most");
+    }
+    if let Some(waits) = &report.load_waits {
+        text += &format!("; its loads are in flight for {}% of its work", waits.cover_percent);
+    }
+    let memories = [("memory", &report.load_waits), ("LDS", &report.lds_waits)];
+    let idle = memories
+        .into_iter()
+        .find_map(|(name, waits)| Some((name, waits.as_ref()?.idle_at.as_ref()?)));
+    if let Some((memory, place)) = idle {
+        let place = match &place.source {
+            Some(source) => source.to_string(),
+            None => format!("instruction {}", place.instruction + 1),
+        };
+        text += &format!("; it waits for {memory} with nothing to do at {place}");
+    }
+    Some(text)
+}
+
 fn of_total(shown: usize, total: usize) -> String {
     if shown < total { format!(" ({shown} of {total}; --all lists them)") } else { String::new() }
 }
@@ -231,8 +277,7 @@ fn spills(slots: &[SpillSlot], all: bool) -> String {
         let Some(deepest) = accesses.iter().rev().max_by_key(|at| at.loop_depth) else {
             return String::new();
         };
-        let source =
-            deepest.source.as_ref().map_or(String::new(), |at| format!(" {}", source_text(at)));
+        let source = deepest.source.as_ref().map_or(String::new(), |at| format!(" {at}"));
         let others = if accesses.len() > 1 {
             format!(" and {} more", accesses.len() - 1)
         } else {

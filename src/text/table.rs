@@ -10,6 +10,8 @@ use model::{
     distinct_labels, figures,
 };
 
+use super::explain::loop_cost;
+
 pub const NAME_WIDTH: usize = 60;
 
 #[derive(Clone, Copy)]
@@ -113,6 +115,9 @@ pub fn rows(rows: &[Row<'_>], with_modules: bool) -> String {
             && reach.waves > occupancy.waves
         {
             let _ = writeln!(text, "note: {name}: {}", reach.note);
+        }
+        if let Some(cost) = function.hot_loop().filter(|_| !function.stub).and_then(loop_cost) {
+            let _ = writeln!(text, "note: {name}: its hot loop {cost}");
         }
         for finding in function.findings.iter().filter(|finding| is_worth_a_line(function, finding))
         {

@@ -11,12 +11,12 @@ mod frequency;
 mod live_range_calc;
 mod liveness;
 mod loops;
-mod mix;
 mod phys_liveness;
 mod phys_pressure;
 mod pressure;
 mod resources;
 mod segment;
+mod shape;
 #[cfg(test)]
 mod tests;
 
@@ -30,7 +30,7 @@ pub use frequency::block_frequencies;
 pub use live_range_calc::{BlockLiveness, FlowGraph, LiveRangeCalc};
 pub use liveness::Liveness;
 pub use loops::{Loop, Loops};
-pub use mix::shape;
 pub use pressure::{LiveLanes, PressureCurve};
 pub use resources::{Floor, ResourceUse};
 pub use segment::{Segment, Segments};
+pub use shape::shape;

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use analysis::{Abi, Cfg, Floor, PressureCurve, ResourceUse, findings};
 use backend::{Context, Pipeline};
 use formats::mir::{Document, Module};
-use ir::{Function, Outline};
+use ir::{Function, Inst, Outline};
 use model::{
     Basis, Error, Finding, FindingCode, FunctionKind, FunctionReport, Limits, Options, PassReport,
-    PressureLimits, Resources, Result, Stage, TargetReport,
+    PressureLimits, Resources, Result, SourceLine, Stage, TargetReport,
 };
 use rustc_hash::FxHashMap;
 use target::{Budget, Target, TargetSources, Usage};
@@ -227,7 +227,15 @@ impl<'s> Analysis<'s> {
             ..FunctionReport::new(&func.name, processor)
         };
         if stage != Stage::Generic {
-            report.set_shape(analysis::shape(&Outline::of(&func)));
+            let outline = Outline::of(&func);
+            let mut shape = analysis::shape(&outline, target);
+            for place in shape.places() {
+                let step = outline.steps.get(place.instruction as usize);
+                let trailer = step.map(|step| func.insts[Inst::from_u32(step.address)].trailer);
+                let location = trailer.and_then(|trailer| ir.source_location(func.text(trailer)));
+                place.source = location.map(|at| SourceLine { file: at.file, line: at.line });
+            }
+            report.set_shape(shape);
         }
         Ok(Compiled { func, abi, used, report })
     }

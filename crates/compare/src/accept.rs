@@ -112,7 +112,15 @@ fn figures_of(cause: Cause, head: &FunctionReport, policy: &Policy) -> Vec<Figur
         Cause::Spills => vec![figures::VGPR_SPILLS, figures::SCRATCH],
         Cause::MatrixLost => vec![figures::LOOP_MATRIX],
         Cause::LoopScratch => vec![figures::LOOP_SCRATCH],
-        Cause::NarrowerLoads => vec![figures::LOOP_LOADS],
+        Cause::NarrowerLoads => vec![figures::LOADS, figures::STORES, figures::LDS_INSTRUCTIONS],
+        Cause::BecameStub => vec![figures::STUB],
+        Cause::Waterfall => vec![figures::WATERFALL_LOOPS],
+        Cause::AtomicLoop => vec![figures::ATOMIC_LOOPS],
+        Cause::PipeliningLost => vec![figures::LOOP_COVER],
+        Cause::LoopCycles => vec![figures::LOOP_CYCLES],
+        Cause::LoopSgprSpills => vec![figures::LOOP_SGPR_SPILLS],
+        Cause::FlatAccess => vec![figures::LOOP_FLAT],
+        Cause::AccumulatorCopies => vec![figures::LOOP_ACCUMULATOR_COPIES],
         Cause::Budget => {
             let bounds = policy.budgets.iter().flat_map(|budget| budget.bounds());
             bounds.map(|(figure, _)| figure).collect()

@@ -132,8 +132,14 @@ pub struct Row {
     /// What a failing kernel may have regressed in too, although that is not certain.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub possible_causes: Vec<Cause>,
-    /// Changes to its loops. One that the policy lists in `[gate] also` is among the causes too.
+    /// Harm to its code. What the policy gates on is among the causes too.
     pub noted: Vec<Cause>,
+    /// Each of `noted` in words, with its source line and its usual cure.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub harm: Vec<String>,
+    /// What a kernel that got worse has gained in exchange.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub gains: Vec<&'static str>,
     /// The codes of the reasons or warnings that are about this kernel.
     #[schema(value_type = Vec<String>)]
     pub doubts: Vec<ReasonCode>,
@@ -153,7 +159,7 @@ pub struct Row {
     /// The best change that would undo a regression in MIR. Only the worst few rows are looked into.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cure: Option<AdviceOption>,
-    /// For those rows too, the source line at which the head's pressure peaks.
+    /// The source line of the harm that is its first cause. Or, for those rows too, where the head's pressure peaks.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub source: Option<SourceLine>,
     #[schema(value_type = Option<FunctionReport>)]
@@ -203,6 +209,7 @@ pub enum KernelStatus {
     Deserialize,
     utoipa::ToSchema,
     strum::IntoStaticStr,
+    strum::VariantArray,
 )]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
@@ -212,8 +219,17 @@ pub enum Cause {
     Occupancy,
     Budget,
     MatrixLost,
+    Waterfall,
+    AtomicLoop,
     LoopScratch,
+    PipeliningLost,
     NarrowerLoads,
+    LoopCycles,
+    LoopSgprSpills,
+    FlatAccess,
+    AccumulatorCopies,
+    // Last, as a library makes hundreds at once, which would bury its other regressions.
+    BecameStub,
 }
 
 impl Comparison {
@@ -222,7 +238,9 @@ impl Comparison {
     pub fn rows_to_annotate(&mut self, format: Format) -> impl Iterator<Item = &mut Row> {
         let most = if format == Format::Sarif { 25 } else { 5 };
         let is_wanted = move |row: &&mut Row| {
-            row.fails() && (format == Format::Sarif || row.latest().stage.is_some())
+            row.fails()
+                && !row.causes[0].is_harm()
+                && (format == Format::Sarif || row.latest().stage.is_some())
         };
         self.kernels
             .iter_mut()
@@ -261,6 +279,11 @@ impl KernelStatus {
 }
 
 impl Cause {
+    /// Whether it is harm to the code, which a policy can gate on or not.
+    pub fn is_harm(self) -> bool {
+        !matches!(self, Self::CannotLaunch | Self::Spills | Self::Occupancy | Self::Budget)
+    }
+
     pub fn name(self) -> &'static str {
         self.into()
     }

@@ -90,7 +90,7 @@ impl Doubt {
             Self::Unknown(Missing::Scratch) => ("the scratch size is not known", None),
             Self::Unknown(Missing::Budgeted) => ("the budgeted figure is not known", None),
             Self::Unknown(Missing::Loops) => (
-                "the policy gates on loops, and a side's are not known",
+                "the code changed, and a side's loops are not known",
                 Some(
                     "Post assembly or MIR, or run `wavegauge admin reanalyze` if the base is from an older release.",
                 ),

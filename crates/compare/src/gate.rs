@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use model::{Basis, FunctionKind};
 
 use super::doubt::Doubt;
+use super::harm::Harm;
 use super::judge::{self, Judgement};
 use super::ledger::Ledger;
 use super::pairing::{Pair, Pairing, SlotKernel, stem};
@@ -201,8 +202,10 @@ impl<'a> Gate<'a> {
             let is_same = base.as_ref().is_some_and(|base| judge::same_code(&base.entry, entry));
             over_budget = self.ledger.hold_to_budgets(latest, !is_same, &mut judgement);
         }
-        let Judgement { mut status, causes, noted, mut doubts, worse_at, .. } = judgement;
-        if let Some(base) = base.as_ref().filter(|base| entry.stub && !base.entry.stub) {
+        let Judgement { mut status, causes, harms, gains, mut doubts, worse_at, .. } = judgement;
+        if let Some(base) =
+            base.as_ref().filter(|base| entry.stub && !base.entry.stub && causes.is_empty())
+        {
             let message = format!(
                 "{:.200} in {} is now a stub: every path through it traps",
                 base.entry.display_name,
@@ -245,6 +248,8 @@ impl<'a> Gate<'a> {
 
         let former =
             |now: &String, then: Option<&String>| then.filter(|then| *then != now).cloned();
+        let first_harm = harms.iter().find(|harm| causes.first() == Some(&harm.cause));
+        let source = first_harm.and_then(|harm| harm.source.clone());
         self.rows.push(Row {
             module: slot.module.clone(),
             name: entry.name.clone(),
@@ -253,7 +258,9 @@ impl<'a> Gate<'a> {
             status,
             causes,
             possible_causes: possible.into_iter().collect(),
-            noted,
+            noted: harms.iter().map(|harm| harm.cause).collect(),
+            harm: harms.iter().map(Harm::sentence).collect(),
+            gains,
             doubts: doubts.into_iter().map(Doubt::code).collect(),
             worse_at,
             over_budget,
@@ -262,7 +269,7 @@ impl<'a> Gate<'a> {
             waived,
             share_percent,
             cure: None,
-            source: None,
+            source,
             base: base.map(|kernel| kernel.entry),
             head: head.map(|kernel| kernel.entry),
         });

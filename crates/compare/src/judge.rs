@@ -7,15 +7,17 @@ use model::figures::{SCRATCH, VGPR_SPILLS, VGPRS, WAVES};
 use model::{Basis, FindingCode, FunctionReport, Options};
 
 use super::doubt::{Doubt, Missing};
+use super::harm::{self, Harm};
 use super::occupancy::{self, Step, Steps};
 use super::pairing::SlotKernel;
 use super::policy::Tolerance;
-use super::{Cause, Entry, KernelStatus, Policy, noted};
+use super::{Cause, Entry, KernelStatus, Policy};
 
 pub struct Judgement {
     pub status: KernelStatus,
     pub causes: Vec<Cause>,
-    pub noted: Vec<Cause>,
+    pub harms: Vec<Harm>,
+    pub gains: Vec<&'static str>,
     /// Each with the cause that it may hide, if a waiver of that cause makes it moot.
     pub doubts: Vec<(Doubt, Option<Cause>)>,
     /// The runs of workgroup sizes at which occupancy fell, if it did not fall at all of them.
@@ -31,7 +33,8 @@ impl Judgement {
         Self {
             status,
             causes: Vec::new(),
-            noted: Vec::new(),
+            harms: Vec::new(),
+            gains: Vec::new(),
             doubts: Vec::new(),
             worse_at: Vec::new(),
             better: false,
@@ -62,6 +65,9 @@ impl Judgement {
         if base.stub || head.stub {
             if !head.stub {
                 judgement.launch(None, head, true);
+            } else if !base.stub {
+                judgement.harms.push(Harm::became_stub(head));
+                judgement.causes.extend(policy.gate.harms().find(|&it| it == Cause::BecameStub));
             }
             let is_same = base.stub == head.stub && same_figures(base, head);
             return Self {
@@ -93,7 +99,7 @@ impl Judgement {
             KernelStatus::Regressed
         } else if judgement.better && !judgement.worse && is_sure {
             KernelStatus::Improved
-        } else if mismatch.is_none() && judgement.noted.is_empty() && same_figures(base, head) {
+        } else if mismatch.is_none() && judgement.harms.is_empty() && same_figures(base, head) {
             KernelStatus::Unchanged
         } else {
             KernelStatus::Changed
@@ -166,21 +172,38 @@ impl Judgement {
     }
 
     fn loops(&mut self, base: &FunctionReport, head: &FunctionReport, policy: &Policy) {
-        match noted::changes(base, head) {
-            Some(changes) => self.noted = changes,
-            None if same_instructions(base, head) => {}
-            None => self.doubts.extend(
-                policy.gate.also().map(|cause| (Doubt::Unknown(Missing::Loops), Some(cause))),
-            ),
-        }
-        // Which values are spilled is the allocator's doing.
+        let percent = policy.tolerance.loop_cycles_percent;
+        let Some(mut harms) = harm::find(base, head, percent) else {
+            if !same_instructions(base, head) {
+                let hidden = policy.gate.harms().filter(|&cause| cause != Cause::BecameStub);
+                self.doubts
+                    .extend(hidden.map(|cause| (Doubt::Unknown(Missing::Loops), Some(cause))));
+            }
+            return;
+        };
+        // Triton compiles what it ships anew, and only the choice of instructions is sure to be the same.
         if is_triton_dump(base) || is_triton_dump(head) {
-            self.noted.retain(|&cause| cause != Cause::LoopScratch);
+            harms.retain(|harm| matches!(harm.cause, Cause::MatrixLost | Cause::AtomicLoop));
         }
-        self.worse |= !self.noted.is_empty();
-        for cause in policy.gate.also() {
-            self.conclude(cause, self.noted.contains(&cause), false);
+        for harm in harms.iter().filter(|harm| policy.gate.harms().any(|it| it == harm.cause)) {
+            // Which values are spilled is the allocator's doing, so a forecast proves it only where it proves the spills.
+            let is_forecast = head.range.is_some()
+                && harm.cause == Cause::LoopScratch
+                && head.resources.vgpr_spills > Some(0)
+                && !self.causes.contains(&Cause::Spills);
+            self.conclude(harm.cause, !is_forecast, true);
         }
+        if !self.causes.is_empty() || !harms.is_empty() {
+            let reversed = harm::find(head, base, percent).into_iter().flatten();
+            self.gains.extend(reversed.filter_map(|harm| harm::as_a_gain(harm.cause)));
+            if WAVES.both(base, head).is_some_and(|(before, after)| after > before)
+                && !harms.is_empty()
+            {
+                self.gains.insert(0, "more waves");
+            }
+        }
+        self.worse |= !harms.is_empty();
+        self.harms = harms;
     }
 
     /// What the two entries themselves say is missing or unsure.

@@ -134,7 +134,9 @@ impl<'a> Ledger<'a> {
         let least = self.policy.gate.min_share_percent;
         let is_gated = self.runs.is_empty()
             || share >= least
-            || causes.iter().any(|cause| matches!(cause, Cause::CannotLaunch | Cause::Budget));
+            || causes.iter().any(|cause| {
+                matches!(cause, Cause::CannotLaunch | Cause::BecameStub | Cause::Budget)
+            });
         (!is_gated).then(|| {
             format!("the policy gates kernels with {least}% of the GPU time, and it has {share}% at most")
         })

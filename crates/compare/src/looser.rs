@@ -9,8 +9,8 @@ pub fn changes(base: &Policy, head: &Policy) -> Vec<String> {
     let Policy {
         predicted,
         unknown,
-        tolerance: Tolerance { occupancy_percent, vgpr_spills, scratch_bytes },
-        gate: GateRules { also: _, min_share_percent },
+        tolerance: Tolerance { occupancy_percent, vgpr_spills, scratch_bytes, loop_cycles_percent },
+        gate: GateRules { also: _, ignore: _, min_share_percent },
         baseline: BaselineRules { sources },
         exclude,
         launches,
@@ -32,10 +32,15 @@ pub fn changes(base: &Policy, head: &Policy) -> Vec<String> {
     if (base.unknown, *unknown) == (OnUnknown::Inconclusive, OnUnknown::Warn) {
         changes.push("unknown is now warn".to_owned());
     }
-    let allowances: [(&str, f64, f64); 4] = [
+    let allowances: [(&str, f64, f64); _] = [
         ("occupancy_percent", base.tolerance.occupancy_percent.into(), (*occupancy_percent).into()),
         ("vgpr_spills", base.tolerance.vgpr_spills.into(), (*vgpr_spills).into()),
         ("scratch_bytes", base.tolerance.scratch_bytes.into(), (*scratch_bytes).into()),
+        (
+            "loop_cycles_percent",
+            base.tolerance.loop_cycles_percent.into(),
+            (*loop_cycles_percent).into(),
+        ),
         ("min_share_percent", base.gate.min_share_percent, *min_share_percent),
     ];
     for (key, before, after) in allowances {
@@ -43,7 +48,7 @@ pub fn changes(base: &Policy, head: &Policy) -> Vec<String> {
             changes.push(format!("{key} rose from {before} to {after}"));
         }
     }
-    for cause in base.gate.also().filter(|&cause| head.gate.also().all(|kept| kept != cause)) {
+    for cause in base.gate.harms().filter(|&cause| head.gate.harms().all(|kept| kept != cause)) {
         changes.push(format!("{} no longer gates", cause.name()));
     }
 

@@ -5,6 +5,7 @@ use std::fmt;
 
 use model::{Error, FunctionReport, Launch, Result};
 use serde::Deserialize;
+use strum::VariantArray;
 use target::TargetId;
 use toml::de::DeTable;
 use wildmatch::WildMatch;
@@ -59,7 +60,9 @@ pub enum OnUnknown {
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct GateRules {
-    pub(super) also: Vec<Noted>,
+    /// Harm that gates although by default it does not, and the other way round.
+    pub(super) also: Vec<Cause>,
+    pub(super) ignore: Vec<Cause>,
     /// Of the profile's GPU time. A kernel with less may regress.
     pub min_share_percent: f64,
 }
@@ -71,32 +74,41 @@ pub struct BaselineRules {
     pub sources: Vec<String>,
 }
 
-/// The changes that gate only on request.
-#[derive(Clone, Copy, Debug, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub(super) enum Noted {
-    LoopScratch,
-    MatrixLost,
-    NarrowerLoads,
-}
-
 impl GateRules {
-    pub fn also(&self) -> impl Iterator<Item = Cause> {
-        self.also.iter().map(|noted| match noted {
-            Noted::LoopScratch => Cause::LoopScratch,
-            Noted::MatrixLost => Cause::MatrixLost,
-            Noted::NarrowerLoads => Cause::NarrowerLoads,
+    /// The harms to the code that fail the gate.
+    pub fn harms(&self) -> impl Iterator<Item = Cause> {
+        Cause::VARIANTS.iter().copied().filter(|cause| {
+            let is_optional = matches!(cause, Cause::FlatAccess | Cause::AccumulatorCopies);
+            cause.is_harm()
+                && !self.ignore.contains(cause)
+                && (!is_optional || self.also.contains(cause))
         })
+    }
+
+    fn fault(&self) -> Option<String> {
+        if let Some(cause) = self.also.iter().chain(&self.ignore).find(|cause| !cause.is_harm()) {
+            return Some(format!("{} always gates: give it a tolerance or a waiver", cause.name()));
+        }
+        let both =
+            Cause::VARIANTS.iter().find(|it| self.also.contains(it) && self.ignore.contains(it))?;
+        Some(format!("{} is in both `also` and `ignore`", both.name()))
     }
 }
 
 /// How much worse a kernel may get in one comparison.
-#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Tolerance {
     pub occupancy_percent: u32,
     pub vgpr_spills: u32,
     pub scratch_bytes: u32,
+    pub loop_cycles_percent: u32,
+}
+
+impl Default for Tolerance {
+    fn default() -> Self {
+        Self { occupancy_percent: 0, vgpr_spills: 0, scratch_bytes: 0, loop_cycles_percent: 25 }
+    }
 }
 
 /// How kernels are launched, where their files do not say.
@@ -153,6 +165,9 @@ impl Policy {
         }
         if !(0.0..=100.0).contains(&policy.gate.min_share_percent) {
             return Err(Error::bad_input("invalid policy: min_share_percent is not 0 to 100"));
+        }
+        if let Some(fault) = policy.gate.fault() {
+            return Err(Error::bad_input(format!("invalid policy: {fault}")));
         }
         match policy.faulty_rule() {
             Some((key, index, fault)) => {

@@ -1,6 +1,6 @@
-//! Each compared figure, summed over the kernels.
+//! Each compared figure, summed over the kernels that are no stub on either side.
 
-use model::figures::COMPARED;
+use model::figures::{COMPARED, PER_ITERATION};
 
 use super::{Row, Total, judge};
 
@@ -10,7 +10,7 @@ pub fn totals(rows: &[Row]) -> Vec<Total> {
     let mut totals: Vec<Total> = empty.collect();
     for row in rows {
         let (Some(base), Some(head)) = (&row.base, &row.head) else { continue };
-        if judge::mismatch(base, head).is_some() {
+        if base.stub || head.stub || judge::mismatch(base, head).is_some() {
             continue;
         }
         for (figure, total) in COMPARED.iter().zip(&mut totals) {
@@ -20,9 +20,9 @@ pub fn totals(rows: &[Row]) -> Vec<Total> {
             if before != after {
                 total.affected_base += u64::from(before);
                 total.affected_head += u64::from(after);
-                match (after > before) == figure.more_is_better {
-                    true => total.helped += 1,
-                    false => total.hurt += 1,
+                if !PER_ITERATION.contains(figure) {
+                    total.helped += u32::from(figure.is_worse(before, after));
+                    total.hurt += u32::from(figure.is_worse(after, before));
                 }
             }
         }

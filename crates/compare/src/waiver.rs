@@ -6,9 +6,10 @@
 use std::collections::BTreeMap;
 
 use model::FunctionReport;
-use model::figures::{BUDGETED, COMPARED, Figure};
+use model::figures::{COMPARED, Figure, STORED};
 use rustc_hash::FxHashMap;
 use serde::Deserialize;
+use strum::VariantArray;
 
 use super::Cause;
 use super::policy::{Pattern, Selector};
@@ -40,8 +41,16 @@ pub enum Waivable {
     Occupancy,
     Budget,
     MatrixLost,
+    Waterfall,
+    AtomicLoop,
     LoopScratch,
+    PipeliningLost,
     NarrowerLoads,
+    LoopCycles,
+    LoopSgprSpills,
+    FlatAccess,
+    AccumulatorCopies,
+    BecameStub,
     MissingModule,
     UnpairedKernels,
     UnreadFile,
@@ -87,8 +96,7 @@ impl Waiver {
 }
 
 fn figure_named(name: &str) -> Option<&'static Figure> {
-    let budgeted = BUDGETED.iter().map(|(_, figure)| figure);
-    COMPARED.iter().chain(budgeted).find(|figure| figure.name == name)
+    COMPARED.iter().chain(STORED).find(|figure| figure.name == name)
 }
 
 /// For each of the head's waivers, the one of the base's that it carries on, if any.
@@ -123,14 +131,8 @@ pub fn predecessors<'a>(base: &'a [Waiver], head: &[Waiver]) -> Vec<Option<&'a W
 impl Waivable {
     /// Accepting a slower kernel is not accepting one that cannot run, so that must be named.
     fn by_default() -> Vec<Self> {
-        vec![
-            Self::Spills,
-            Self::Occupancy,
-            Self::Budget,
-            Self::MatrixLost,
-            Self::LoopScratch,
-            Self::NarrowerLoads,
-        ]
+        let is_slower = |cause: &&Cause| !matches!(cause, Cause::CannotLaunch | Cause::BecameStub);
+        Cause::VARIANTS.iter().filter(is_slower).map(|&cause| cause.into()).collect()
     }
 
     fn is_of_a_module(self) -> bool {
@@ -153,6 +155,14 @@ impl From<Cause> for Waivable {
             Cause::MatrixLost => Self::MatrixLost,
             Cause::LoopScratch => Self::LoopScratch,
             Cause::NarrowerLoads => Self::NarrowerLoads,
+            Cause::BecameStub => Self::BecameStub,
+            Cause::Waterfall => Self::Waterfall,
+            Cause::AtomicLoop => Self::AtomicLoop,
+            Cause::PipeliningLost => Self::PipeliningLost,
+            Cause::LoopCycles => Self::LoopCycles,
+            Cause::LoopSgprSpills => Self::LoopSgprSpills,
+            Cause::FlatAccess => Self::FlatAccess,
+            Cause::AccumulatorCopies => Self::AccumulatorCopies,
         }
     }
 }

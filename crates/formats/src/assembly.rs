@@ -7,7 +7,7 @@ use target::{Generation, Os, RegisterCounts, Target};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::code::parse::{Labels, Line, Parser};
-use super::code::{CodeListing, DynamicLdsSearch, ListingBuilder, Surveyor, Surveys};
+use super::code::{CodeListing, DynamicLdsSearch, ListingBuilder, Surveyor, Surveys, Walker};
 use super::expression::{Symbols, split_symbol};
 use super::metadata::{Code, Descriptor, Metadata};
 use super::{Binary, check_kernel_count, newest_compiler, not_hsa};
@@ -73,9 +73,7 @@ pub fn listing(
         let mut parser = Parser::new(descriptor.target.unwrap_or(target), &file.labels);
         let mut builder = ListingBuilder::new(descriptor.has_scratch_buffer());
         for &line in file.functions.get(kernel).iter().flat_map(|function| &function.lines) {
-            let source = line.source.and_then(|(number, line)| {
-                Some(SourceLine { file: (*file.sources.get(&number)?).to_owned(), line })
-            });
+            let source = file.source_of(&line);
             builder.add(parser.parse(line), None, source.into_iter().collect(), |out| {
                 out.push_str(line.text)
             });
@@ -314,6 +312,11 @@ impl<'a> Listing<'a> {
         Ok((target_id, target))
     }
 
+    fn source_of(&self, line: &Line<'_>) -> Option<SourceLine> {
+        let (file, line) = line.source?;
+        Some(SourceLine { file: format!("{:.1000}", self.sources.get(&file)?), line })
+    }
+
     fn into_binary(
         mut self,
         fallback: Option<&str>,
@@ -347,19 +350,22 @@ impl<'a> Listing<'a> {
             if let Some((surveyor, first)) =
                 surveyor.as_mut().zip(functions.get(name).and_then(|it| it.lines.first()))
             {
-                let mut parser = Parser::new(descriptor.target.unwrap_or(target), &labels);
-                code.survey = surveyor.kernel(
-                    (0, first.number),
-                    descriptor.has_scratch_buffer(),
-                    |number, walker| {
-                        bodies
-                            .get(&number)
-                            .map(|lines| {
-                                lines.iter().for_each(|&line| walker.step(parser.parse(line)))
-                            })
-                            .is_some()
-                    },
-                );
+                let target = descriptor.target.unwrap_or(target);
+                let mut parser = Parser::new(target, &labels);
+                let walk = |number, walker: &mut Walker| {
+                    let Some(&lines) = bodies.get(&number) else { return false };
+                    for &line in lines {
+                        walker.step(parser.parse(line));
+                    }
+                    true
+                };
+                let has_scratch_buffer = descriptor.has_scratch_buffer();
+                code.survey = surveyor.kernel(target, (0, first.number), has_scratch_buffer, walk);
+                let lines = &functions[name].lines;
+                code.survey.locate(|offset| {
+                    let place = lines.partition_point(|line| line.number < first.number + offset);
+                    self.source_of(lines.get(place)?)
+                });
             }
             code.instructions = code.instructions.filter(|_| !self.has_macros);
             let described = metadata.take(name);

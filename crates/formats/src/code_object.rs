@@ -1,5 +1,7 @@
 //! Reads an AMDHSA code object, linked or not, of version 3 or later.
 
+use std::cell::LazyCell;
+
 use model::{Error, Limits, Result, Rules};
 use object::elf::SHT_NOTE;
 use object::read::elf::{ElfFile64, SectionHeader};
@@ -10,7 +12,7 @@ use target::{Os, Processor, RegisterCounts, Target, TargetId};
 use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
 use super::code::decode::Decoder;
-use super::code::{DynamicLdsSearch, MachineCode, Memo, Surveyor, Surveys, lengths};
+use super::code::{DynamicLdsSearch, MachineCode, Memo, Surveyor, Surveys, dwarf, lengths};
 use super::disassembly::{Bodies, Body};
 use super::metadata::{Code, Descriptor, Metadata, vgpr_block};
 use super::{Binary, Kernel, check_kernel_count, check_name, newest_compiler, not_hsa};
@@ -93,6 +95,12 @@ impl<'a> CodeObject<'a> {
         let mut surveyor = surveys.map(Surveyor::new);
         let text = self.elf.section_by_name(".text").map_or(0, |section| section.size());
         let mut memo = Memo::new(text as usize);
+        // No figure rests on debug information, so what is damaged only costs the lines.
+        let sections = LazyCell::new(|| {
+            self.elf.section_by_name(".debug_line")?;
+            dwarf::Sections::load(&self.elf, limits).ok()
+        });
+        let mut lines = LazyCell::new(|| sections.as_ref()?.source_lines().ok());
         for (_, name) in descriptors {
             limits.deadline.check()?;
             check_name(name, limits)?;
@@ -103,6 +111,10 @@ impl<'a> CodeObject<'a> {
             let mut code = Code::default();
             if let Some(body) = self.body(name) {
                 code = self.code(body, &descriptor, surveyor.as_mut(), &mut memo);
+                let start = dwarf::section_base(&self.elf, body.section).wrapping_add(body.address);
+                code.survey.locate(|offset| {
+                    dwarf::own_line(&lines.as_mut()?.at(start.wrapping_add(offset.into())).ok()?)
+                });
                 if descriptor.lds_bytes > 0 && !described.tells_of_dynamic_lds() {
                     code.accesses_dynamic_lds = passes_static_lds(body, &descriptor);
                 }
@@ -152,12 +164,18 @@ impl<'a> CodeObject<'a> {
     ) -> Code {
         let fingerprint = xxh3_64(body.bytes);
         let mut code = Code { fingerprint: Some(fingerprint), ..Code::default() };
-        if let Some((surveyor, dialect)) = surveyor.zip(descriptor.target.and_then(Dialect::of)) {
+        if let Some((surveyor, target)) = surveyor.zip(descriptor.target)
+            && let Some(dialect) = Dialect::of(target)
+        {
             let place = (body.section.0, body.address as u32);
-            let bytes = body.bytes.len();
-            let has_scratch_buffer = descriptor.has_scratch_buffer();
-            let key = MachineCode { fingerprint, bytes, dialect, has_scratch_buffer };
-            code.survey = surveyor.machine_code(key, place, |address, walker| {
+            let key = MachineCode {
+                fingerprint,
+                bytes: body.bytes.len(),
+                processor: target.name(),
+                wave_size: target.wave_size,
+                has_scratch_buffer: descriptor.has_scratch_buffer(),
+            };
+            code.survey = surveyor.machine_code(key, target, place, |address, walker| {
                 self.bodies
                     .at(body.section, address)
                     .map(|body| memo.walk(dialect, body.bytes, body.address, walker))

@@ -7,8 +7,9 @@ use analyzer::explain::{self, Page, Question, Subject};
 use formats::code::decode::Decoder;
 use formats::code::{ListingBuilder, Memo, Walker};
 use formats::container::{self, Container, Member};
-use model::{Deadline, Limits, Options, Result};
+use model::{Deadline, Limits, Options, Result, Rules};
 use target::isa::Dialect;
+use target::{Os, Target};
 
 fn limits() -> Limits {
     Limits {
@@ -47,7 +48,9 @@ pub fn decoder(bytes: &[u8]) {
     let Some(code) = builder.finish("") else { return };
     let func = code.function();
     let _ = analysis::PressureCurve::new(&func, &analysis::Cfg::new(&func), limits().deadline);
-    analysis::shape(&ir::Outline::of(&func));
+    if let Ok(target) = Target::from_id(processor, Os::Hsa, Rules::default()) {
+        analysis::shape(code.outline(), target);
+    }
 }
 
 /// Opens archives as a search of a build does, and explains any kernel in them.

@@ -24,5 +24,5 @@ pub use ir_module::{IrFunction, IrModule};
 pub use ir_values::{Address, IrValues, Origin};
 pub use memory::{MemOperand, type_bits};
 pub use operand::{Operand, Reg, RegFlags, RegOperand, Symbol};
-pub use outline::{FATAL_TRAP, Outline, OutlineBlock};
+pub use outline::{FATAL_TRAP, Outline, OutlineBlock, Step};
 pub use verify::verify;

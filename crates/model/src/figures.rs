@@ -2,7 +2,7 @@
 //!
 //! Reports, comparisons, trends, CSV, budgets and pages all read this file.
 
-use super::FunctionReport;
+use super::{Cycles, FunctionReport, LoopKind};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Figure {
@@ -76,6 +76,30 @@ figures! { |f|
     LOOP_SCRATCH: "loop_scratch", "scratch instructions in loops", "Loop scratch", Count, FEWER, Some(f.mix.as_ref()?.in_loops?.scratch);
     LOOP_LOADS: "loop_loads", "loads in loops", "Loop loads", Count, FEWER, Some(f.mix.as_ref()?.in_loops?.loads);
     LOOP_LOAD_BYTES: "loop_load_bytes", "bytes loaded in loops", "Loop loaded", Bytes, FEWER, Some(f.mix.as_ref()?.in_loops?.load_bytes);
+    STUB: "stub", "stubs", "Stub", Count, FEWER, f.loops.as_ref().map(|_| f.stub.into());
+    LOOP_LDS: "loop_lds", "LDS instructions in loops", "Loop LDS", Count, FEWER, Some(f.mix.as_ref()?.in_loops?.lds);
+    LOOP_WAITS: "loop_waits", "waits in loops", "Loop waits", Count, FEWER, Some(f.mix.as_ref()?.in_loops?.waits);
+    LOOP_BARRIERS: "loop_barriers", "barriers in loops", "Loop barriers", Count, FEWER, Some(f.mix.as_ref()?.in_loops?.barriers);
+    LOOP_SGPR_SPILLS: "loop_sgpr_spills", "SGPR spill instructions in loops", "Loop SGPR spills", Count, FEWER, f.in_loops(|it| it.sgpr_spills);
+    LOOP_ACCUMULATOR_COPIES: "loop_accumulator_copies", "AGPR moves in loops", "Loop AGPR moves", Count, FEWER, f.in_loops(|it| it.accumulator_copies);
+    LOOP_FLAT: "loop_flat", "flat accesses in loops", "Loop flat", Count, FEWER, f.in_loops(|it| it.accesses.flat);
+    WATERFALL_LOOPS: "waterfall_loops", "waterfall loops", "Waterfalls", Count, FEWER, f.loops_of_kind(LoopKind::Waterfall);
+    ATOMIC_LOOPS: "atomic_loops", "compare-and-swap loops", "Atomic loops", Count, FEWER, f.loops_of_kind(LoopKind::CompareAndSwap);
+    LOOP_CYCLES: "loop_cycles", "cycles of the hot loop", "Loop cycles", Count, FEWER, hot_cycles(f, Cycles::floor);
+    LOOP_MATRIX_CYCLES: "loop_matrix_cycles", "matrix cycles of the hot loop", "Matrix cycles", Count, FEWER, hot_cycles(f, |it| it.units.matrix);
+    LOOP_VALU_CYCLES: "loop_valu_cycles", "VALU cycles of the hot loop", "VALU cycles", Count, FEWER, hot_cycles(f, |it| it.units.valu);
+    LOOP_LDS_CYCLES: "loop_lds_cycles", "LDS cycles of the hot loop", "LDS cycles", Count, FEWER, hot_cycles(f, |it| it.units.lds);
+    LOOP_VMEM_CYCLES: "loop_vmem_cycles", "vector memory cycles of the hot loop", "Memory cycles", Count, FEWER, hot_cycles(f, |it| it.units.vmem);
+    LOOP_SALU_CYCLES: "loop_salu_cycles", "SALU cycles of the hot loop", "SALU cycles", Count, FEWER, hot_cycles(f, |it| it.units.salu);
+    LOOP_COVER: "loop_cover_percent", "percent of the hot loop's work with its loads in flight", "Load cover", Count, MORE,
+        Some(f.hot_loop()?.load_waits.as_ref()?.cover_percent);
+}
+
+/// 0 for a function with no loop.
+fn hot_cycles(function: &FunctionReport, of: fn(Cycles) -> u32) -> Option<u32> {
+    function.mix?.accesses?;
+    function.loops.as_ref()?;
+    Some(function.hot_loop().and_then(|hot| hot.cycles).map_or(0, of))
 }
 
 /// What a comparison sums and shows. Its CSV has them in this order, so add at the end.
@@ -92,7 +116,15 @@ pub const COMPARED: &[Figure] = &[
     LOOP_SCRATCH,
     LOOP_MATRIX,
     LOOP_LOADS,
+    LOOP_INSTRUCTIONS,
+    LOOP_LDS,
+    LOOP_WAITS,
+    LOOP_BARRIERS,
+    LOOP_CYCLES,
 ];
+
+/// Those of [`COMPARED`] that unrolling multiplies, so that more or fewer neither help nor hurt.
+pub const PER_ITERATION: &[Figure] = COMPARED.split_at(10).1;
 
 /// The columns of the `kernels` table, and so the figures of a trend. Add at the end, with a migration.
 pub const STORED: &[Figure] = &[
@@ -124,6 +156,22 @@ pub const STORED: &[Figure] = &[
     LOOP_SCRATCH,
     LOOP_LOADS,
     LOOP_LOAD_BYTES,
+    STUB,
+    LOOP_LDS,
+    LOOP_WAITS,
+    LOOP_BARRIERS,
+    LOOP_SGPR_SPILLS,
+    LOOP_ACCUMULATOR_COPIES,
+    LOOP_FLAT,
+    WATERFALL_LOOPS,
+    ATOMIC_LOOPS,
+    LOOP_CYCLES,
+    LOOP_MATRIX_CYCLES,
+    LOOP_VALU_CYCLES,
+    LOOP_LDS_CYCLES,
+    LOOP_VMEM_CYCLES,
+    LOOP_SALU_CYCLES,
+    LOOP_COVER,
 ];
 
 /// Those of [`STORED`] that come from the instruction mix, which older results lack.
@@ -140,6 +188,12 @@ pub const BUDGETED: &[(&str, Figure)] = &[
     ("max_loop_instructions", LOOP_INSTRUCTIONS),
     ("max_loop_scratch", LOOP_SCRATCH),
     ("min_loop_matrix", LOOP_MATRIX),
+    ("max_sgpr_spills", SGPR_SPILLS),
+    ("max_loop_sgpr_spills", LOOP_SGPR_SPILLS),
+    ("max_loop_cycles", LOOP_CYCLES),
+    ("min_loop_cover_percent", LOOP_COVER),
+    ("max_waterfall_loops", WATERFALL_LOOPS),
+    ("max_atomic_loops", ATOMIC_LOOPS),
 ];
 
 impl Figure {

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::SourceLine;
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Finding {
     #[schema(value_type = String)]
@@ -11,6 +13,9 @@ pub struct Finding {
     /// A line of the MIR file.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub line: Option<u32>,
+    /// Where slow code comes from, if the file has debug information.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<SourceLine>,
 }
 
 /// `docs/reference/findings.md` says what each means and what to do about it.
@@ -42,6 +47,15 @@ pub enum FindingCode {
     RegistersNotGranted,
     LaunchBoundTooLarge,
     TritonDump,
+    Stub,
+    Waterfall,
+    AtomicLoop,
+    LoopScratch,
+    LoopSgprSpills,
+    FlatAccess,
+    AccumulatorCopies,
+    NarrowLoads,
+    NotPipelined,
 }
 
 #[derive(
@@ -76,6 +90,15 @@ impl FindingCode {
             Self::LongCheapRange | Self::UnknownInstruction | Self::PassSkipped | Self::FromLog => {
                 (Info, None)
             }
+            Self::Stub
+            | Self::Waterfall
+            | Self::AtomicLoop
+            | Self::LoopScratch
+            | Self::LoopSgprSpills
+            | Self::FlatAccess
+            | Self::AccumulatorCopies
+            | Self::NarrowLoads
+            | Self::NotPipelined => (Info, None),
             Self::SgprCliff
             | Self::AgprAllocTooSmall
             | Self::MetadataDisagrees
@@ -98,6 +121,43 @@ impl FindingCode {
         self.meaning().1
     }
 
+    /// What usually mends it. Only the findings of slow code have one.
+    pub fn cure(&self) -> Option<&'static str> {
+        Some(match self {
+            Self::Stub => {
+                "if it is launched on this target, look at the conditions that it is built under"
+            }
+            Self::Waterfall => {
+                "if the descriptor, index or pointer is the same in all lanes, pass it through \
+                 __builtin_amdgcn_readfirstlane"
+            }
+            Self::AtomicLoop => {
+                "for floats, build with -munsafe-fp-atomics; else use a type and a scope that the \
+                 hardware has an atomic for"
+            }
+            Self::LoopScratch => {
+                "keep fewer values live across the loop, and index private arrays by constants only"
+            }
+            Self::LoopSgprSpills => {
+                "keep fewer uniform values live across the loop, such as arguments and lane masks"
+            }
+            Self::FlatAccess => {
+                "give the pointer its address space, or pass it as an argument of the kernel"
+            }
+            Self::AccumulatorCopies => {
+                "build with -mllvm -amdgpu-mfma-vgpr-form, or keep other arithmetic off the accumulator"
+            }
+            Self::NarrowLoads => {
+                "keep each lane's elements side by side, with pointers, strides and padding that \
+                 are known multiples of 16 bytes"
+            }
+            Self::NotPipelined => {
+                "load the next tile before the work on this one, as Triton's num_stages=2 does"
+            }
+            _ => return None,
+        })
+    }
+
     pub fn is_about_the_forecast(&self) -> bool {
         matches!(self, Self::OutOfRegisters | Self::NotAllocated | Self::ScheduleNotModelled)
     }
@@ -105,7 +165,7 @@ impl FindingCode {
 
 impl Finding {
     pub fn new(code: FindingCode, message: impl Into<String>) -> Self {
-        Self { severity: code.meaning().0, code, message: message.into(), line: None }
+        Self { severity: code.meaning().0, code, message: message.into(), line: None, source: None }
     }
 
     pub fn at(self, line: Option<u32>) -> Self {

@@ -9,6 +9,8 @@ mod finding;
 mod identity;
 mod launch;
 mod limits;
+mod loop_pairs;
+mod loops;
 mod mix;
 mod names;
 mod occupancy;
@@ -28,7 +30,11 @@ pub use finding::{Doubt, Finding, FindingCode, Severity};
 pub use identity::{KernelId, Tag, openmp_region, stem, without_hashes, without_inductors_number};
 pub use launch::{Launch, Launches};
 pub use limits::{Allowance, Limits};
-pub use mix::{FunctionMix, LoopReport, Mix, Shape};
+pub use loop_pairs::pair_loops;
+pub use loops::{
+    Accesses, BusyUnit, Cycles, LoopKind, LoopReport, Place, UnitCycles, Waits, Widths,
+};
+pub use mix::{FunctionMix, Mix, Shape, SlowCode};
 pub use names::{display_name, distinct_labels, template_of};
 pub use occupancy::{Levels, Occupancy};
 pub use options::Options;

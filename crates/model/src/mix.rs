@@ -1,10 +1,10 @@
-//! What a function's instructions are: in all, inside its loops, and loop by loop.
+//! What a function's instructions are, in all and inside its loops.
 
 use std::ops::AddAssign;
 
 use serde::{Deserialize, Serialize};
 
-use super::Basis;
+use super::{Accesses, Basis, Finding, FindingCode, LoopReport, Place};
 
 macro_rules! mix {
     ($($(#[$doc:meta])* $count:ident,)*) => {
@@ -57,22 +57,14 @@ pub struct FunctionMix {
     /// Of the functions that it calls, each once. Absent unless it makes calls and all were followed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub in_callees: Option<Mix>,
+    /// Of all its instructions. Absent from a report that an earlier release stored.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub accesses: Option<Accesses>,
     /// The depth of the deepest loop that uses scratch, or 0.
     pub scratch_depth: u32,
     pub basis: Basis,
     /// It was counted in MIR, which has no waits yet.
     pub from_mir: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
-pub struct LoopReport {
-    /// 1 for an outermost loop.
-    pub depth: u32,
-    /// The places of its first and last instructions among the function's, from 0.
-    pub first: u32,
-    pub last: u32,
-    /// With the loops inside it.
-    pub mix: Mix,
 }
 
 /// What a report says of a function's code.
@@ -81,4 +73,32 @@ pub struct Shape {
     pub mix: FunctionMix,
     pub loops: Option<Vec<LoopReport>>,
     pub is_stub: bool,
+    pub slow_code: Vec<SlowCode>,
+}
+
+/// A finding about some instructions, of which `place` is the first.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SlowCode {
+    pub code: FindingCode,
+    pub what: String,
+    pub place: Place,
+}
+
+impl Shape {
+    /// Those that it names. Whoever has the function's debug information gives them their source lines.
+    pub fn places(&mut self) -> impl Iterator<Item = &mut Place> {
+        let of_loops = self.loops.iter_mut().flatten().flat_map(|each| {
+            let waits = each.load_waits.iter_mut().chain(&mut each.lds_waits);
+            waits.filter_map(|it| it.idle_at.as_mut()).chain(&mut each.place)
+        });
+        of_loops.chain(self.slow_code.iter_mut().map(|slow| &mut slow.place))
+    }
+}
+
+impl From<SlowCode> for Finding {
+    fn from(SlowCode { code, what, place }: SlowCode) -> Self {
+        let cure = code.cure().unwrap_or_default();
+        let message = format!("{what}{}: {cure}", place.suffix());
+        Self { source: place.source, ..Self::new(code, message) }
+    }
 }

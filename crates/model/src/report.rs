@@ -2,8 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::text::{printable, shorten};
 use super::{
-    Doubt, Finding, FindingCode, FunctionMix, KernelId, LoopReport, Occupancy, Rules, Shape,
+    Doubt, Finding, FindingCode, FunctionMix, KernelId, LoopKind, LoopReport, Occupancy, Rules,
+    Shape,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
@@ -114,10 +116,29 @@ impl FunctionReport {
         }
     }
 
-    pub fn set_shape(&mut self, Shape { mix, loops, is_stub }: Shape) {
+    pub fn set_shape(&mut self, Shape { mix, loops, is_stub, slow_code }: Shape) {
         self.mix = Some(mix);
         self.loops = loops;
         self.stub = is_stub;
+        // A binary's take the place of those in its MIR.
+        self.findings.retain(|finding| finding.code.cure().is_none());
+        self.findings.extend(slow_code.into_iter().map(Finding::from));
+    }
+
+    /// The loop that is likely to take the most time.
+    pub fn hot_loop(&self) -> Option<&LoopReport> {
+        self.loops.iter().flatten().find(|each| each.weight == LoopReport::HOTTEST)
+    }
+
+    /// A count of each outermost loop, summed. None unless its loops were looked into.
+    pub fn in_loops(&self, count: fn(&LoopReport) -> u32) -> Option<u32> {
+        self.mix?.accesses?;
+        Some(self.loops.as_ref()?.iter().filter(|each| each.depth == 1).map(count).sum())
+    }
+
+    pub fn loops_of_kind(&self, kind: LoopKind) -> Option<u32> {
+        self.mix?.accesses?;
+        Some(self.loops.as_ref()?.iter().filter(|each| each.kind == Some(kind)).count() as u32)
     }
 
     pub fn id(&self) -> KernelId<'_> {
@@ -313,8 +334,18 @@ impl Basis {
 }
 
 /// A line of a source file.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, utoipa::ToSchema)]
+#[derive(
+    Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, utoipa::ToSchema,
+)]
 pub struct SourceLine {
     pub file: String,
     pub line: u32,
+}
+
+/// `gemm.hip:40`, safe to print.
+impl std::fmt::Display for SourceLine {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let name = self.file.rsplit(['/', '\\']).next().unwrap_or_default();
+        write!(f, "{}:{}", shorten(&printable(name), 40), self.line)
+    }
 }

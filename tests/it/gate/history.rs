@@ -62,7 +62,11 @@ fn a_branch_that_spills_fails_until_it_is_waived() {
     here.copy(SPILLING, "build/fir.hsaco");
     let head = here.commit_and_submit("spill");
 
-    here.expect("compare", 1, &["[regressed: spills] fir", "VGPR spills 0 → 28", &main[2][..12]]);
+    here.expect(
+        "compare",
+        1,
+        &["[regressed: spills, loop-scratch fir", "VGPR spills 0 → 28", &main[2][..12]],
+    );
     here.expect("compare --format markdown", 1, &["## ❌ Regression", "`fir`"]);
     here.expect("compare --format junit", 1, &["<failure"]);
     here.expect("compare --format csv --status improved,added", 1, &["verdict,module"]);
@@ -99,7 +103,11 @@ fn the_baseline_is_the_fork_point_and_no_other_commit() {
         &fork_point[..12]
     );
     server.finish_jobs();
-    here.expect("compare --wait 0", 3, &[&taken, "[baseline-missing]", "[regressed: spills]"]);
+    here.expect(
+        "compare --wait 0",
+        3,
+        &[&taken, "[baseline-missing]", "[regressed: spills, loop-scratch"],
+    );
     here.expect(&format!("compare --base {fork_point}"), 3, &["no-data"]);
 
     here.copy(CLEAN, "build/fir.hsaco");
@@ -442,7 +450,11 @@ fn uncommitted_changes_are_compared_and_not_stored() {
     here.copy(SPILLING, "build/fir.hsaco");
     here.expect("submit build", 2, &["uncommitted changes", "compare --base main"]);
     for base in ["main", "HEAD"] {
-        here.expect(&format!("compare --base {base} build"), 1, &["[regressed: spills] fir"]);
+        here.expect(
+            &format!("compare --base {base} build"),
+            1,
+            &["[regressed: spills, loop-scratch fir"],
+        );
     }
     here.expect("compare --base nowhere build", 2, &["no commit or branch"]);
     here.expect("compare build", 2, &["--base"]);

@@ -21,7 +21,7 @@ fn the_examples_show_each_kind_of_change() {
     let rows: Vec<_> =
         rows.iter().map(|row| json!([row["module"], row["status"], row["causes"]])).collect();
     let expected = json!([
-        ["fir", "regressed", ["spills"]],
+        ["fir", "regressed", ["spills", "loop-scratch", "loop-cycles"]],
         ["histogram", "regressed", ["occupancy"]],
         ["sgemm", "regressed", ["occupancy"]],
         ["histogram", "changed", []],
@@ -52,7 +52,7 @@ fn two_files_are_one_module_and_each_verdict_has_its_status() {
     here.expect(
         "compare old.hsaco new.hsaco",
         1,
-        &["[regressed: spills] fir", "VGPR spills 0 → 28"],
+        &["[regressed: spills, loop-scratch fir", "VGPR spills 0 → 28"],
     );
     here.expect("compare new.hsaco old.hsaco", 0, &["[improved] fir"]);
     here.expect("compare early.mir old.hsaco", 3, &["basis-differs"]);

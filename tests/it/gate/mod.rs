@@ -4,6 +4,7 @@ mod damage;
 mod discovery;
 mod history;
 mod local;
+mod loops;
 mod model;
 mod nests;
 mod network;

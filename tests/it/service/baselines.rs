@@ -48,7 +48,7 @@ fn a_branch_is_compared_with_its_fork_point_not_the_latest_run() {
         [&comparison["verdict"], &comparison["base"], &comparison["head"]],
         ["regression", "m2", "f2"]
     );
-    assert_eq!(comparison["kernels"][0]["causes"], json!(["spills"]));
+    assert_eq!(comparison["kernels"][0]["causes"][0], "spills");
     // A commit is never its own baseline.
     assert_eq!(baseline(&server, "main"), json!(["m2", 0]));
 

@@ -6,7 +6,7 @@ use target::isa::Bank;
 
 use super::Handoff;
 use crate::Analysis;
-use crate::explain::{Listing, RegisterFile, live_at, source_text};
+use crate::explain::{Listing, RegisterFile, live_at};
 
 pub const UNRELEASED: &str =
     "No released LLVM has llvm.amdgcn.regalloc.handoff. wavegauge forecasts LLVM IR that uses it.";
@@ -53,7 +53,9 @@ pub fn idle_values(
         }
         let [made, used] = [&value.definition, &value.last_use].map(|at| {
             at.as_ref().map(|at| {
-                at.source.as_ref().map_or(format!("line {} of the MIR", at.line), source_text)
+                at.source
+                    .as_ref()
+                    .map_or(format!("line {} of the MIR", at.line), ToString::to_string)
             })
         });
         let advice = match is_cheap {

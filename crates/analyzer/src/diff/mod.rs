@@ -3,7 +3,6 @@
 //! Loops are paired first, by their depth and their mix. Where a pair starts and ends, the listings are pinned together,
 //! and each stretch between two pins is aligned on its own, on text that has no register numbers or addresses.
 
-mod pairing;
 #[cfg(test)]
 mod tests;
 
@@ -11,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
 use xxhash_rust::xxh3::xxh3_64;
 
-use model::{Error, FunctionReport, Limits, LoopReport, Result};
+use model::{Error, FunctionReport, Limits, LoopReport, Result, pair_loops};
 
 use super::explain::{Instruction, Listing, Page, Question, RegisterFile, Subject, Versions};
 
@@ -100,7 +99,11 @@ pub fn diff(
             "one side has only MIR and the other only a binary: give the same kind for both",
         ));
     }
-    let pairs = pairing::pair(&old.loop_reports(), &new.loop_reports());
+    let reports = [old.loop_reports(), new.loop_reports()];
+    let [old_loops, new_loops] = reports.each_ref().map(Vec::from_iter);
+    let pair =
+        |[old, new]: [Option<usize>; 2]| [old.map(|at| old_loops[at]), new.map(|at| new_loops[at])];
+    let pairs = Vec::from_iter(pair_loops(&old_loops, &new_loops).into_iter().map(pair));
     let aligned = align([&old, &new], &pairs, limits);
     limits.deadline.check()?;
 
@@ -112,7 +115,11 @@ pub fn diff(
             .iter()
             .zip(&rows_of)
             .filter_map(|(side, rows)| Some(rows[side.as_ref()?.first as usize]));
-        LoopPair { base: sides[0], head: sides[1], row: starts.min().unwrap_or(0) }
+        LoopPair {
+            base: sides[0].cloned(),
+            head: sides[1].cloned(),
+            row: starts.min().unwrap_or(0),
+        }
     }));
     loops.sort_by_key(|pair| pair.row);
     let changed = |side: usize| {
@@ -140,12 +147,12 @@ pub fn diff(
 
 fn align(
     sides: [&Listing<'_>; 2],
-    loops: &[[Option<LoopReport>; 2]],
+    loops: &[[Option<&LoopReport>; 2]],
     limits: &Limits,
 ) -> Vec<Aligned> {
     let [old, new] =
         sides.map(|side| Vec::from_iter(side.rows.iter().map(|row| gist(&side.quote(row.inst)))));
-    let edges = |(base, head): (LoopReport, LoopReport)| {
+    let edges = |(base, head): (&LoopReport, &LoopReport)| {
         [[base.first, head.first], [base.last + 1, head.last + 1]]
     };
     let mut pins =
@@ -180,11 +187,8 @@ fn align(
 fn gist(text: &str) -> u64 {
     let text = text.split(" :: (").next().unwrap_or_default();
     let mnemonic = text.split(' ').next().unwrap_or_default();
-    // These only name a place, or count what is under way.
-    if ["branch", "s_waitcnt", "s_wait_", "s_delay_alu", "s_add_pc"]
-        .iter()
-        .any(|part| mnemonic.contains(part))
-    {
+    // These only name a place, or say how far back an operand was written.
+    if ["branch", "s_delay_alu", "s_add_pc"].iter().any(|part| mnemonic.contains(part)) {
         return xxh3_64(mnemonic.as_bytes());
     }
     let mut kept = String::new();

@@ -32,6 +32,11 @@ fn register_numbers_and_labels_are_no_change_but_a_width_is() {
 }
 
 #[test]
+fn a_waits_count_is_a_change() {
+    assert_eq!(between("s_waitcnt vmcnt(3)", "s_waitcnt vmcnt(0)", Page::default()).changes, [0]);
+}
+
+#[test]
 fn a_new_loop_leaves_the_others_paired() {
     let looped = |name: &str, body: &str| {
         format!(".L{name}: {}s_cbranch_scc1 .L{name}\n", format!("{body}\n").repeat(4))
@@ -39,9 +44,9 @@ fn a_new_loop_leaves_the_others_paired() {
     let (sum, fill) = (looped("a", "v_add_f32 v1, v1, v2"), looped("b", "ds_write_b32 v0, v1"));
     let reloading = sum.replace("s_cbranch", "scratch_load_dword v2, off, off\ns_cbranch");
     let found = between(&sum, &(fill + &reloading), Page { offset: Some(9), limit: Some(1) });
-    let scratch = |side: Option<LoopReport>| side.map(|it| it.mix.scratch);
+    let scratch = |side: &Option<LoopReport>| side.as_ref().map(|it| it.mix.scratch);
     let loops = Vec::from_iter(
-        found.loops.iter().map(|pair| (pair.row, scratch(pair.base), scratch(pair.head))),
+        found.loops.iter().map(|pair| (pair.row, scratch(&pair.base), scratch(&pair.head))),
     );
     assert_eq!(loops, [(0, None, Some(0)), (5, Some(0), Some(1))]);
     assert_eq!((found.row_count, found.added, found.removed), (12, 6, 0));

@@ -1,6 +1,5 @@
 //! The explanation as clients read it. Fields are only ever added.
 
-use model::text::{printable, shorten};
 use serde::{Deserialize, Serialize};
 
 pub use model::SourceLine;
@@ -238,9 +237,4 @@ impl LiveValue {
     pub fn source(&self) -> Option<&SourceLine> {
         self.definition.as_ref()?.source.as_ref()
     }
-}
-
-pub fn source_text(at: &SourceLine) -> String {
-    let name = at.file.rsplit(['/', '\\']).next().unwrap_or_default();
-    format!("{}:{}", shorten(&printable(name), 40), at.line)
 }

@@ -144,7 +144,18 @@ impl<'s> Listing<'s> {
     }
 
     pub fn loop_reports(&self) -> Vec<LoopReport> {
-        analysis::shape(&Outline::of(&self.func)).loops.unwrap_or_default()
+        let mut shape = match self.code {
+            Some(code) => analysis::shape(code.outline(), self.target),
+            None => analysis::shape(&Outline::of(&self.func), self.target),
+        };
+        for place in shape.places() {
+            let index = place.instruction as usize;
+            place.source = match self.code {
+                Some(code) => formats::code::dwarf::own_line(&code.lines[index].locations),
+                None => self.source(index).cloned(),
+            };
+        }
+        shape.loops.unwrap_or_default()
     }
 
     pub fn loop_pressures(&self) -> Vec<LoopPressure> {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use model::figures::{self, Figure};
 
 use crate::{
-    Cause, Comparison, ComparisonBasis, Coverage, Group, KernelStatus, Row, Total, Verdict, noted,
+    Cause, Comparison, ComparisonBasis, Coverage, Group, KernelStatus, Row, Total, Verdict, harm,
     occupancy,
 };
 pub use model::text::{count, printable, shorten};
@@ -252,6 +252,7 @@ pub fn label(row: &Row, figure: &Figure) -> String {
 /// The figures that moved, or the main ones of a kernel with one side.
 pub fn changes(row: &Row) -> String {
     let shown = |figure: &&Figure| match (&row.base, &row.head) {
+        (Some(base), Some(head)) if base.stub != head.stub => **figure == figures::INSTRUCTIONS,
         (Some(base), Some(head)) => {
             let is_unsure = |side: &FunctionReport| figure.spans_levels(side);
             (figure.of)(base) != (figure.of)(head)
@@ -277,7 +278,7 @@ pub fn remarks(row: &Row) -> Vec<String> {
     }
     if row.causes.contains(&Cause::Spills) {
         remarks.extend(spill_cause(row));
-        remarks.extend(noted::scratch_place(row.latest()));
+        remarks.extend(harm::scratch_place(row.latest()));
         remarks.extend(
             row.head
                 .iter()
@@ -287,21 +288,14 @@ pub fn remarks(row: &Row) -> Vec<String> {
     remarks.extend(row.cure.iter().filter_map(|cure| {
         Some(format!("{} would give {} ({})", cure.source, cure.outcome()?, cure.basis.name()))
     }));
-    if let Some((base, head)) = row.base.as_ref().zip(row.head.as_ref()) {
-        let is_told =
-            |cause: Cause| cause == Cause::LoopScratch && row.causes.contains(&Cause::Spills);
-        remarks.extend(
-            row.noted
-                .iter()
-                .filter(|&&cause| !is_told(cause))
-                .filter_map(|&cause| noted::describe(cause, base, head)),
-        );
-        remarks.extend(match (base.stub, head.stub) {
-            (false, true) => Some("it is now a stub: every path through it traps".to_owned()),
-            (true, false) => Some("it was a stub that only trapped".to_owned()),
-            (true, true) => Some("a stub that only traps".to_owned()),
-            (false, false) => None,
-        });
+    remarks.extend(row.harm.iter().cloned());
+    if !row.gains.is_empty() {
+        remarks.push(format!("in exchange, it has {}", row.gains.join(", and ")));
+    }
+    if let Some((_, head)) = row.base.as_ref().filter(|base| base.stub).zip(row.head.as_ref()) {
+        let remark =
+            if head.stub { "a stub that only traps" } else { "it was a stub that only trapped" };
+        remarks.push(remark.to_owned());
     }
     if !row.worse_at.is_empty() {
         remarks.push(format!("occupancy fell at {}", sizes(row.worse_at.iter())));

@@ -11,7 +11,8 @@ mod waivers;
 use std::sync::Arc;
 
 use model::{
-    Basis, Files, FunctionKind, FunctionReport, Report, Resources, Rules, TargetReport, Unread,
+    Accesses, Basis, Files, FunctionKind, FunctionMix, FunctionReport, Mix, Report, Resources,
+    Rules, TargetReport, Unread,
 };
 use target::{OccupancyQuery, calculate_occupancy};
 
@@ -39,6 +40,16 @@ fn kernel(name: &str, vgprs: u32) -> FunctionReport {
     let function = FunctionReport {
         fingerprint: Some(format!("{name}/{vgprs}")),
         resources,
+        mix: Some(FunctionMix {
+            all: Mix::default(),
+            in_loops: Some(Mix::default()),
+            in_callees: None,
+            accesses: Some(Accesses::default()),
+            scratch_depth: 0,
+            basis: Basis::Measured,
+            from_mir: false,
+        }),
+        loops: Some(Vec::new()),
         ..FunctionReport::new(name, target)
     };
     function.launched(Some(256))

@@ -161,7 +161,7 @@ fn a_policy_saved_by_powershell_reads_the_same() {
 #[test]
 fn the_example_policy_is_valid() {
     let example = include_str!("../../../../examples/ci/wavegauge.toml");
-    assert_eq!(Policy::parse(example.as_bytes()).unwrap().gate.also().count(), 3);
+    assert_eq!(Policy::parse(example.as_bytes()).unwrap().gate.harms().count(), 9);
     let is_setting = |line: &&str| line.starts_with('[') || line.contains(" = ");
     let uncommented = Vec::from_iter(
         example.lines().map(|line| line.trim_start_matches("# ")).filter(is_setting),

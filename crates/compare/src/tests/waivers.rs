@@ -80,7 +80,7 @@ fn every_way_to_loosen_a_policy_is_told_and_no_way_to_tighten_it() {
         ("", "tolerance.vgpr_spills = 9", "vgpr_spills rose from 0 to 9"),
         ("", "tolerance.scratch_bytes = 9", "scratch_bytes rose from 0 to 9"),
         ("", "gate.min_share_percent = 0.5", "min_share_percent rose from 0 to 0.5"),
-        ("gate.also = ['matrix-lost']", "", "matrix-lost no longer gates"),
+        ("", "gate.ignore = ['matrix-lost']", "matrix-lost no longer gates"),
         ("exclude = ['a']", "exclude = ['b', 'a']", "exclude gained b"),
         ("", "baseline.sources = ['a']", "baseline sources are now only a"),
         ("baseline.sources = ['a', 'b']", "baseline.sources = ['a']", "baseline sources lost b"),

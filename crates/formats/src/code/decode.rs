@@ -84,7 +84,9 @@ impl<'a> Decoder<'a> {
             statement.arguments.clear();
             return true;
         };
-        let (action, immediate) = (opcode.work().action, word as u16);
+        let action = opcode.work().action;
+        let immediate = word as u16;
+        statement.immediate = immediate;
         if action == Action::None {
             return true;
         }

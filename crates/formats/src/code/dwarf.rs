@@ -119,3 +119,9 @@ impl SourceLines<'_> {
         Ok(self.last.clone())
     }
 }
+
+/// Of an instruction's lines, the innermost in the kernel's own file: one in a library's header helps nobody.
+pub fn own_line(locations: &[SourceLine]) -> Option<SourceLine> {
+    let kernel = locations.last()?;
+    locations.iter().find(|each| each.file == kernel.file).cloned()
+}

@@ -4,8 +4,11 @@
 //! in the order of the code. Where the address is not known, the outline says so.
 
 use cranelift_entity::EntityRef;
-use ir::{Block, FATAL_TRAP, Outline, OutlineBlock};
-use target::isa::{Access, Action, Argument, Bank, Footprint, Opcode, PhysReg, Tally, Work};
+use ir::{Block, FATAL_TRAP, Outline, OutlineBlock, Step};
+use rustc_hash::FxHashSet;
+use target::isa::{
+    Access, Action, Argument, Bank, Footprint, Kind, Op, Opcode, PhysReg, Tally, Work,
+};
 
 use super::Statement;
 
@@ -47,8 +50,9 @@ enum Value {
 /// What a statement does, apart from the flow of control and of addresses.
 #[derive(Clone, Copy)]
 pub struct Effect {
+    opcode: Opcode,
     work: Work,
-    /// As in [`Registers`], but so that an effect fits a machine word.
+    /// As in [`Registers`], but so that an effect fits two machine words.
     vgprs: u16,
     agprs: u16,
     writes: Writes,
@@ -70,6 +74,7 @@ impl Effect {
         matches!(opcode.work().action, Action::None | Move | Add | Subtract | Absolute | Or)
             && !opcode.is_buffer()
             && !opcode.is_image()
+            && !matches!(opcode.kind(), Kind::ReadLane | Kind::WriteLane)
     }
 
     #[inline(always)]
@@ -78,7 +83,7 @@ impl Effect {
         writes.set(Writes::SCALAR, operands.writes_scalar() | (work.action != Action::None));
         let sets_exec = opcode.implicit_defs().contains(&PhysReg::EXEC);
         writes.set(Writes::EXEC, operands.writes_exec() | sets_exec);
-        Self { work, vgprs: operands.vgprs(), agprs: operands.agprs(), writes }
+        Self { opcode, work, vgprs: operands.vgprs(), agprs: operands.agprs(), writes }
     }
 }
 
@@ -90,13 +95,24 @@ pub struct Walk {
     pub registers: Option<Registers>,
     /// Their addresses. None if one is not known.
     pub callees: Option<Vec<u32>>,
+    /// The calls whose callees are known.
+    pub calls: Vec<Call>,
     pub undecoded: u32,
     pub scratch_descriptor: Option<PhysReg>,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Call {
+    pub block: Block,
+    pub callee: u32,
+    /// The function's code ends with it, so its block is taken to trap.
+    pub is_last: bool,
+}
+
 #[derive(Default)]
 pub struct Walker {
-    steps: Vec<(u32, Work)>,
+    steps: Vec<Step>,
+    spill_vgprs: FxHashSet<u16>,
     exits: Vec<(usize, Exit)>,
     values: Vec<(PhysReg, Value)>,
     is_kernel: bool,
@@ -105,7 +121,8 @@ pub struct Walker {
     is_narrowed: bool,
     registers: Registers,
     hides_registers: bool,
-    callees: Vec<Option<u32>>,
+    /// Each call's step, and its callee if that is known.
+    calls: Vec<(usize, Option<u32>)>,
     undecoded: u32,
 }
 
@@ -116,18 +133,26 @@ const PROLOGUE_STEPS: usize = 12;
 /// Bounds the work on code that takes the program counter over and over.
 const MAX_VALUES: usize = 32;
 
+/// See [`Step::operand`].
+fn lane_operand(vgpr: PhysReg) -> u16 {
+    vgpr.numbered().map_or(0, |(_, number)| number as u16 + 1)
+}
+
 impl Walker {
     pub fn begin(&mut self, is_kernel: bool, has_scratch_buffer: bool) {
-        let mut steps = std::mem::take(&mut self.steps);
-        steps.clear();
         let scratch_descriptor = has_scratch_buffer.then_some(FIRST_QUAD);
-        *self = Self { steps, is_kernel, scratch_descriptor, ..Self::default() };
+        *self = Self { is_kernel, scratch_descriptor, ..Self::default() };
+    }
+
+    pub fn reserve(&mut self, steps: usize) {
+        self.steps.reserve(steps);
     }
 
     pub fn step(&mut self, statement: &Statement) {
         let Some(opcode) = statement.opcode else {
             self.undecoded += 1;
-            return self.steps.push((statement.address, Work::default()));
+            let step = Step::new(Op::Other.opcode(), statement.address, 0, Work::default());
+            return self.steps.push(step);
         };
         self.hides_registers |= statement.hides_registers;
         let effect = self.effect(statement, opcode);
@@ -136,18 +161,29 @@ impl Walker {
         if effect.work.action != Action::None || may_lose_a_value {
             self.follow(statement, opcode);
         }
-        self.steps.push((statement.address, effect.work));
+        let operand = match (opcode.kind(), &statement.arguments[..]) {
+            (Kind::WriteLane, &[Argument::Reg(vgpr, _), _, Argument::Number(_)]) => {
+                self.spill_vgprs.insert(lane_operand(vgpr));
+                lane_operand(vgpr)
+            }
+            (Kind::ReadLane, &[_, Argument::Reg(vgpr, _), Argument::Number(_)]) => {
+                lane_operand(vgpr)
+            }
+            (Kind::ReadLane | Kind::WriteLane, _) => 0,
+            _ => statement.immediate,
+        };
+        self.steps.push(Step::new(opcode, statement.address, operand, effect.work));
     }
 
     /// Takes an effect that suffices in place of its statement. False if the statement is needed all the same, as it
     /// may take part in moving the scratch descriptor or in working out an address.
     #[inline]
-    pub fn skip(&mut self, address: u32, effect: Effect) -> bool {
+    pub fn skip(&mut self, address: u32, immediate: u16, effect: Effect) -> bool {
         let is_enough = self.steps.len() >= PROLOGUE_STEPS
             && (self.values.is_empty() || !effect.writes.contains(Writes::SCALAR));
         if is_enough {
             self.apply(effect);
-            self.steps.push((address, effect.work));
+            self.steps.push(Step::new(effect.opcode, address, immediate, effect.work));
         }
         is_enough
     }
@@ -215,7 +251,9 @@ impl Walker {
             _ => None,
         };
         self.exits.extend(exit.map(|exit| (self.steps.len(), exit)));
-        self.callees.extend((action == Action::Call).then_some(target));
+        if action == Action::Call {
+            self.calls.push((self.steps.len(), target));
+        }
         if let (Action::Move, &[Argument::Reg(to, _), Argument::Reg(from, _)]) = (action, arguments)
             && self.is_kernel
             && self.steps.len() < PROLOGUE_STEPS
@@ -262,41 +300,47 @@ impl Walker {
     }
 
     pub fn finish(&mut self) -> Walk {
-        let outline = self.outline();
+        let mut outline = self.outline();
+        let mut calls = Vec::new();
+        for &(step, callee) in &self.calls {
+            let after =
+                outline.layout.partition_point(|&it| outline.blocks[it].first as usize <= step);
+            let block = outline.layout[after - 1];
+            // A compiler puts nothing after a call that never returns.
+            let is_last = step + 1 == outline.steps.len()
+                && outline.steps[step].opcode.work().action == Action::Call;
+            outline.blocks[block].traps |= is_last;
+            calls.extend(callee.map(|callee| Call { block, callee, is_last }));
+        }
         Walk {
             outline,
             registers: (!self.hides_registers).then_some(self.registers),
-            callees: self.callees.iter().copied().collect(),
+            callees: self.calls.iter().map(|&(_, callee)| callee).collect(),
+            calls,
             undecoded: self.undecoded,
             scratch_descriptor: self.scratch_descriptor,
         }
     }
 
     fn outline(&mut self) -> Outline {
-        let steps = &self.steps;
-        let step_at = |address: u32| steps.binary_search_by_key(&address, |step| step.0).ok();
-        let is_inside = |address| {
-            steps
-                .first()
-                .zip(steps.last())
-                .is_some_and(|(first, last)| (first.0..=last.0).contains(&address))
-        };
-        let (mut starts, mut outline) = (vec![0], Outline::default());
+        let steps = std::mem::take(&mut self.steps);
+        let step_at = |address: u32| steps.binary_search_by_key(&address, |step| step.address).ok();
+        let ends = steps.first().zip(steps.last());
+        let is_inside =
+            |at| ends.is_some_and(|(first, last)| (first.address..=last.address).contains(&at));
+        let mut starts = vec![0];
+        let mut outline = Outline::default();
         for (at, exit) in &mut self.exits {
             *exit = match *exit {
                 Exit::Jump(to) if !is_inside(to) && !self.is_kernel => {
-                    (self.callees.push(Some(to)), Exit::End).1
+                    self.calls.push((*at, Some(to)));
+                    Exit::End
                 }
                 Exit::Jump(to) => step_at(to).map_or(Exit::Unknown, |step| Exit::Jump(step as u32)),
                 Exit::Branch { to, is_sure } => step_at(to)
                     .map_or(Exit::Unknown, |step| Exit::Branch { to: step as u32, is_sure }),
-                Exit::Indirect => {
-                    if self.is_kernel {
-                        Exit::Unknown
-                    } else {
-                        Exit::End
-                    }
-                }
+                Exit::Indirect if self.is_kernel => Exit::Unknown,
+                Exit::Indirect => Exit::End,
                 other => other,
             };
             starts.push(*at as u32 + 1);
@@ -312,13 +356,16 @@ impl Walker {
         let block_at = |step: u32| Block::new(starts.partition_point(|&start| start < step));
         outline.layout = (0..count).map(Block::new).collect();
         outline.blocks.resize(count);
-        let (mut exits, mut sure) = (self.exits.iter().peekable(), Vec::new());
-        for (index, range) in starts.windows(2).enumerate() {
+        let mut exits = self.exits.iter().peekable();
+        let mut sure = Vec::new();
+        for (index, &[first, end]) in starts.array_windows().enumerate() {
             let mut tally = Tally::default();
-            steps[range[0] as usize..range[1] as usize].iter().for_each(|step| tally.add(step.1));
-            let (first, end, mix) = (range[0], range[1], tally.mix());
+            for step in &steps[first as usize..end as usize] {
+                tally.add(step.work());
+            }
+            let mix = tally.mix();
             let mut block = OutlineBlock { first, end, mix, ..OutlineBlock::default() };
-            let exit = exits.next_if(|(at, _)| *at as u32 + 1 == range[1]).map(|&(_, exit)| exit);
+            let exit = exits.next_if(|(at, _)| *at as u32 + 1 == end).map(|&(_, exit)| exit);
             if matches!(exit, None | Some(Exit::Trap | Exit::Branch { .. })) && index + 1 < count {
                 block.successors.push(Block::new(index + 1));
             }
@@ -336,6 +383,11 @@ impl Walker {
         for (from, to) in sure {
             outline.blocks[from].traps |= outline.blocks[to].traps;
         }
-        outline
+        Outline {
+            steps,
+            has_waits: true,
+            spill_vgprs: std::mem::take(&mut self.spill_vgprs),
+            ..outline
+        }
     }
 }

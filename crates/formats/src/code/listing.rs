@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ir::{Edge, Function, Operand, Property};
+use ir::{Edge, Function, Operand, Outline, Property};
 use model::SourceLine;
 use model::text::line_ends;
 use target::isa::{Access, Argument, Bank, Op, PhysReg};
@@ -77,6 +77,10 @@ impl ListingBuilder {
 }
 
 impl CodeListing {
+    pub fn outline(&self) -> &Outline {
+        &self.walk.outline
+    }
+
     /// Why its live registers and loops may be wrong.
     pub fn doubt(&self) -> Option<String> {
         let walk = &self.walk;

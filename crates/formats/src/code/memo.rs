@@ -29,11 +29,12 @@ impl Memo {
             self.slots.clear();
             self.slots.resize(self.size, None);
         }
+        walker.reserve(code.len() / 4);
         let mut decoder = Decoder::new(dialect, code, address);
         loop {
             while let Some((address, bytes)) = decoder.peek()
                 && let Some((effect, length)) = self.effect(dialect, bytes)
-                && walker.skip(address, effect)
+                && walker.skip(address, u16::from_le_bytes([bytes[0], bytes[1]]), effect)
             {
                 decoder.skip(length);
             }

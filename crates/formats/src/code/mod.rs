@@ -31,6 +31,8 @@ pub struct Statement {
     /// None for what could not be decoded.
     pub opcode: Option<Opcode>,
     pub arguments: Arguments,
+    /// The low half of its first word. Assembly gives it only for a wait.
+    pub immediate: u16,
     /// It names a register by an expression.
     pub hides_registers: bool,
 }

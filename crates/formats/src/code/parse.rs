@@ -4,7 +4,9 @@ use std::borrow::Cow;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use target::isa::{Access, Action, Argument, Dialect, Opcode, Slot, VgprBanks, find_register};
+use target::isa::{
+    Access, Action, Argument, Dialect, Opcode, Slot, Unit, VgprBanks, encode_waitcnt, find_register,
+};
 use target::{Generation, Target};
 
 use super::Statement;
@@ -28,6 +30,7 @@ type Known = Option<(Opcode, SmallVec<[Slot; 6]>)>;
 pub struct Parser<'a> {
     /// The target's own, then those whose spellings an assembler takes as well.
     dialects: [(&'static str, u32); 4],
+    generation: Generation,
     labels: &'a Labels<'a>,
     known: FxHashMap<(&'a str, usize), Known>,
     banks: VgprBanks,
@@ -40,7 +43,7 @@ impl<'a> Parser<'a> {
         let size = target.wave_size;
         let dialects = [(target.name(), size), (nearest, size), ("gfx1030", size), ("gfx1250", 32)];
         let (known, banks, statement) = Default::default();
-        Self { dialects, labels, known, banks, statement }
+        Self { dialects, generation: target.generation(), labels, known, banks, statement }
     }
 
     pub fn parse(&mut self, line: Line<'a>) -> &Statement {
@@ -61,6 +64,8 @@ impl<'a> Parser<'a> {
         statement.arguments.clear();
         (statement.address, statement.next) = (line.number, line.number);
         (statement.opcode, statement.hides_registers) = (opcode, false);
+        let is_wait = opcode.is_some_and(|it| it.work().unit == Unit::Wait);
+        statement.immediate = if is_wait { wait_immediate(own, self.generation) } else { 0 };
         let mut add = |text: &str, slot: Slot| {
             let argument = argument(text, slot, self.banks, self.labels);
             let bare = text.trim_start_matches([' ', '\t', '-', '|']);
@@ -114,6 +119,18 @@ fn look_up(dialects: &[(&str, u32)], mnemonic: &str, operands: usize) -> Known {
         Some((opcode, (0..opcode.explicit_defs()).map(|_| Slot::of_dual(0, false)).collect()))
     };
     dialects.iter().find_map(in_dialect).or_else(as_pseudo)
+}
+
+/// From a number, which may follow a register, or from counts such as `vmcnt(3) lgkmcnt(0)`.
+fn wait_immediate(text: &str, generation: Generation) -> u16 {
+    let count = |counter: &str| {
+        let (_, rest) = text.split_once(counter)?;
+        Some(number(rest.split_once('(')?.1.split_once(')')?.0.trim())? as u16)
+    };
+    match text.rsplit(',').next().and_then(|last| number(last.trim())) {
+        Some(immediate) => immediate as u16,
+        None => encode_waitcnt(count("vmcnt"), count("lgkmcnt"), generation),
+    }
 }
 
 fn without_comments(text: &str) -> Cow<'_, str> {

@@ -3,10 +3,11 @@
 use std::cell::RefCell;
 
 use ir::Outline;
-use model::{Mix, Shape};
+use model::{Mix, Shape, SourceLine};
 use rustc_hash::{FxHashMap, FxHashSet};
-use target::isa::Dialect;
+use target::Target;
 
+use super::flow::Walk;
 use super::{Registers, Walker};
 
 /// The kernels surveyed so far. A library has copies of many, and most are the same in its next version.
@@ -16,14 +17,15 @@ pub struct Surveys {
     known: RefCell<FxHashMap<MachineCode, Survey>>,
 }
 
-type Measure = fn(&Outline) -> Shape;
+type Measure = fn(&Outline, Target) -> Shape;
 
 /// All that a survey rests on, unless the kernel makes calls.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct MachineCode {
     pub fingerprint: u64,
     pub bytes: usize,
-    pub dialect: Dialect,
+    pub processor: &'static str,
+    pub wave_size: u32,
     pub has_scratch_buffer: bool,
 }
 
@@ -37,6 +39,8 @@ impl Surveys {
 pub struct Survey {
     /// None if a word could not be decoded.
     pub shape: Option<Shape>,
+    /// How far each of the shape's places is from the kernel's start, in bytes or in lines.
+    pub offsets: Vec<u32>,
     /// Those that the kernel and its known callees name.
     pub registers: Option<Registers>,
     /// Every call was followed, so no other register is used.
@@ -44,7 +48,17 @@ pub struct Survey {
     pub undecoded: u32,
 }
 
+impl Survey {
+    /// Gives the shape's places their source lines. `line_at` takes one of `offsets`.
+    pub fn locate(&mut self, mut line_at: impl FnMut(u32) -> Option<SourceLine>) {
+        for (place, &offset) in self.shape.iter_mut().flat_map(Shape::places).zip(&self.offsets) {
+            place.source = line_at(offset);
+        }
+    }
+}
+
 struct Callee {
+    always_traps: bool,
     mix: Mix,
     registers: Registers,
     callees: Vec<u32>,
@@ -67,13 +81,14 @@ impl<'a> Surveyor<'a> {
     pub fn machine_code(
         &mut self,
         code: MachineCode,
+        target: Target,
         place: (usize, u32),
         walk: impl FnMut(u32, &mut Walker) -> bool,
     ) -> Survey {
         if let Some(known) = self.surveys.known.borrow().get(&code) {
             return known.clone();
         }
-        let survey = self.kernel(place, code.has_scratch_buffer, walk);
+        let survey = self.kernel(target, place, code.has_scratch_buffer, walk);
         let makes_no_call = survey.shape.as_ref().is_some_and(|it| it.mix.in_callees.is_none());
         if survey.is_complete && makes_no_call {
             self.surveys.known.borrow_mut().insert(code, survey.clone());
@@ -84,6 +99,7 @@ impl<'a> Surveyor<'a> {
     /// `walk` takes the walker through the function at an address of `section`, and is false if there is none.
     pub fn kernel(
         &mut self,
+        target: Target,
         (section, address): (usize, u32),
         has_scratch_buffer: bool,
         mut walk: impl FnMut(u32, &mut Walker) -> bool,
@@ -92,37 +108,59 @@ impl<'a> Surveyor<'a> {
         if !walk(address, &mut self.walker) {
             return Survey::default();
         }
-        let own = self.walker.finish();
+        let mut own = self.walker.finish();
         if own.undecoded > 0 {
             return Survey { undecoded: own.undecoded, ..Survey::default() };
         }
-        let (mut shape, mut registers) = ((self.surveys.measure)(&own.outline), own.registers);
+        let mut registers = own.registers;
         let mut is_complete = own.callees.is_some() && !own.outline.has_unknown_jump;
-        let (mut pending, mut seen, mut mix) =
-            (own.callees.unwrap_or_default(), FxHashSet::default(), Mix::default());
+        let mut pending = own.callees.clone().unwrap_or_default();
+        let mut seen = FxHashSet::default();
+        let mut in_callees = Mix::default();
         while let Some(address) = pending.pop() {
             if !seen.insert(address) {
                 continue;
             }
             let callee = self.callees.entry((section, address)).or_insert_with(|| {
                 self.walker.begin(false, has_scratch_buffer);
-                let found = walk(address, &mut self.walker).then(|| self.walker.finish())?;
-                let mut mix = Mix::default();
-                found.outline.blocks.values().for_each(|block| mix += block.mix);
-                (found.undecoded == 0).then_some(Callee {
-                    mix,
-                    registers: found.registers?,
-                    callees: found.callees?,
-                })
+                walk(address, &mut self.walker).then(|| Callee::new(self.walker.finish()))?
             });
             is_complete &= callee.is_some();
             if let Some(callee) = callee {
-                mix += callee.mix;
+                in_callees += callee.mix;
                 registers = registers.map(|own| own.max(callee.registers));
                 pending.extend(&callee.callees);
             }
         }
-        shape.mix.in_callees = (is_complete && !seen.is_empty()).then_some(mix);
-        Survey { shape: Some(shape), registers, is_complete, undecoded: 0 }
+        // The last call goes first, as it alone can take a trap back.
+        for call in own.calls.iter().rev() {
+            if let Some(Some(callee)) = self.callees.get(&(section, call.callee)) {
+                let traps = &mut own.outline.blocks[call.block].traps;
+                *traps = callee.always_traps || (*traps && !call.is_last);
+            }
+        }
+
+        let mut shape = (self.surveys.measure)(&own.outline, target);
+        shape.mix.in_callees = (is_complete && !seen.is_empty()).then_some(in_callees);
+        let steps = &own.outline.steps;
+        let offset = |place: u32| steps[place as usize].address.wrapping_sub(address);
+        let offsets = shape.places().map(|place| offset(place.instruction)).collect();
+        Survey { shape: Some(shape), offsets, registers, is_complete, undecoded: 0 }
+    }
+}
+
+impl Callee {
+    /// None if it could not be followed.
+    fn new(walk: Walk) -> Option<Self> {
+        let mut mix = Mix::default();
+        for block in walk.outline.blocks.values() {
+            mix += block.mix;
+        }
+        (walk.undecoded == 0).then_some(Self {
+            always_traps: walk.outline.certain_trap().is_some(),
+            mix,
+            registers: walk.registers?,
+            callees: walk.callees?,
+        })
     }
 }

@@ -7,6 +7,8 @@ use model::{FindingCode, Limits, Mix};
 use rustc_hash::{FxHashMap, FxHashSet};
 use target::isa::Dialect;
 
+mod loops;
+
 use super::decode::Decoder;
 use super::{Memo, Walker};
 use crate::{BinaryFile, FileKind, Kernel, Surveys, kind};
@@ -301,9 +303,9 @@ fn a_call_is_followed_into_its_callee() {
 #[test]
 fn equal_code_is_surveyed_once_unless_what_is_around_it_counts() {
     thread_local!(static MEASURED: Cell<u32> = const { Cell::new(0) });
-    let surveys = Surveys::new(|outline| {
+    let surveys = Surveys::new(|outline, target| {
         MEASURED.set(MEASURED.get() + 1);
-        analysis::shape(outline)
+        analysis::shape(outline, target)
     });
     let load = "buffer_load_dword v0, off, s[0:3], 0\ns_endpgm";
     let call = "s_call_b64 s[30:31], f\ns_endpgm";

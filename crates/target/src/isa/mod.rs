@@ -4,14 +4,17 @@
 //! short run pays for the few dozen opcodes that it meets and not for all 47,000.
 
 mod class;
+mod counters;
 mod decoded;
 mod encoding;
 mod family;
 mod index;
+mod kind;
 mod meaning;
 mod name_hash;
 mod op;
 mod opcode;
+mod rates;
 mod reg;
 mod reg_set;
 mod syntax;
@@ -19,10 +22,13 @@ mod timing;
 mod work;
 
 pub use class::{PressureSet, RegClass};
+pub use counters::{Counter, encode_waitcnt};
 pub use encoding::{Access, Argument, Arguments, Dialect, Encoded, MAX_BYTES, Slot, VgprBanks};
+pub use kind::{Kind, WaitForm};
 pub use meaning::Footprint;
 pub use op::Op;
 pub use opcode::{Opcode, Role};
+pub use rates::Rates;
 pub use reg::{Bank, LaneMask, PhysReg, SubReg};
 pub use reg_set::RegSet;
 pub use syntax::{find_register, register_text};

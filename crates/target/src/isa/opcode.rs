@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::family::families_of;
 use super::index::{self, OPCODE_SLOTS, SHAPES};
-use super::{Op, PhysReg, RegClass, Work, columns, list, number, rows, split};
+use super::{Kind, Op, PhysReg, RegClass, Work, columns, list, number, rows, split, work};
 use crate::Rule;
 
 /// Sorted rows of `name shape [commuted-opcode]`.
@@ -65,6 +65,7 @@ struct OpcodeInfo {
     families: u32,
     op: Op,
     work: Work,
+    kind: Kind,
     has_constraints: bool,
     defs: usize,
     timing: usize,
@@ -99,12 +100,16 @@ impl OpcodeInfo {
         }
         let target_flags = u64::from_str_radix(target_flags, 16).ok()?;
         let operands = Vec::from_iter(list(operands).map(OperandInfo::decode));
+        let words = work::words(name);
+        let work = Work::of(&words, target_flags);
+        let result = operands.first().and_then(|operand| operand.class(true, false));
         Some(Self {
             name,
             op,
             flags: u64::from_str_radix(flags, 16).ok()?,
             target_flags,
-            work: Work::of(name, target_flags),
+            work,
+            kind: Kind::of(&words, work.unit, result.map_or(0, |class| class.lanes() / 2)),
             families: families_of(name),
             defs: number(defs),
             timing: number(timing),
@@ -125,6 +130,7 @@ impl OpcodeInfo {
             target_flags: 0,
             families: 0,
             work: Work::default(),
+            kind: Kind::Plain,
             defs: 0,
             timing: usize::MAX,
             operands: Vec::new(),
@@ -242,6 +248,17 @@ impl Opcode {
     #[inline]
     pub fn work(self) -> Work {
         self.0.work
+    }
+
+    #[inline]
+    pub fn kind(self) -> Kind {
+        self.0.kind
+    }
+
+    /// Whether it is a `flat_*` access, whose address may be of any memory.
+    #[inline]
+    pub fn lacks_address_space(self) -> bool {
+        self.is_flat() && !self.is_flat_global() && !self.is_flat_scratch()
     }
 
     pub(super) fn families(self) -> u32 {

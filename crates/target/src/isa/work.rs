@@ -65,13 +65,15 @@ const SALU: u64 = 1 << 0;
 const VALU: u64 = 1 << 1;
 const SOPP: u64 = 1 << 6;
 
+/// The words of an opcode's name, without the suffixes of its encoding.
+pub(super) fn words(name: &'static str) -> SmallVec<[&'static str; 12]> {
+    let is_suffix = |word: &&str| word.starts_with(|c: char| c.is_ascii_lowercase());
+    split(name, b'_').take_while(|word| !is_suffix(word)).collect()
+}
+
 impl Work {
-    pub(super) fn of(name: &'static str, target_flags: u64) -> Self {
-        let words = SmallVec::<[&str; 12]>::from_iter(
-            split(name, b'_')
-                .take_while(|word| !word.starts_with(|c: char| c.is_ascii_lowercase())),
-        );
-        let action = action(&words);
+    pub(super) fn of(words: &[&str], target_flags: u64) -> Self {
+        let action = action(words);
         let unit = match words[..] {
             ["V", "MFMA", "LD", ..] | ["V", "WMMA", "LD", ..] => Unit::Other,
             ["V", "MFMA" | "SMFMAC" | "WMMA" | "SWMMAC", ..] => Unit::Matrix,
@@ -96,7 +98,7 @@ impl Work {
             _ => Unit::Other,
         };
         let is_memory = matches!(unit, Unit::Load | Unit::Store | Unit::Scratch);
-        Self { unit, bytes: if is_memory { bytes(&words) } else { 0 }, action }
+        Self { unit, bytes: if is_memory { bytes(words) } else { 0 }, action }
     }
 
     /// The same access, through the private segment's buffer.

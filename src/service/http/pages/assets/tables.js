@@ -62,6 +62,7 @@ function loopCards({ loops, spills, instructions }, link) {
   const byLoop = table([
     ["Lines", "", (loop) => ["│ ".repeat(loop.depth - 1), link(instructions[loop.first], lines(loop)), make("small", loop.source && sourceLine(loop.source))]],
     ["Regs", "number", (loop) => [loop.registers]],
+    ["Cycles", "number", ({ cycles }) => [cycles && number(cycles.units[cycles.bound]), make("small", cycles?.bound)]],
     mix("All", "instructions"),
     mix("Matrix", "matrix"),
     mix("LDS", "lds"),
