@@ -2762,6 +2762,7 @@ components:
       required:
       - verdict
       - compiler_changes
+      - inferred_renames
       - reasons
       - warnings
       - looser_policy
@@ -2802,6 +2803,11 @@ components:
           type:
           - string
           - 'null'
+        inferred_renames:
+          type: array
+          items:
+            $ref: '#/components/schemas/InferredRename'
+          description: The edits to their names by which kernels were paired that no rule of the policy pairs.
         kernels:
           type: array
           items:
@@ -3540,6 +3546,19 @@ components:
           description: Files that went into a module.
           default: 0
           minimum: 0
+        repeats:
+          type: object
+          description: |-
+            For a module, the binaries that only repeat its kernels. Each has the name that its own module would have, with
+            its extension.
+          default: {}
+          additionalProperties:
+            type: array
+            items:
+              type: string
+            uniqueItems: true
+          propertyNames:
+            type: string
         skipped:
           type: integer
           format: u-int32
@@ -3785,6 +3804,23 @@ components:
           description: It would be better in AGPRs. Otherwise it is cheap to compute again.
         value:
           $ref: '#/components/schemas/LiveValue'
+    InferredRename:
+      type: object
+      description: A part of many demangled names, before and after. Either may be empty.
+      required:
+      - base
+      - head
+      - kernels
+      properties:
+        base:
+          type: string
+        head:
+          type: string
+        kernels:
+          type: integer
+          format: u-int32
+          description: How many it paired.
+          minimum: 0
     Instruction:
       type: object
       required:

@@ -19,7 +19,7 @@ pub fn text(build: &Build) -> String {
     }
     let mut sections =
         ["No device code", "Duplicates", "Excluded", "Unread"].map(|it| (it, String::new()));
-    for record in &build.fates.0 {
+    for record in &build.fates.records {
         let (section, proof) = match &record.fate {
             Fate::Read { .. } => continue,
             Fate::NoDeviceCode => (0, String::new()),

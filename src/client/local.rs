@@ -21,9 +21,14 @@ pub fn find_sides(paths: [&Path; 2], options: &Options, exclude: &[String]) -> R
     let mut builds = [base?, head?];
     // An archive's own name is no part of its members', so that it compares with any other, or with a folder.
     for (build, _) in builds.iter_mut().zip(paths).filter(|(_, path)| path.is_file()) {
+        let mut archive = String::new();
         for module in build.modules.iter_mut().filter(|module| module.is_named_for_an_archive()) {
-            module.name.drain(..module.name.find('/').map_or(0, |slash| slash + 1));
+            archive = module.name.drain(..module.name.find('/').map_or(0, |at| at + 1)).collect();
         }
+        let inside = |name: &String| name.strip_prefix(&archive).unwrap_or(name).to_owned();
+        let repeats = build.fates.repeats.iter();
+        build.fates.repeats =
+            repeats.map(|(of, names)| (inside(of), names.iter().map(inside).collect())).collect();
     }
     // Two files are two versions of one module, whatever they are called.
     let is_one_module =

@@ -16,6 +16,8 @@ pub struct Comparison {
     /// Null if there are no kernels.
     pub basis: Option<ComparisonBasis>,
     pub compiler_changes: Vec<CompilerChange>,
+    /// The edits to their names by which kernels were paired that no rule of the policy pairs.
+    pub inferred_renames: Vec<InferredRename>,
     /// Why the comparison cannot pass, whether or not a kernel regressed.
     pub reasons: Vec<Reason>,
     /// What deserves a look but does not bear on the verdict.
@@ -78,6 +80,15 @@ pub struct CompilerChange {
     pub head: String,
     /// How many slots changed from the one compiler to the other.
     pub modules: u32,
+}
+
+/// A part of many demangled names, before and after. Either may be empty.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, utoipa::ToSchema)]
+pub struct InferredRename {
+    pub base: String,
+    pub head: String,
+    /// How many it paired.
+    pub kernels: u32,
 }
 
 /// What the comparison looked at, and what it could not.

@@ -35,6 +35,11 @@ impl Entry {
         }
     }
 
+    /// Its place among the report's functions.
+    pub(super) fn index(&self) -> usize {
+        self.index
+    }
+
     pub fn report(&self) -> &Report {
         &self.report
     }

@@ -27,7 +27,8 @@ pub fn displaced(base: &Side, head: &Side) -> Vec<[Place; 2]> {
             [before, after].map(|slot| slot.map_or(Vec::new(), |s| s.kernels(true)));
         pairing.add_slot(before, after);
     }
-    let pairs = pairing.finish(&[]).pairs.into_iter().map(|pair| [pair.base, pair.head]);
+    let pairs =
+        pairing.finish(base, head, &[]).pairs.into_iter().map(|pair| [pair.base, pair.head]);
     let pairs =
         pairs.filter(|[a, b]| (&a.slot.module, &a.entry.name) != (&b.slot.module, &b.entry.name));
     let places = pairs.map(|pair| {

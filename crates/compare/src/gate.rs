@@ -13,8 +13,6 @@ use super::policy::{OnPredicted, OnUnknown};
 use super::rows::{basis, rank, summarize};
 use super::*;
 
-type SlotKey<'a> = (&'a str, &'a str, Option<&'a str>);
-
 pub struct Gate<'a> {
     ledger: Ledger<'a>,
     with_functions: bool,
@@ -78,7 +76,7 @@ impl<'a> Gate<'a> {
                 }
             }
         }
-        let pairing = pairing.finish(&self.ledger.policy.renames);
+        let pairing = pairing.finish(base, head, &self.ledger.policy.renames);
         modules::check_leftovers(&mut self.ledger, &pairing, &emptied);
 
         // An autotuner tries configurations that are too large, and drops them.
@@ -111,7 +109,7 @@ impl<'a> Gate<'a> {
             judgement.doubts.extend(self.wants_measured(&kernel.entry));
             self.add_row(judgement, None, Some(kernel));
         }
-        self.finish(base, head, baseline)
+        Comparison { inferred_renames: pairing.inferred, ..self.finish(base, head, baseline) }
     }
 
     fn kernels(&mut self, slot: Option<&'a Slot>) -> Vec<SlotKernel<'a>> {
@@ -337,6 +335,7 @@ impl<'a> Gate<'a> {
             compiler_changes: changes
                 .map(|((base, head), modules)| CompilerChange { base, head, modules })
                 .collect(),
+            inferred_renames: Vec::new(),
             reasons: ledger.reasons,
             warnings: ledger.warnings,
             looser_policy: Vec::new(),

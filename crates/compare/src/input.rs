@@ -33,6 +33,9 @@ pub enum SideState {
     StandIn(String),
 }
 
+/// Module, target and variant.
+pub type SlotKey<'a> = (&'a str, &'a str, Option<&'a str>);
+
 #[derive(Clone, Debug)]
 pub struct Slot {
     pub module: String,
@@ -102,7 +105,7 @@ impl Slot {
         Entry::all(self).filter(is_wanted).map(|entry| SlotKernel { slot: self, entry }).collect()
     }
 
-    pub(super) fn key(&self) -> (&str, &str, Option<&str>) {
+    pub(super) fn key(&self) -> SlotKey<'_> {
         (&self.module, &self.target, self.variant.as_deref())
     }
 

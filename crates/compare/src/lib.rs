@@ -47,6 +47,7 @@ pub use render::inert;
 pub use render::{Format, count, render, words, write};
 
 use gate::Gate;
+use input::SlotKey;
 use ledger::Ledger;
 
 /// The response header that carries the verdict, so that a client can read it in any format.

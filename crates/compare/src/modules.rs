@@ -125,7 +125,9 @@ pub fn check_leftovers(ledger: &mut Ledger<'_>, pairing: &Pairing<'_>, emptied: 
                     == (&kernel.entry.fingerprint, kernel.entry.resources)
         };
         let namesakes = twins.get(&(&*kernel.entry.target.cpu, stem(&kernel.entry)));
-        if !namesakes.is_some_and(|namesakes| namesakes.iter().any(is_twin)) {
+        if pairing.apart.contains(&kernel.slot.key())
+            || !namesakes.is_some_and(|namesakes| namesakes.iter().any(is_twin))
+        {
             by_slot.entry(kernel.slot.key()).or_default()[0].push(kernel);
         }
     }
@@ -164,6 +166,15 @@ pub fn check_leftovers(ledger: &mut Ledger<'_>, pairing: &Pairing<'_>, emptied: 
             let (lost, gained) = (names(&removed), names(&added));
             let what = format!("{} lost {lost}, and {} gained {gained}", from.label(), to.label());
             unpaired(ledger, from, what);
+        }
+    }
+    for [lacking, strays] in &pairing.strays {
+        let [lacking, strays] = [lacking, strays].map(Vec::from_iter);
+        if may_be_worse(functions(&lacking), functions(&strays)) {
+            let (original, own) = (lacking[0].slot.label(), strays[0].slot);
+            let what =
+                format!("{} repeated {original}, and now has {}", own.label(), names(&strays));
+            unpaired(ledger, own, what);
         }
     }
     check_inherited(ledger, pairing);

@@ -52,8 +52,8 @@ impl Build {
         let files = choose_targets(files, &mut records)?;
         let originals = duplicates::originals(&files)?;
         let mut distinct = Vec::new();
-        for (file, original) in files.iter().zip(originals) {
-            match original {
+        for (file, original) in files.iter().zip(&originals) {
+            match *original {
                 Some(index) => records
                     .push(file.record(Fate::Duplicate { of: files[index].path().to_owned() })),
                 None => distinct.push(file.clone()),
@@ -63,7 +63,7 @@ impl Build {
 
         records.sort();
         records.dedup();
-        let fates = Fates(records);
+        let fates = Fates { records, repeats: duplicates::repeats(&files, &originals, &modules) };
         Ok(Self { modules, files: fates.count(&[]), fates })
     }
 

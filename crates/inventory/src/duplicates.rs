@@ -13,8 +13,8 @@ use rayon::prelude::*;
 use target::TargetId;
 
 use super::extent::Extent;
-use super::fault;
 use super::file::{File, Stage};
+use super::{Module, fault, names};
 
 /// For each file, the index of one that holds its code.
 pub fn originals(files: &[File]) -> Result<Vec<Option<usize>>> {
@@ -23,6 +23,34 @@ pub fn originals(files: &[File]) -> Result<Vec<Option<usize>>> {
     earlier_stages(files, &mut originals);
     linked(files, &mut originals)?;
     Ok(originals)
+}
+
+/// For each module, what the binaries that repeat it would be called if they differed from it.
+pub fn repeats(
+    files: &[File],
+    originals: &[Option<usize>],
+    modules: &[Module],
+) -> BTreeMap<String, BTreeSet<String>> {
+    let mut modules_of: HashMap<&Path, BTreeSet<&String>> = HashMap::new();
+    for module in modules {
+        for file in &module.files {
+            modules_of.entry(file.path()).or_default().insert(&module.name);
+        }
+    }
+    let mut repeats: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
+    for (file, &original) in files.iter().zip(originals).filter(|(file, _)| file.kind.is_binary()) {
+        let chain = std::iter::successors(original, |&index| originals[index]);
+        let Some(holder) = chain.last().map(|index| &files[index]) else { continue };
+        for &module in modules_of.get(holder.path()).into_iter().flatten() {
+            let own = repeats.entry(module.clone()).or_default();
+            own.insert(format!("{}.{}", file.name, names::extension(&file.place.stable)));
+            // Two versions of a library keep their whole paths.
+            if file.stage == Some(Stage::Library) {
+                own.insert(file.place.relative.clone());
+            }
+        }
+    }
+    repeats
 }
 
 fn hash(file: &File, contents: &Extent) -> Result<u128> {

@@ -1,6 +1,6 @@
 //! What became of each file, and the count of that.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use model::{Excluded, Files, Unread};
@@ -40,18 +40,22 @@ pub struct Record {
     pub fate: Fate,
 }
 
-/// In the order of their paths.
 #[derive(Clone, Debug, Default)]
-pub struct Fates(pub Vec<Record>);
+pub struct Fates {
+    /// In the order of their paths.
+    pub records: Vec<Record>,
+    /// As [`Files`] has them.
+    pub repeats: BTreeMap<String, BTreeSet<String>>,
+}
 
 impl Fates {
     /// `failures` are the files of modules that turned out not to be readable.
     pub fn count(&self, failures: &[Unread]) -> Files {
         let failed = BTreeSet::from_iter(failures.iter().map(|it| &it.path));
-        let mut files = Files::default();
+        let mut files = Files { repeats: self.repeats.clone(), ..Files::default() };
         let mut unread = BTreeSet::from_iter(failures.iter().cloned());
         let mut excluded = BTreeSet::new();
-        for parts in self.0.chunk_by(|one, other| one.path == other.path) {
+        for parts in self.records.chunk_by(|one, other| one.path == other.path) {
             let path = &parts[0].relative;
             let mut is_read = false;
             let mut is_unread = false;

@@ -1,5 +1,7 @@
 //! What became of a build's files.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use serde::{Deserialize, Serialize};
 
 /// What the search of a build found. All zero where modules were posted one by one.
@@ -18,6 +20,10 @@ pub struct Files {
     pub unread: Vec<Unread>,
     /// Files that hold or may hold AMDGPU code, all or part of which a rule left out.
     pub excluded: Vec<Excluded>,
+    /// For a module, the binaries that only repeat its kernels. Each has the name that its own module would have, with
+    /// its extension.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub repeats: BTreeMap<String, BTreeSet<String>>,
 }
 
 #[derive(
@@ -53,5 +59,8 @@ impl Files {
             self.without_device_code.saturating_add(more.without_device_code);
         self.unread.extend(more.unread);
         self.excluded.extend(more.excluded);
+        for (module, names) in more.repeats {
+            self.repeats.entry(module).or_default().extend(names);
+        }
     }
 }

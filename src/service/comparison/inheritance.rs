@@ -132,7 +132,9 @@ async fn is_uploading(store: &Store, commit: i64) -> Result<bool> {
 
 async fn inherit(store: &Store, heir: i64, source: i64) -> Result<bool> {
     let mut runs = standing_files(store, source, &store.slots(source).await?).await?;
-    runs.retain(|run| !run.files.unread.is_empty() || !run.files.excluded.is_empty());
+    runs.retain(|RunFiles { files, .. }| {
+        !(files.unread.is_empty() && files.excluded.is_empty() && files.repeats.is_empty())
+    });
     store.inherit(heir, source, &runs).await
 }
 

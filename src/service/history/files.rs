@@ -1,6 +1,7 @@
 //! Which of the unread and excluded files of a commit's runs still stand.
 //!
 //! They are replaced as a module's result is: by a later run that has something for the same module, and by nothing else.
+//! What a file repeated stands until a later run says it again, as a comparison asks only about files that are no module.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -55,9 +56,15 @@ pub fn standing(runs: &[RunFiles], slots: &[Origin<'_>]) -> Vec<RunFiles> {
         };
         run.files.unread.retain(|file| !is_replaced(&file.path, &file.module));
         run.files.excluded.retain(|file| !is_replaced(&file.path, &file.module));
+        for (module, names) in &mut run.files.repeats {
+            for again in reruns.iter().filter_map(|later| later.files.repeats.get(module)) {
+                names.retain(|name| !again.contains(name));
+            }
+        }
+        run.files.repeats.retain(|_, names| !names.is_empty());
         if run.shard.is_none() || !reruns.is_empty() {
-            let Files { unread, excluded, .. } = std::mem::take(&mut run.files);
-            run.files = Files { unread, excluded, ..Files::default() };
+            let Files { unread, excluded, repeats, .. } = std::mem::take(&mut run.files);
+            run.files = Files { unread, excluded, repeats, ..Files::default() };
         }
     }
     standing
@@ -138,6 +145,19 @@ mod tests {
         assert_eq!(left(&[first(), run("2", None, &[])], &[("a/member", "2")]), "1");
         assert_eq!(left(&[first(), run("2", None, &[])], &[("a", "1"), ("a", "2")]), "a1");
         assert_eq!(left(&[first(), run("2", None, &["a"])], &[("a", "2")]), "a1");
+    }
+
+    #[test]
+    fn what_a_file_repeated_stands_once() {
+        let repeating = |id, names: &[&str]| {
+            let mut run = run(id, None, &[]);
+            run.files.repeats.insert("lib".into(), names.iter().map(|&it| it.into()).collect());
+            run
+        };
+        let runs =
+            standing(&[repeating("inherited", &["a.o", "b.o"]), repeating("1", &["a.o"])], &[]);
+        let names = Vec::from_iter(runs.iter().flat_map(|run| &run.files.repeats["lib"]));
+        assert_eq!(names, ["b.o", "a.o"]);
     }
 
     #[test]

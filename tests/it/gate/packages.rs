@@ -162,6 +162,35 @@ fn a_build_tree_counts_each_kernel_once() {
 }
 
 #[test]
+fn an_object_that_regresses_beside_a_library_that_was_not_linked_again_fails() {
+    if !has_tool("clang-22") {
+        return;
+    }
+    let here = Workspace::new();
+    for (side, register) in [("base", 30), ("head", 200)] {
+        let source = format!(
+            "struct dim3 {{ unsigned x, y, z; }};
+             extern \"C\" int hipLaunchKernel(const void*, dim3, dim3, void**, unsigned long, void*);
+             extern \"C\" __attribute__((global, amdgpu_flat_work_group_size(256, 256))) void k() {{
+             #ifdef __HIP_DEVICE_COMPILE__
+                 asm volatile(\"\" ::: \"v{register}\");
+             #endif
+             }}"
+        );
+        here.write(&format!("{side}/part.hip"), source);
+        let compile = "clang-22 -B/usr/lib/llvm-22/bin -O2 -nogpuinc -nogpulib --offload-arch=gfx942 -fPIC -c";
+        here.tool(&format!("{compile} {side}/part.hip -o {side}/part.o"));
+    }
+    for side in ["base", "head"] {
+        here.tool(&format!("ld.lld-22 -shared base/part.o -o {side}/libk.so"));
+        here.tool(&format!("tar -C {side} -cf {side}.tar libk.so part.o"));
+    }
+    for sides in ["base head", "base.tar head.tar"] {
+        here.expect(&format!("compare {sides}"), 1, &["k in part", "moved from libk"]);
+    }
+}
+
+#[test]
 fn assembly_with_macros_goes_through_the_users_assembler() {
     if !has_tool("llvm-mc-22") {
         return;

@@ -4,16 +4,19 @@
 //! left may have been renamed, and pairs where exactly one kernel on each side has the same key. The
 //! order of a module's kernels never matters.
 
+mod builds;
+mod inference;
 mod keys;
 mod namesakes;
+mod repeats;
 
 use std::borrow::Cow;
 
 use model::FunctionReport;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use target::TargetId;
 
-use super::{Entry, Slot};
+use super::{Entry, InferredRename, Side, Slot, SlotKey};
 pub use keys::{Rename, renamed, stem};
 pub use namesakes::may_be_worse;
 
@@ -24,7 +27,12 @@ pub struct SlotKernel<'a> {
     pub entry: Entry,
 }
 
-impl SlotKernel<'_> {
+impl<'a> SlotKernel<'a> {
+    /// It is unique within a side.
+    fn id(&self) -> (SlotKey<'a>, usize) {
+        (self.slot.key(), self.entry.index())
+    }
+
     /// Its slot's target id, unless an offload bundle filled that slot with code for several processors.
     pub fn target(&self) -> &str {
         let cpu = &self.entry.target.cpu;
@@ -48,6 +56,11 @@ pub struct Pairing<'a> {
     pub pairs: Vec<Pair<'a>>,
     pub removed: Vec<SlotKernel<'a>>,
     pub added: Vec<SlotKernel<'a>>,
+    /// What former duplicates lack of a module that they repeated, and those of `added` that they have besides.
+    pub strays: Vec<[Vec<SlotKernel<'a>>; 2]>,
+    /// Separate builds of the same kernels, between which nothing moves.
+    pub apart: FxHashSet<SlotKey<'a>>,
+    pub inferred: Vec<InferredRename>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -74,12 +87,12 @@ impl<'a> Pairing<'a> {
         }
     }
 
-    pub fn finish(mut self, renames: &[Rename]) -> Self {
+    pub fn finish(mut self, base: &'a Side, head: &'a Side, renames: &[Rename]) -> Self {
         let scopes = [Scope::Slot, Scope::AcrossModules];
-        for scope in scopes {
-            self.round(scope, &|f| Some(stem(f)), true);
-        }
-        self.pair_former_duplicates();
+        self.round(Scope::Slot, &|f| Some(stem(f)), true);
+        let repeated = self.pair_former_duplicates(base);
+        self.apart = builds::separate(base, head);
+        self.round(Scope::AcrossModules, &|f| Some(stem(f)), true);
         let by_symbol: Key<'_> = &|f| keys::renamed(renames, f.symbol());
         let by_name: Key<'_> = &|f| keys::renamed(renames, &f.display_name);
         for scope in scopes {
@@ -89,28 +102,13 @@ impl<'a> Pairing<'a> {
             self.round(scope, &|f| f.fingerprint.as_ref().map(Cow::from), false);
             self.round(scope, &|f| Some(model::without_hashes(&f.display_name).into()), false);
         }
+        self.infer_renames();
+        self.removed.retain(|kernel| !repeated.contains(&kernel.id()));
+        let added = FxHashSet::from_iter(self.added.iter().map(SlotKernel::id));
+        for [_, strays] in &mut self.strays {
+            strays.retain(|kernel| added.contains(&kernel.id()));
+        }
         self
-    }
-
-    /// While `k.so` repeats the kernels of `k.hsaco`, it is no module. Once they differ it is the module `k.so`, and its
-    /// kernels are held against those of the base's `k`, although these have partners already.
-    fn pair_former_duplicates(&mut self) {
-        if self.added.is_empty() {
-            return;
-        }
-        let bases = self.pairs.iter().map(|pair| &pair.base);
-        let bases = FxHashMap::from_iter(bases.map(|it| ((it.slot.key(), &it.entry.name), it)));
-        let originals = Vec::from_iter(self.added.iter().map(|head| {
-            let (module, target, variant) = head.slot.key();
-            let (module, _extension) = module.rsplit_once('.')?;
-            bases.get(&((module, target, variant), &head.entry.name)).map(|&base| base.clone())
-        }));
-        for (head, base) in std::mem::take(&mut self.added).into_iter().zip(originals) {
-            match base {
-                Some(base) => self.pairs.push(Pair { base, head, is_guess: false }),
-                None => self.added.push(head),
-            }
-        }
     }
 
     /// Pairs what has one key. Several on a side pair only if the key is their symbol.
@@ -122,6 +120,9 @@ impl<'a> Pairing<'a> {
         let mut groups: FxHashMap<_, [Vec<usize>; 2]> = FxHashMap::default();
         for (side, kernels) in sides.into_iter().enumerate() {
             for (index, SlotKernel { slot, entry }) in kernels.iter().enumerate() {
+                if scope == Scope::AcrossModules && self.apart.contains(&slot.key()) {
+                    continue;
+                }
                 let Some(key) = key(entry) else { continue };
                 let module = (scope == Scope::Slot).then_some(&slot.module);
                 let place = (module, &slot.target, &slot.variant, &entry.target.cpu);

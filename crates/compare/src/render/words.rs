@@ -78,7 +78,19 @@ pub fn context(comparison: &Comparison, quote: impl Fn(&str) -> String) -> Vec<S
         format!("The compiler changed from {base} to {head} in {modules}.")
     });
     let unchecked = [looser_policy(comparison, &quote), excluded_code(comparison, &quote)];
-    std::iter::once(first).chain(unchecked.into_iter().flatten()).chain(compilers).collect()
+    let renames = comparison.inferred_renames.iter().map(|rename| {
+        let edit = match (rename.base.as_str(), rename.head.as_str()) {
+            (base, "") => format!("lost {}", quote(base)),
+            ("", head) => format!("gained {}", quote(head)),
+            (base, head) => format!("have {} for {}", quote(head), quote(base)),
+        };
+        format!(
+            "Paired as renamed: {} whose names {edit}.",
+            count(rename.kernels as usize, "kernel")
+        )
+    });
+    let lines = std::iter::once(first).chain(unchecked.into_iter().flatten());
+    lines.chain(renames).chain(compilers).collect()
 }
 
 /// How the head's policy lets more through than the base's, if it does.

@@ -63,3 +63,64 @@ fn a_file_that_is_a_duplicate_no_more_is_held_against_what_it_repeated() {
     };
     assert_eq!(["k.so", "other.so"].map(verdict), [Verdict::Regression, Verdict::Pass]);
 }
+
+#[test]
+fn an_object_is_held_against_the_library_that_it_repeated() {
+    let library = || slot("lib", [kernel("gemm", 64), kernel("scan", 64)]);
+    let mut base = side([library()]);
+    base.files.repeats.insert("lib".into(), ["a.o".into(), "b.o".into()].into());
+    let check = |objects: &[(&str, &str, u32)], verdict| {
+        let objects =
+            objects.iter().map(|&(module, name, vgprs)| slot(module, [kernel(name, vgprs)]));
+        let head = side(Vec::from_iter(objects.chain([library()])));
+        assert_eq!(sides(&base, &head, "").verdict, verdict);
+    };
+    check(&[("a", "gemm", 128)], Verdict::Regression);
+    check(&[("a.o", "gemm", 128)], Verdict::Regression);
+    check(&[("a", "gemm", 60), ("b", "gemm", 128)], Verdict::Regression);
+    check(&[("a", "renamed", 128)], Verdict::Inconclusive);
+    check(&[("a", "gemm", 60), ("b", "new", 32), ("c", "gemm", 128)], Verdict::Pass);
+
+    let alone = sides(&base, &side([slot("a", [kernel("gemm", 60), kernel("scan", 64)])]), "");
+    assert_eq!(outline(&alone), "pass | gemm changed, scan unchanged");
+}
+
+#[test]
+fn nothing_moves_between_separate_builds() {
+    let build = |modules: [(&str, u32); 2]| {
+        side(modules.map(|(module, vgprs)| slot(module, [kernel("k", vgprs)])))
+    };
+    let base = build([("rocm62", 64), ("rocm70", 64)]);
+    let head = build([("rocm714", 128), ("rocm70", 64)]);
+    assert_eq!(
+        outline(&sides(&base, &head, "")),
+        "inconclusive | k added, k removed, k unchanged | missing-module"
+    );
+    let [base, head] = [[("k/w4", 64), ("k/w2", 64)], [("k/w8", 128), ("k/w2", 64)]].map(build);
+    assert_eq!(sides(&base, &head, "").verdict, Verdict::Regression);
+}
+
+/// Names have semicolons between them. Gives the count of regressions and the rules.
+fn inferred(base: &str, head: &str) -> String {
+    let build = |names: &str, vgprs| Vec::from_iter(names.split(';').map(|it| kernel(it, vgprs)));
+    let comparison = kernels(build(base, 64), build(head, 128), "");
+    let rules = comparison.inferred_renames.iter().map(|it| format!(" [{}|{}]", it.base, it.head));
+    format!("{}{}", comparison.summary.regressed, String::from_iter(rules))
+}
+
+#[test]
+fn an_edit_that_pairs_many_names_is_inferred() {
+    assert_eq!(inferred("f<A, 1024, 1>;f<B<int>, 1024, 1>", "f<A>;f<B<int> >"), "2 [, 1024, 1|]");
+    assert_eq!(inferred("f<bf, bf>;g<bf, 1>", "f<__bf, __bf>;g<__bf, 1>;h"), "2 [bf|__bf]");
+    assert_eq!(
+        inferred("f<0, 0, 1>;f<0, 1, 0>", "f<0, 0, 1, 0>;f<0, 1, 0, 0>").get(..1),
+        Some("2")
+    );
+}
+
+#[test]
+fn no_edit_is_inferred_from_one_name_or_beside_its_equal() {
+    assert_eq!(inferred("f<A, 1>", "f<A>"), "0");
+    assert_eq!(inferred("f<A>;f<B>", "f<A, true>;f<A, false>;f<B, true>;f<B, false>"), "0");
+    assert_eq!(inferred("f<A, x>;f<B, x>;f<A, y>;f<B, y>", "f<A>;f<B>"), "0");
+}
