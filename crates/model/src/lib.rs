@@ -1,6 +1,7 @@
 //! Plain data that crosses layers: the report, its figures and findings, options, errors and limits.
 
 mod advice;
+mod causes;
 mod deadline;
 mod error;
 pub mod figures;
@@ -23,6 +24,9 @@ mod stored;
 pub mod text;
 
 pub use advice::{AdviceOption, Change, Schedule};
+pub use causes::{
+    Callee, ChangedInput, InputKind, ScratchKind, ScratchUse, Tuning, changed_inputs,
+};
 pub use deadline::Deadline;
 pub use error::{Error, ErrorKind, Result};
 pub use files::{Excluded, Files, Unread};

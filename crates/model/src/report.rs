@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::causes::{Callee, ScratchUse, Tuning};
 use super::text::{printable, shorten};
 use super::{
     Doubt, Finding, FindingCode, FunctionMix, KernelId, LoopKind, LoopReport, Occupancy, Rules,
@@ -43,6 +44,14 @@ pub struct FunctionReport {
     pub pressure: Option<Pressure>,
     pub limits: Option<PressureLimits>,
     pub resources: Resources,
+    #[serde(default, skip_serializing_if = "Tuning::is_unknown")]
+    pub tuning: Tuning,
+    /// Present if it is a callee that sets the VGPRs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub callee: Option<Callee>,
+    /// What its scratch holds.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub scratch: Vec<ScratchUse>,
     /// Null at the `generic` stage.
     pub occupancy: Option<Occupancy>,
     /// Where the compiled figures are likely to lie. Null when they are measured.
@@ -102,6 +111,9 @@ impl FunctionReport {
             pressure: None,
             limits: None,
             resources: Resources::default(),
+            tuning: Tuning::default(),
+            callee: None,
+            scratch: Vec::new(),
             occupancy: None,
             range: None,
             mix: None,
