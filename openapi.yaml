@@ -893,7 +893,13 @@ paths:
           type: string
       - name: to
         in: query
-        description: Look up to this commit or branch. By default, the default branch.
+        description: Look up to this commit or branch. By default, the head of `branch`.
+        required: false
+        schema:
+          type: string
+      - name: branch
+        in: query
+        description: The branch whose history is searched. By default, the project's default branch.
         required: false
         schema:
           type: string
@@ -1839,6 +1845,12 @@ paths:
         required: false
         schema:
           type: boolean
+      - name: all
+        in: query
+        description: In text and Markdown, list every kernel that changed and every reason, however many there are.
+        required: false
+        schema:
+          type: boolean
       responses:
         '200':
           description: The comparison.
@@ -1974,6 +1986,12 @@ paths:
         required: false
         schema:
           type: boolean
+      - name: all
+        in: query
+        description: In text and Markdown, list every kernel that changed and every reason, however many there are.
+        required: false
+        schema:
+          type: boolean
       requestBody:
         description: A `wavegauge.toml`, under any content type; if empty, the head's own is used. In a multipart body, a second part is a profile to use in place of the project's.
         content:
@@ -2087,6 +2105,118 @@ paths:
       responses:
         '204':
           description: It is stored.
+        4XX:
+          description: The request is refused. After a 429, Retry-After says when to try again.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '503':
+          description: The database cannot be reached. Retry-After says when to try again.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+  /v1/projects/{project}/totals:
+    get:
+      tags:
+      - history
+      summary: Sum up a branch's kernels, for each commit and group.
+      description: |-
+        Rows come oldest first. A page has the newest commits, whole, until there are about `limit` rows: 1,000 by
+        default, and 10,000 at most. A partial commit's sums have what it inherits.
+      operationId: get_totals
+      parameters:
+      - name: project
+        in: path
+        required: true
+        schema:
+          type: string
+      - name: branch
+        in: query
+        description: By default, the project's default branch.
+        required: false
+        schema:
+          type: string
+      - name: since
+        in: query
+        description: Only commits from this time (RFC 3339) or date on.
+        required: false
+        schema:
+          type: string
+      - name: format
+        in: query
+        description: 'By default json, or csv for `Accept: text/csv`.'
+        required: false
+        schema:
+          type: string
+          enum:
+          - json
+          - csv
+      - name: by
+        in: query
+        description: Any of target, module, variant and template, with commas between. By default, a commit is one group.
+        required: false
+        schema:
+          type: string
+      - name: module
+        in: query
+        description: Only this module.
+        required: false
+        schema:
+          type: string
+      - name: target
+        in: query
+        description: Only this target.
+        required: false
+        schema:
+          type: string
+      - name: variant
+        in: query
+        description: Only this variant.
+        required: false
+        schema:
+          type: string
+      - name: cursor
+        in: query
+        description: The `next_cursor` of the page before.
+        required: false
+        schema:
+          type: string
+      - name: limit
+        in: query
+        description: The page's size. Each list has its own default and maximum.
+        required: false
+        schema:
+          type: integer
+          format: u-int32
+          minimum: 1
+      - name: wait
+        in: query
+        description: Seconds to wait for jobs to finish.
+        required: false
+        schema:
+          type: number
+          format: double
+          maximum: 300
+          minimum: 0
+      responses:
+        '200':
+          description: The sums.
+          headers:
+            wavegauge-next-cursor:
+              schema:
+                type:
+                - string
+                - 'null'
+              description: '`next_cursor`, for CSV.'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Totals'
+            text/csv:
+              schema:
+                type: string
         4XX:
           description: The request is refused. After a 429, Retry-After says when to try again.
           content:
@@ -2452,6 +2582,28 @@ components:
       - lds
       - vmem
       - salu
+    Callee:
+      type: object
+      description: A function that a kernel reaches, and that takes more VGPRs than the kernel's own code.
+      required:
+      - name
+      - display_name
+      - total_vgprs
+      - caller_vgprs
+      properties:
+        caller_vgprs:
+          type: integer
+          format: u-int32
+          description: What the kernel's own code takes.
+          minimum: 0
+        display_name:
+          type: string
+        name:
+          type: string
+        total_vgprs:
+          type: integer
+          format: u-int32
+          minimum: 0
     Cause:
       type: string
       description: Gravest first.
@@ -2524,6 +2676,23 @@ components:
           type:
           - string
           - 'null'
+    ChangedInput:
+      type: object
+      required:
+      - input
+      - base
+      - head
+      properties:
+        base:
+          type: integer
+          format: u-int32
+          minimum: 0
+        head:
+          type: integer
+          format: u-int32
+          minimum: 0
+        input:
+          $ref: '#/components/schemas/InputKind'
     Changes:
       type: object
       required:
@@ -2769,6 +2938,7 @@ components:
       - coverage
       - summary
       - totals
+      - targets
       - kernels
       properties:
         base:
@@ -2825,6 +2995,11 @@ components:
           description: Why the comparison cannot pass, whether or not a kernel regressed.
         summary:
           $ref: '#/components/schemas/ComparisonSummary'
+        targets:
+          type: array
+          items:
+            $ref: '#/components/schemas/TargetSummary'
+          description: The same two for each target, the worst first. These totals have former stubs too.
         totals:
           type: array
           items:
@@ -2909,6 +3084,18 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/Cause'
+        changed_inputs:
+          type: array
+          items:
+            $ref: '#/components/schemas/ChangedInput'
+          description: What it was built with that differs, such as its launch bound.
+        compilers:
+          type:
+          - array
+          - 'null'
+          items:
+            type: string
+          description: The compiler before and after, if the kernel changed and that did too.
         cure:
           oneOf:
           - $ref: '#/components/schemas/AdviceOption'
@@ -3065,6 +3252,7 @@ components:
       - modules
       - judged
       - not_judged
+      - without_base
       properties:
         base_files:
           $ref: '#/components/schemas/Files'
@@ -3073,7 +3261,7 @@ components:
         judged:
           type: integer
           format: u-int32
-          description: The head's kernels that were judged with no doubt left.
+          description: The head's kernels that were held against the base's, with no doubt left.
           minimum: 0
         modules:
           type: integer
@@ -3083,6 +3271,11 @@ components:
         not_judged:
           type: integer
           format: u-int32
+          minimum: 0
+        without_base:
+          type: integer
+          format: u-int32
+          description: The rest of the head's kernels, which the base lacks.
           minimum: 0
     Cycles:
       type: object
@@ -3694,6 +3887,11 @@ components:
       properties:
         basis:
           $ref: '#/components/schemas/Basis'
+        callee:
+          oneOf:
+          - $ref: '#/components/schemas/Callee'
+            description: Present if it is a callee that sets the VGPRs.
+          - type: 'null'
         callees_fingerprint:
           type:
           - string
@@ -3768,6 +3966,11 @@ components:
           - type: 'null'
         resources:
           $ref: '#/components/schemas/Resources'
+        scratch:
+          type: array
+          items:
+            $ref: '#/components/schemas/ScratchUse'
+          description: What its scratch holds.
         share_percent:
           type:
           - number
@@ -3784,6 +3987,8 @@ components:
           description: Every path through it traps, as in an instance that its target does not support.
         target:
           $ref: '#/components/schemas/TargetReport'
+        tuning:
+          $ref: '#/components/schemas/Tuning'
         within_reach:
           oneOf:
           - $ref: '#/components/schemas/WithinReach'
@@ -3821,6 +4026,16 @@ components:
           format: u-int32
           description: How many it paired.
           minimum: 0
+    InputKind:
+      type: string
+      enum:
+      - launch_bound
+      - waves_per_eu
+      - num_warps
+      - num_stages
+      - matrix_instr_nonkdim
+      - wave_size
+      - cu_mode
     Instruction:
       type: object
       required:
@@ -5057,6 +5272,38 @@ components:
       enum:
       - store
       - reload
+    ScratchKind:
+      type: string
+      enum:
+      - spills
+      - private-array
+      - callee-stack
+      - dynamic-stack
+    ScratchUse:
+      type: object
+      description: A part of a function's scratch.
+      required:
+      - kind
+      properties:
+        bytes:
+          type:
+          - integer
+          - 'null'
+          format: u-int32
+          description: For a work-item. Absent if the files do not tell this part from the others.
+          minimum: 0
+        kind:
+          $ref: '#/components/schemas/ScratchKind'
+        name:
+          type:
+          - string
+          - 'null'
+          description: The array's or the callee's.
+        source:
+          oneOf:
+          - $ref: '#/components/schemas/SourceLine'
+            description: Where the array is declared, or else used.
+          - type: 'null'
     Severity:
       type: string
       enum:
@@ -5310,6 +5557,68 @@ components:
           type:
           - string
           - 'null'
+    Sums:
+      type: object
+      description: One group's kernels and shaders. What they are not grouped by is null, and a stub counts only in `stubs`.
+      required:
+      - kernels
+      - stubs
+      - measured_kernels
+      - spilling_kernels
+      - unlaunchable_kernels
+      - vgpr_spills
+      - sgpr_spills
+      - scratch_bytes
+      - instructions
+      properties:
+        instructions:
+          type: integer
+          format: int64
+        kernels:
+          type: integer
+          format: int64
+        mean_waves:
+          type:
+          - number
+          - 'null'
+          format: double
+        measured_kernels:
+          type: integer
+          format: int64
+        module:
+          type:
+          - string
+          - 'null'
+        scratch_bytes:
+          type: integer
+          format: int64
+        sgpr_spills:
+          type: integer
+          format: int64
+        spilling_kernels:
+          type: integer
+          format: int64
+        stubs:
+          type: integer
+          format: int64
+        target:
+          type:
+          - string
+          - 'null'
+        template:
+          type:
+          - string
+          - 'null'
+        unlaunchable_kernels:
+          type: integer
+          format: int64
+        variant:
+          type:
+          - string
+          - 'null'
+        vgpr_spills:
+          type: integer
+          format: int64
     TargetDescription:
       type: object
       description: A processor as `GET /v1/targets` lists it, in its default modes under `current` rules.
@@ -5390,6 +5699,21 @@ components:
           type: integer
           format: u-int32
           minimum: 0
+    TargetSummary:
+      type: object
+      required:
+      - target
+      - summary
+      - totals
+      properties:
+        summary:
+          $ref: '#/components/schemas/ComparisonSummary'
+        target:
+          type: string
+        totals:
+          type: array
+          items:
+            $ref: '#/components/schemas/Total'
     Total:
       type: object
       description: One figure, summed over the kernels that have it on both sides.
@@ -5429,6 +5753,39 @@ components:
           type: integer
           format: u-int32
           minimum: 0
+    TotalRow:
+      allOf:
+      - $ref: '#/components/schemas/Sums'
+      - type: object
+        required:
+        - commit
+        - time
+        properties:
+          commit:
+            type: string
+          time:
+            type: string
+            format: date-time
+    Totals:
+      type: object
+      required:
+      - totals
+      - pending
+      properties:
+        next_cursor:
+          type:
+          - string
+          - 'null'
+          description: Gives the rows before these.
+        pending:
+          type: integer
+          description: Results that are being analysed. Their commits are left out, as a part of a sum would look like a gain.
+          minimum: 0
+        totals:
+          type: array
+          items:
+            $ref: '#/components/schemas/TotalRow'
+          description: Oldest first.
     Trend:
       type: object
       required:
@@ -5449,6 +5806,40 @@ components:
           items:
             $ref: '#/components/schemas/Point'
           description: Oldest first.
+    Tuning:
+      type: object
+      description: 'What the compiler was asked for. Each is absent if the files do not show it: a binary alone shows none.'
+      properties:
+        matrix_instr_nonkdim:
+          type:
+          - integer
+          - 'null'
+          format: u-int32
+          description: Triton's shape of matrix instruction, or 0 if it was left to choose.
+          default: null
+          minimum: 0
+        num_stages:
+          type:
+          - integer
+          - 'null'
+          format: u-int32
+          default: null
+          minimum: 0
+        num_warps:
+          type:
+          - integer
+          - 'null'
+          format: u-int32
+          default: null
+          minimum: 0
+        waves_per_eu:
+          type:
+          - integer
+          - 'null'
+          format: u-int32
+          description: The fewest waves per SIMD, or 0 if the compiler was left to choose.
+          default: null
+          minimum: 0
     UnitCycles:
       type: object
       description: The shader clocks for which each unit is held.

@@ -81,4 +81,4 @@ def test_a_long_report_is_cut_to_fit(forge, examples):
             shutil.copy(examples / f"allocated/{side}/fir.mir", f"{side}/{'long' * 20}{number}.mir")
     comment(forge, ".")
     (body,) = forge.ours()
-    assert "more kernels, which the csv and json formats list" in body
+    assert "fir: 300 kernels on gfx90a" in body

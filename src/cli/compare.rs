@@ -96,12 +96,16 @@ struct RowFlags {
     /// Sum up the instances of each template: in place of the kernels in text and Markdown, and beside them in JSON.
     #[arg(long)]
     group: bool,
+    /// In text and Markdown, list every kernel that changed and every reason, however many there are.
+    #[arg(long, conflicts_with = "comment")]
+    all: bool,
 }
 
 impl From<RowFlags> for Filter {
     fn from(flags: RowFlags) -> Self {
-        let RowFlags { status, module, kernel, target, variant, limit, functions, group } = flags;
-        Self { status, module, kernel, target, variant, limit, functions, group }
+        let RowFlags { status, module, kernel, target, variant, limit, functions, group, all } =
+            flags;
+        Self { status, module, kernel, target, variant, limit, functions, group, all }
     }
 }
 

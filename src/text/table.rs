@@ -73,8 +73,8 @@ fn cells(label: &str, Row { module, target, function }: Row<'_>) -> Vec<String> 
         launched.map_or("-".to_owned(), |it| {
             format!("{}/{}{}", it.waves, it.hardware_waves, range(figures::WAVES))
         }),
-        // Where the AGPRs are not known apart, they are among these.
-        floor(used.vgprs.or(used.total_vgprs)),
+        // The AGPRs are among these, as wherever text says "VGPRs".
+        floor(used.total_vgprs.or(used.vgprs)),
         floor(used.agprs),
         floor(used.sgprs),
         match used.dynamic_lds_bytes {

@@ -5,6 +5,7 @@ mod binaries;
 mod dashboard;
 mod docs;
 mod gate;
+mod help;
 mod readme;
 mod service;
 mod support;

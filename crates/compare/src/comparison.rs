@@ -1,6 +1,6 @@
 //! The comparison as clients read it. Fields are only ever added.
 
-use model::{AdviceOption, Files, FunctionReport, SourceLine};
+use model::{AdviceOption, ChangedInput, Files, FunctionReport, SourceLine};
 use serde::{Deserialize, Serialize};
 
 use super::{Entry, Format, Group, Reason, ReasonCode};
@@ -27,11 +27,33 @@ pub struct Comparison {
     pub coverage: Coverage,
     pub summary: Summary,
     pub totals: Vec<Total>,
+    /// The same two for each target, the worst first. These totals have former stubs too.
+    pub targets: Vec<TargetSummary>,
     /// The listed kernels by template, worst first. Present on request.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub groups: Option<Vec<Group>>,
     /// Worst first.
     pub kernels: Vec<Row>,
+    #[serde(skip)]
+    pub length: Length,
+}
+
+/// How much text and Markdown list.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Length {
+    /// Many rows or reasons are summed up.
+    #[default]
+    Screen,
+    /// The request chose rows, so they are listed as far as the format has room.
+    Rows,
+    All,
+}
+
+#[derive(Clone, Debug, Serialize, utoipa::ToSchema)]
+pub struct TargetSummary {
+    pub target: String,
+    pub summary: Summary,
+    pub totals: Vec<Total>,
 }
 
 #[derive(
@@ -98,9 +120,11 @@ pub struct Coverage {
     pub head_files: Files,
     /// The head's modules, once for each target and variant.
     pub modules: u32,
-    /// The head's kernels that were judged with no doubt left.
+    /// The head's kernels that were held against the base's, with no doubt left.
     pub judged: u32,
     pub not_judged: u32,
+    /// The rest of the head's kernels, which the base lacks.
+    pub without_base: u32,
 }
 
 /// Kernels by status.
@@ -140,6 +164,12 @@ pub struct Row {
     pub variant: Option<String>,
     pub status: KernelStatus,
     pub causes: Vec<Cause>,
+    /// What it was built with that differs, such as its launch bound.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub changed_inputs: Vec<ChangedInput>,
+    /// The compiler before and after, if the kernel changed and that did too.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub compilers: Option<[String; 2]>,
     /// What a failing kernel may have regressed in too, although that is not certain.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub possible_causes: Vec<Cause>,
@@ -154,6 +184,9 @@ pub struct Row {
     /// The codes of the reasons or warnings that are about this kernel.
     #[schema(value_type = Vec<String>)]
     pub doubts: Vec<ReasonCode>,
+    /// What each of those leaves open.
+    #[serde(skip)]
+    pub open: Vec<&'static str>,
     /// The runs of workgroup sizes, first and last, at which occupancy fell, if it did not fall at all of them.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub worse_at: Vec<[u32; 2]>,
@@ -264,6 +297,10 @@ impl Row {
     /// The head's entry, or the base's for a kernel that is gone.
     pub fn latest(&self) -> &FunctionReport {
         self.head.as_ref().or(self.base.as_ref()).expect("a row has at least one side")
+    }
+
+    pub fn was_stub(&self) -> bool {
+        self.base.as_ref().is_some_and(|base| base.stub)
     }
 
     pub fn fails(&self) -> bool {

@@ -63,6 +63,26 @@ impl Doubt {
         }
     }
 
+    /// What it leaves open of a kernel.
+    pub fn subject(self) -> &'static str {
+        match self {
+            Self::Unknown(Missing::Occupancy) | Self::Launch => "occupancy",
+            Self::Unknown(Missing::DynamicLds) => "what dynamic LDS does to its occupancy",
+            Self::Unknown(Missing::Scratch) => "scratch",
+            Self::Unknown(Missing::Budgeted) => "a budgeted figure",
+            Self::Unknown(Missing::Loops) => "its loops",
+            Self::Callees => "its callees' stack",
+            Self::Compiler => "what the new compiler does to it",
+            Self::Predicted => "its compiled figures",
+            Self::Basis | Self::Rules | Self::Options(_) => "its figures against the base's",
+            Self::Floor
+            | Self::NotModelled
+            | Self::TritonDump
+            | Self::Forecast
+            | Self::Namesakes => "any further loss",
+        }
+    }
+
     /// What is the matter, and what to do if that is not what its code advises.
     pub fn words(self) -> (String, Option<&'static str>) {
         let (what, advice) = match self {
@@ -85,7 +105,9 @@ impl Doubt {
             ),
             Self::Unknown(Missing::Occupancy) => (
                 "the occupancy is not known",
-                Some("Post later MIR or a binary, or upgrade wavegauge if the processor is new."),
+                Some(
+                    "Post later MIR or a binary that was built with -mcpu. If its processor is new, upgrade wavegauge.",
+                ),
             ),
             Self::Unknown(Missing::Scratch) => ("the scratch size is not known", None),
             Self::Unknown(Missing::Budgeted) => ("the budgeted figure is not known", None),

@@ -4,7 +4,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use strum::VariantArray;
 
 use super::policy::{Pattern, Selector};
-use super::{Comparison, KernelStatus};
+use super::{Comparison, KernelStatus, Length};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, utoipa::IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -30,6 +30,9 @@ pub struct Filter {
     /// Sum up the instances of each template: in place of the kernels in text and Markdown, and beside them in JSON.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub group: bool,
+    /// In text and Markdown, list every kernel that changed and every reason, however many there are.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub all: bool,
 }
 
 impl Filter {
@@ -40,6 +43,11 @@ impl Filter {
         comparison.kernels.retain(|row| {
             (self.status.is_empty() || self.status.contains(&row.status)) && selector.matches(row)
         });
+        if self.all {
+            comparison.length = Length::All;
+        } else if self.limit.is_some() || !self.status.is_empty() || self.group {
+            comparison.length = Length::Rows;
+        }
         comparison.groups = self.group.then(|| super::groups::groups(&comparison.kernels));
         let limit = self.limit.unwrap_or(usize::MAX);
         if let Some(groups) = &mut comparison.groups {

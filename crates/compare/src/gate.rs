@@ -248,6 +248,10 @@ impl<'a> Gate<'a> {
             |now: &String, then: Option<&String>| then.filter(|then| *then != now).cloned();
         let first_harm = harms.iter().find(|harm| causes.first() == Some(&harm.cause));
         let source = first_harm.and_then(|harm| harm.source.clone());
+        let pair = base.as_ref().zip(head.as_ref()).filter(|_| status != KernelStatus::Unchanged);
+        let changed_inputs =
+            pair.map_or(Vec::new(), |(base, head)| model::changed_inputs(&base.entry, &head.entry));
+        let compilers = pair.and_then(|(base, head)| compiler_change(base.slot, head.slot));
         self.rows.push(Row {
             module: slot.module.clone(),
             name: entry.name.clone(),
@@ -255,10 +259,13 @@ impl<'a> Gate<'a> {
             variant: slot.variant.clone(),
             status,
             causes,
+            changed_inputs,
+            compilers: compilers.map(Into::into),
             possible_causes: possible.into_iter().collect(),
             noted: harms.iter().map(|harm| harm.cause).collect(),
             harm: harms.iter().map(Harm::sentence).collect(),
             gains,
+            open: doubts.iter().map(|doubt| doubt.subject()).collect(),
             doubts: doubts.into_iter().map(Doubt::code).collect(),
             worse_at,
             over_budget,
@@ -340,8 +347,10 @@ impl<'a> Gate<'a> {
             warnings: ledger.warnings,
             looser_policy: Vec::new(),
             coverage: rows::coverage(&rows, base, head),
-            summary: summarize(&rows),
-            totals: totals::totals(&rows),
+            summary: summarize(rows.iter()),
+            totals: totals::totals(rows.iter().filter(|row| !row.was_stub())),
+            targets: totals::by_target(&rows),
+            length: Length::default(),
             groups: None,
             kernels: rows,
         }

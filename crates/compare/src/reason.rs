@@ -9,6 +9,9 @@ pub struct Reason {
     pub message: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub module: Option<String>,
+    /// The part of the message that says what to do.
+    #[serde(skip)]
+    pub advice: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
@@ -94,7 +97,12 @@ impl Reason {
     }
 
     pub fn advising(code: ReasonCode, message: impl Into<String>, advice: &str) -> Self {
-        Self { code, message: format!("{}. {advice}", message.into()), module: None }
+        Self {
+            code,
+            message: format!("{}. {advice}", message.into()),
+            module: None,
+            advice: advice.to_owned(),
+        }
     }
 
     pub fn in_module(mut self, module: &str) -> Self {

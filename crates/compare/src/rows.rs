@@ -54,7 +54,7 @@ pub fn basis(rows: &[Row]) -> Option<ComparisonBasis> {
     })
 }
 
-pub fn summarize(rows: &[Row]) -> Summary {
+pub fn summarize<'a>(rows: impl Iterator<Item = &'a Row>) -> Summary {
     let mut summary = Summary::default();
     for row in rows {
         *match row.status {
@@ -74,12 +74,14 @@ pub fn summarize(rows: &[Row]) -> Summary {
 pub fn coverage(rows: &[Row], base: &Side, head: &Side) -> Coverage {
     let heads = || rows.iter().filter(|row| row.head.is_some());
     let is_judged = |row: &&Row| row.doubts.is_empty() && row.status != KernelStatus::Uncompared;
-    let judged = heads().filter(is_judged).count() as u32;
+    let without_base = heads().filter(is_judged).filter(|row| row.base.is_none()).count() as u32;
+    let judged = heads().filter(is_judged).count() as u32 - without_base;
     Coverage {
         base_files: base.files.clone(),
         head_files: head.files.clone(),
         modules: head.slots.len() as u32,
         judged,
-        not_judged: heads().count() as u32 - judged,
+        not_judged: heads().count() as u32 - judged - without_base,
+        without_base,
     }
 }

@@ -47,7 +47,7 @@ figures! { |f|
     WAVES: "waves", "waves per SIMD", "Waves", Count, MORE, Some(f.occupancy.as_ref()?.waves);
     WAVES_PER_CU: "waves_per_cu", "waves per CU", "Waves/CU", Count, MORE, f.occupancy.as_ref()?.waves_per_cu;
     SGPRS: "sgprs", "SGPRs", "SGPRs", Count, FEWER, f.resources.sgprs;
-    ARCH_VGPRS: "vgprs", "VGPRs without AGPRs", "VGPRs", Count, FEWER, f.resources.vgprs;
+    ARCH_VGPRS: "vgprs", "VGPRs without AGPRs", "Arch VGPRs", Count, FEWER, f.resources.vgprs;
     AGPRS: "agprs", "AGPRs", "AGPRs", Count, FEWER, f.resources.agprs;
     /// VGPRs and AGPRs as one figure, so that a change to a shared file is counted once.
     VGPRS: "total_vgprs", "VGPRs", "VGPRs", Count, FEWER, f.resources.total_vgprs;

@@ -15,10 +15,17 @@ pub(super) fn signature(symbol: &str) -> String {
     demangle(symbol, DemangleOptions::new().no_return_type())
 }
 
+/// The symbol without the hash that clang gives a file's own kernel under `-fgpu-rdc`.
+fn without_unit_hash(symbol: &str) -> &str {
+    let is_hashed = |(_, hash): &(&str, &str)| hash.bytes().all(|byte| byte.is_ascii_hexdigit());
+    symbol.rsplit_once(".intern.").filter(is_hashed).map_or(symbol, |(symbol, _)| symbol)
+}
+
 fn demangle(symbol: &str, style: DemangleOptions) -> String {
     let mut name = Bounded(String::new());
     let is_demangled = symbol.starts_with("_Z")
-        && Symbol::new(symbol).is_ok_and(|it| it.structured_demangle(&mut name, &style).is_ok());
+        && Symbol::new(without_unit_hash(symbol))
+            .is_ok_and(|it| it.structured_demangle(&mut name, &style).is_ok());
     if is_demangled { without_casts(name.0) } else { symbol.to_owned() }
 }
 
@@ -154,6 +161,11 @@ fn label_family(sorted: &[&str], width: usize) -> Vec<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_kernel_that_is_its_files_own_is_demangled() {
+        assert_eq!(display_name("_ZL4fillIfEvPT_.intern.9f3c0e5a71b2d4c8"), "fill<float>");
+    }
 
     #[test]
     fn labels_keep_what_tells_instances_apart() {

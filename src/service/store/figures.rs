@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::io;
 
 use model::figures::{DYNAMIC_LDS, Figure, LDS, STATIC_LDS, STORED};
-use model::{FunctionReport, Range};
+use model::{FunctionReport, Range, template_of};
 use serde::{Serialize, Serializer};
 use sqlx::postgres::PgRow;
 use sqlx::types::Json;
@@ -97,7 +97,7 @@ impl ToSchema for Figures {
 }
 
 /// The page's id, then what [`rows`] gives before the figures.
-const COLUMNS: [&str; 13] = [
+const COLUMNS: [&str; 14] = [
     "page_id",
     "place_in_page",
     "name",
@@ -111,6 +111,7 @@ const COLUMNS: [&str; 13] = [
     "vgpr_headroom",
     "lds_headroom",
     "forecast",
+    "template",
 ];
 
 /// Stored, so it can never change.
@@ -135,6 +136,7 @@ pub(super) fn rows(functions: &[FunctionReport]) -> io::Result<Rows> {
         rows.field(headroom.total_vgprs.map(i64::from))?;
         rows.field(headroom.lds_bytes.map(i64::from))?;
         rows.field(function.range.map(Json))?;
+        rows.field(names::storable(&template_of(&function.display_name)))?;
         Figures::of(function).0.into_iter().try_for_each(|value| rows.field(value))?;
         rows.end_row();
     }

@@ -25,6 +25,7 @@ mod status;
 #[cfg(test)]
 mod testing;
 mod tokens;
+mod totals;
 mod trends;
 mod uploads;
 
@@ -49,6 +50,7 @@ pub use status::{CommitStatus, CommitSummary};
 #[cfg(test)]
 pub use testing::TestDatabase;
 pub use tokens::{Grant, Scope};
+pub use totals::{Grouping, Sums};
 pub use trends::{ModuleRow, ResultRow, SlotRow};
 pub use uploads::{Contents, Repeat, Upload};
 

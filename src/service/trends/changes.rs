@@ -27,8 +27,10 @@ pub struct ChangeQuery {
     pub variant: Option<String>,
     /// Look at the commits after this one. By default, all.
     pub from: Option<String>,
-    /// Look up to this commit or branch. By default, the default branch.
+    /// Look up to this commit or branch. By default, the head of `branch`.
     pub to: Option<String>,
+    /// The branch whose history is searched. By default, the project's default branch.
+    pub branch: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
@@ -73,16 +75,17 @@ pub async fn changes(
     query: ChangeQuery,
     waiter: &mut Waiter,
 ) -> Result<Changes> {
-    let to = query.to.as_deref().unwrap_or(&project.default_branch);
+    let branch = query.branch.as_deref().unwrap_or(&project.default_branch);
+    let to = query.to.as_deref().unwrap_or(branch);
     let ChangeQuery { kernel, module, target, variant, .. } = query.clone();
     let series = TrendQuery { kernel: Some(kernel), module, target, variant, functions: true };
     let within = match &query.from {
-        Some(from) => points_within(store, project, [from, to], &series, waiter).await?,
+        Some(from) => points_within(store, project, branch, [from, to], &series, waiter).await?,
         None => None,
     };
     let (line, trend) = match within {
         Some((line, trend)) => (line, Some(trend)),
-        None => (line_to(store, project, to).await?, None),
+        None => (line_to(store, project, branch, to).await?, None),
     };
     let places: FxHashMap<&str, usize> =
         line.iter().enumerate().map(|(place, node)| (node.name.as_str(), place)).collect();
@@ -129,12 +132,13 @@ pub async fn changes(
 async fn points_within(
     store: &Store,
     project: &Project,
+    branch: &str,
     [from, to]: [&str; 2],
     series: &TrendQuery,
     waiter: &mut Waiter,
 ) -> Result<Option<(Vec<Node>, Trend)>> {
     let (last, first) = (store.commit(project, to).await?, store.commit(project, from).await?);
-    let branch = if last.name.starts_with(to) { &project.default_branch } else { to };
+    let branch = if last.name.starts_with(to) { branch } else { to };
     let Some(line) = store.stretch(project, branch, [&first.name, &last.name]).await? else {
         return Ok(None);
     };
@@ -150,12 +154,17 @@ async fn points_within(
 }
 
 /// The history that ends at a commit or a branch, oldest first.
-async fn line_to(store: &Store, project: &Project, reference: &str) -> Result<Vec<Node>> {
+async fn line_to(
+    store: &Store,
+    project: &Project,
+    branch: &str,
+    reference: &str,
+) -> Result<Vec<Node>> {
     let end = store.commit(project, reference).await?.id;
     // A branch's line has also the commits that came with no ancestry.
     let posted_to = store.summary(end).await?.branches;
     let branches = posted_to.iter().map(String::as_str);
-    for branch in [reference, &project.default_branch].into_iter().chain(branches) {
+    for branch in [reference, branch].into_iter().chain(branches) {
         let mut line = store.line(project, branch).await?;
         if let Some(place) = line.iter().position(|node| node.id == end) {
             line.truncate(place + 1);

@@ -5,6 +5,7 @@
 
 mod changes;
 mod follow;
+mod totals;
 mod window;
 
 use std::sync::Arc;
@@ -19,6 +20,7 @@ use super::history::graph::Node;
 use super::progress::Waiter;
 use super::store::{Figures, Line, ModuleRow, Project, Result, Store};
 pub use changes::{ChangeQuery, Changes, changes};
+pub use totals::{TotalRow, Totals, TotalsQuery, totals};
 use window::Window;
 
 #[derive(Clone, Debug, Default, Deserialize, IntoParams)]

@@ -272,3 +272,53 @@ fn changes_name_the_first_bad_commit() {
     server.get(&format!("{PROJECT}/changes?kernel=fir&from=e&to=b")).expect_problem(422, "history");
     server.get(&format!("{PROJECT}/changes?kernel=fur")).expect_problem(404, "fur");
 }
+
+#[test]
+fn totals_sum_each_commit_by_group_and_count_stubs_apart() {
+    let server = Server::start();
+    let assembly = |instance: u32, instruction: &str| {
+        let name = format!("_Z4scanILi{instance}EEvv");
+        format!(
+            ".amdgcn_target \"amdgcn-amd-amdhsa--gfx942\"\n.text\n.globl {name}\n.type {name},@function\n{name}:\n\
+             {instruction}\ns_endpgm\n.size {name}, .-{name}\n.rodata\n.amdhsa_kernel {name}\n\
+             .amdhsa_next_free_vgpr {instance}\n.amdhsa_next_free_sgpr 8\n.amdhsa_accum_offset {instance}\n.end_amdhsa_kernel\n"
+        )
+    };
+    for (commit, query, fir) in
+        [("a", "branch=dev", good()), ("b", "branch=dev&parent=a", spilling())]
+    {
+        server.upload(commit, &format!("name=fir&{query}"), fir).expect(202);
+    }
+    server.upload("b", "name=works", assembly(128, "s_nop 0")).expect(202);
+    server.upload("b", "name=traps", assembly(8, "s_trap 2")).expect(202);
+
+    let rows = &get(&server, "totals?branch=dev&by=target,template&wait=90")["totals"];
+    let fields = ["commit", "target", "template", "kernels", "stubs", "spilling_kernels"];
+    let rows = rows.as_array().unwrap();
+    let table = Value::from_iter(rows.iter().map(|row| json!(fields.map(|field| &row[field]))));
+    let expected = json!([
+        ["a", "gfx90a", "fir", 1, 0, 0],
+        ["b", "gfx90a", "fir", 1, 0, 1],
+        ["b", "gfx942", "scan<…>", 1, 1, 0]
+    ]);
+    assert_eq!(table, expected);
+    assert_eq!(rows[2]["mean_waves"], 4.0);
+    assert_eq!(pages(&server, "totals?branch=dev&limit=1", "totals", "commit"), ["b", "a"]);
+
+    let csv =
+        server.request("GET", &format!("{PROJECT}/totals?branch=dev&target=gfx942&format=csv"));
+    let csv = csv.send().unwrap().text().unwrap();
+    assert!(
+        csv.starts_with("commit,time,target,") && csv.ends_with(",,,,,1,1,1,0,0,4.0,0,0,0,2\n"),
+        "{csv}"
+    );
+    server.get(&format!("{PROJECT}/totals?by=size")).expect_problem(422, "`by` takes");
+
+    let mut session = server.database().session();
+    assert_eq!(session.count("wavegauge_views.kernel_history where template = 'scan<…>'"), 2);
+    assert_eq!(
+        session.number("select stubs from wavegauge_views.commit_history where commit = 'b'"),
+        1
+    );
+    assert_eq!(column(&get(&server, "changes?kernel=fir&branch=dev")["changes"], "commit"), "b");
+}

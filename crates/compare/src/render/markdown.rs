@@ -2,17 +2,18 @@
 
 use model::figures;
 
+use super::screen::{self, Section};
 use super::words::{self, printable, shorten};
-use crate::{Comparison, Group, Reason, Row, Verdict};
+use crate::{Comparison, Group, Length, Reason, Row, Verdict};
 
 /// GitHub refuses a comment of over 65,536 characters. This leaves room for a comment's marker and its link.
 const MAX_BYTES: usize = 63_000;
-/// Each list is cut to this many items, each of bounded length, so the kernels always have room.
+/// A row's remarks are cut to this many, each of bounded length.
 const LISTED: usize = 10;
-const MAX_LIST_BYTES: usize = 6000;
-
-/// More than fit.
-const MAX_ROWS: usize = MAX_BYTES / 50;
+/// Five sections leave room for what stands above them.
+const MAX_SECTION_BYTES: usize = 10_000;
+/// No row is shorter.
+const ROW_BYTES: usize = 50;
 
 const GROUP_HEADER: &str = "| Template | Status | Kernels | The worst |\n|---|---|--:|---|\n";
 const HEADER: &str = "\
@@ -27,12 +28,23 @@ pub fn render(comparison: &Comparison) -> String {
         Verdict::Inconclusive => '❔',
     };
     let mut out = format!("## {mark} {}\n\n", words::headline(comparison));
-    for line in words::context(comparison, |name| code(name, 100)).iter().take(LISTED) {
-        out += &format!("{line}\n\n");
+    let separator = if screen::sums_up_rows(comparison) { " " } else { "\n\n" };
+    out += &screen::context(comparison, |name| code(name, 100)).join(separator);
+    out += &format!("\n\n{} {}\n\n", words::summary(comparison), words::coverage(comparison));
+    if screen::sums_up_rows(comparison) {
+        out +=
+            &format!("| {} |\n|---|--:|--:|--:|--:|--:|--:|\n", screen::TARGETS_HEADER.join(" | "));
+        for cells in screen::targets(comparison) {
+            out += &format!("| {} |\n", cells.map(|cell| plain(&cell)).join(" | "));
+        }
+        out.push('\n');
+        for part in screen::rows(comparison) {
+            out += &section(&part);
+        }
+        return format!("{out}{}{}\n", reasons(comparison), screen::FOOTNOTE);
     }
-    out += &format!("{} {}\n\n", words::summary(comparison), words::coverage(comparison));
-    out += &list("What could not be judged", &comparison.reasons);
-    out += &list("Warnings", &comparison.warnings);
+    out += &reasons(comparison);
+    let room = if comparison.length == Length::All { usize::MAX } else { MAX_BYTES };
 
     let totals = totals(comparison);
     let rows: Vec<&Row> = comparison.kernels.iter().filter(|row| words::is_news(row)).collect();
@@ -41,7 +53,7 @@ pub fn render(comparison: &Comparison) -> String {
             (GROUP_HEADER, "more template", Vec::from_iter(groups.iter().map(group_row)))
         }
         None => {
-            let labels = words::labels(&rows[..rows.len().min(MAX_ROWS)], 100);
+            let labels = words::labels(&rows[..rows.len().min(room / ROW_BYTES)], 100);
             (
                 HEADER,
                 "more kernel",
@@ -54,9 +66,9 @@ pub fn render(comparison: &Comparison) -> String {
         const FOOTNOTE_BYTES: usize = 100;
         out += header;
         for (index, line) in lines.into_iter().enumerate() {
-            if out.len() + line.len() + FOOTNOTE_BYTES + totals.len() > MAX_BYTES {
+            if out.len() + line.len() + FOOTNOTE_BYTES + totals.len() > room {
                 let more = words::count(all - index, noun);
-                out += &format!("\n… and {more}, which the csv and json formats list.\n");
+                out += &format!("\n… and {more}, which --all lists.\n");
                 break;
             }
             out += &line;
@@ -66,16 +78,37 @@ pub fn render(comparison: &Comparison) -> String {
     out + &totals
 }
 
+fn section(section: &Section) -> String {
+    let mut out = format!("**{}**\n\n", section.title);
+    for item in &section.items {
+        let lines =
+            Vec::from_iter([&item.line].into_iter().chain(&item.details).map(|it| plain(it)));
+        let text = format!("- {}\n", lines.join("<br>"));
+        if out.len() + text.len() > MAX_SECTION_BYTES {
+            out += "- … and more, which --all lists\n";
+            break;
+        }
+        out += &text;
+    }
+    out + "\n"
+}
+
+fn reasons(comparison: &Comparison) -> String {
+    match screen::sums_up_reasons(comparison) {
+        true => screen::reasons(comparison).iter().map(section).collect(),
+        false => {
+            list("What could not be judged", &comparison.reasons)
+                + &list("Warnings", &comparison.warnings)
+        }
+    }
+}
+
 fn list(title: &str, reasons: &[Reason]) -> String {
     if reasons.is_empty() {
         return String::new();
     }
     let mut out = format!("**{title}**\n\n");
-    for (index, reason) in reasons.iter().enumerate() {
-        if index == LISTED || out.len() > MAX_LIST_BYTES {
-            out += &format!("- … and {} more\n", reasons.len() - index);
-            break;
-        }
+    for reason in reasons {
         out += &format!("- {}: {}\n", code(&reason.code.to_string(), 40), plain(&reason.message));
     }
     out + "\n"

@@ -4,6 +4,7 @@ mod csv;
 mod junit;
 mod markdown;
 mod sarif;
+mod screen;
 mod text;
 pub mod words;
 

@@ -5,12 +5,12 @@ use std::collections::BTreeSet;
 use model::figures::{self, Figure};
 
 use crate::{
-    Cause, Comparison, ComparisonBasis, Coverage, Group, KernelStatus, Row, Total, Verdict, harm,
-    occupancy,
+    Cause, Comparison, ComparisonBasis, Coverage, Entry, Group, KernelStatus, Row, Total, Verdict,
+    harm, occupancy,
 };
 pub use model::text::{count, printable, shorten};
-use model::{FindingCode, FunctionReport, distinct_labels};
-use target::LaunchBound;
+use model::{FindingCode, FunctionReport, Rules, distinct_labels};
+use target::{Footprint, LaunchBound};
 
 pub fn short_commit(id: &str) -> &str {
     let is_hash = id.len() >= 40 && id.bytes().all(|byte| byte.is_ascii_hexdigit());
@@ -73,7 +73,10 @@ pub fn context(comparison: &Comparison, quote: impl Fn(&str) -> String) -> Vec<S
         };
     }
     let compilers = comparison.compiler_changes.iter().map(|change| {
-        let (base, head) = (quote(&change.base), quote(&change.head));
+        let (base, head) = (
+            quote(&compiler(&change.base, &change.head)),
+            quote(&compiler(&change.head, &change.base)),
+        );
         let modules = count(change.modules as usize, "module");
         format!("The compiler changed from {base} to {head} in {modules}.")
     });
@@ -148,6 +151,9 @@ pub fn coverage(comparison: &Comparison) -> String {
         text += &format!(" and {} not,", coverage.not_judged);
     }
     text += &format!(" in {}", count(coverage.modules as usize, "module"));
+    if coverage.without_base > 0 {
+        text += &format!(", and {} with no base", coverage.without_base);
+    }
     let files = &coverage.head_files;
     if files.read > 0 || !files.unread.is_empty() {
         text +=
@@ -263,6 +269,10 @@ pub fn label(row: &Row, figure: &Figure) -> String {
 
 /// The figures that moved, or the main ones of a kernel with one side.
 pub fn changes(row: &Row) -> String {
+    changes_in(row, figures::COMPARED)
+}
+
+fn changes_in(row: &Row, figures: &[Figure]) -> String {
     let shown = |figure: &&Figure| match (&row.base, &row.head) {
         (Some(base), Some(head)) if base.stub != head.stub => **figure == figures::INSTRUCTIONS,
         (Some(base), Some(head)) => {
@@ -270,14 +280,47 @@ pub fn changes(row: &Row) -> String {
             (figure.of)(base) != (figure.of)(head)
                 || (!row.doubts.is_empty() && (is_unsure(base) || is_unsure(head)))
         }
-        _ => figure.name == figures::WAVES.name || figure.name == figures::VGPRS.name,
+        _ if [figures::VGPR_SPILLS, figures::SCRATCH].contains(figure) => {
+            !row.latest().stub && (figure.of)(row.latest()) > Some(0)
+        }
+        _ => [figures::WAVES, figures::VGPRS].contains(figure),
     };
     let show = |f: &Figure| format!("{} {}", label(row, f), figure(row, f));
-    figures::COMPARED.iter().filter(shown).map(show).collect::<Vec<_>>().join(", ")
+    figures.iter().filter(shown).map(show).collect::<Vec<_>>().join(", ")
+}
+
+/// `built differently: launch bound 256 → 1024`.
+pub fn inputs(row: &Row) -> Option<String> {
+    let mut changes = Vec::from_iter(row.changed_inputs.iter().map(ToString::to_string));
+    if let Some([base, head]) = &row.compilers {
+        changes.push(format!("compiler {} → {}", compiler(base, head), compiler(head, base)));
+    }
+    (!changes.is_empty()).then(|| format!("built differently: {}", changes.join(", ")))
+}
+
+/// A compiler's name, without the address and the commit of its source unless nothing else tells it from the other.
+fn compiler(name: &str, other: &str) -> String {
+    let brief = |name: &str| {
+        let name = model::without_hashes(name).replace(['(', ')'], "");
+        let words = name.split_whitespace().filter(|word| !word.contains("://"));
+        Vec::from_iter(words).join(" ")
+    };
+    if brief(name) == brief(other) || !name.contains("://") { name.to_owned() } else { brief(name) }
+}
+
+/// The lines under a row's name: its inputs, its figures, and the remarks on those.
+pub fn details(row: &Row, figures: &[Figure]) -> Vec<String> {
+    let changes = Some(changes_in(row, figures)).filter(|changes| !changes.is_empty());
+    inputs(row).into_iter().chain(changes).chain(consequences(row)).collect()
+}
+
+/// All but its figures.
+pub fn remarks(row: &Row) -> Vec<String> {
+    inputs(row).into_iter().chain(consequences(row)).collect()
 }
 
 /// What limits a regressed kernel and what would undo the harm, then what the policy had to say.
-pub fn remarks(row: &Row) -> Vec<String> {
+fn consequences(row: &Row) -> Vec<String> {
     let mut remarks =
         Vec::from_iter(row.share_percent.map(|share| format!("{share:.1}% of the GPU time")));
     let lost_waves = row.causes.iter().any(|c| matches!(c, Cause::Occupancy | Cause::CannotLaunch));
@@ -285,10 +328,15 @@ pub fn remarks(row: &Row) -> Vec<String> {
         let finding = row.latest().finding(&FindingCode::LaunchBoundTooLarge);
         remarks.extend(finding.map(|finding| finding.message.clone()));
     }
+    if lost_waves || row.causes.iter().any(|c| matches!(c, Cause::Spills | Cause::Budget)) {
+        remarks.extend(callee(row));
+    }
     if lost_waves {
         remarks.extend(way_back(row.latest()));
+        remarks.extend(row.head.as_ref().and_then(sgpr_rules));
     }
     if row.causes.contains(&Cause::Spills) {
+        remarks.extend(scratch_kinds(row.latest()));
         remarks.extend(spill_cause(row));
         remarks.extend(harm::scratch_place(row.latest()));
         remarks.extend(
@@ -312,13 +360,22 @@ pub fn remarks(row: &Row) -> Vec<String> {
     if !row.worse_at.is_empty() {
         remarks.push(format!("occupancy fell at {}", sizes(row.worse_at.iter())));
     }
-    if !row.doubts.is_empty() {
+    if row.status == KernelStatus::Regressed {
+        for (subject, code) in row.open.iter().zip(&row.doubts) {
+            remarks.push(format!("not judged besides: {subject} [{code}]"));
+        }
+    } else if !row.doubts.is_empty() {
         let codes = Vec::from_iter(row.doubts.iter().map(ToString::to_string));
         remarks.push(format!("not judged: {}", codes.join(", ")));
     }
     remarks.extend(row.moved_from.iter().map(|module| format!("moved from {module}")));
     remarks.extend(row.over_budget.iter().cloned());
-    remarks.extend(row.renamed_from.iter().map(|name| format!("renamed from {name}")));
+    remarks.extend(row.renamed_from.as_ref().zip(row.base.as_ref()).map(|(_, base)| {
+        match base.display_name == row.latest().display_name {
+            true => "its symbol changed, as when it takes other parameters".to_owned(),
+            false => format!("renamed from {}", base.display_name),
+        }
+    }));
     remarks.extend(row.waived.iter().map(|reason| format!("waived: {reason}")));
     remarks
 }
@@ -344,10 +401,39 @@ fn way_back(head: &FunctionReport) -> Option<String> {
     Some(text)
 }
 
+/// The callee that sets a kernel's registers, if it takes more than the kernel did.
+fn callee(row: &Row) -> Option<String> {
+    let callee = row.latest().callee.as_ref()?;
+    let before = row.base.as_ref().and_then(|base| base.resources.total_vgprs);
+    (Some(callee.total_vgprs) > before)
+        .then(|| format!("{callee}, and its own code {}", callee.caller_vgprs))
+}
+
+/// Its author sees another occupancy in the compiler's remarks.
+fn sgpr_rules(head: &Entry) -> Option<String> {
+    let waves =
+        |rules| Some(Footprint::of(head, rules)?.target.waves_with_sgprs(head.resources.sgprs?));
+    let (own, released) = (waves(head.report().rules)?, waves(Rules::Llvm22)?);
+    let is_limit = head.occupancy.as_ref()?.limited_by.iter().any(|limit| limit == "sgpr");
+    (is_limit && released > own).then(|| {
+        format!(
+            "LLVM 22 prints up to {released} waves for these SGPRs, as its table ignores their granule \
+             and the trap handler's 16; --rules llvm-22 follows it"
+        )
+    })
+}
+
+fn scratch_kinds(head: &FunctionReport) -> Option<String> {
+    let kinds = Vec::from_iter(head.scratch.iter().map(ToString::to_string));
+    (!kinds.is_empty()).then(|| format!("its scratch holds {}", kinds.join(", and ")))
+}
+
 fn spill_cause(row: &Row) -> Option<String> {
     let (base, head) = (row.base.as_ref()?, row.head.as_ref()?);
     if figures::VGPR_SPILLS.both(base, head).is_some_and(|(before, after)| after <= before) {
-        return Some("scratch grew with no more VGPR spills: look for a private array".to_owned());
+        let hint =
+            if head.scratch.is_empty() { ": look for a private array or a call" } else { "" };
+        return Some(format!("scratch grew with no more VGPR spills{hint}"));
     }
     if occupancy::reported(base, head).is_some_and(|(before, after)| after > before) {
         return Some("the higher occupancy is paid for with spills".to_owned());

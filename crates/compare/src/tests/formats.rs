@@ -57,13 +57,118 @@ fn markdown_fits_a_github_comment() {
     };
     let waivers: String =
         (0..20).map(|i| format!("[[waiver]]\nkernel = '{}x'\nreason = 'r'\n", long(i))).collect();
-    let text = render(&sides(&build(64, 50), &build(128, 0), &waivers), Format::Markdown);
-    assert!(text.len() <= 65_536, "{} bytes", text.len());
-    for part in
-        ["300 kernels got worse", "**regressed", "more kernels", "- … and 4", "| VGPRs | 19200"]
-    {
-        assert!(text.contains(part), "{part}");
+    let mut comparison = sides(&build(64, 50), &build(128, 0), &waivers);
+    for (length, part) in [(Length::Screen, "the worst first"), (Length::Rows, "| VGPRs | 19200")] {
+        comparison.length = length;
+        let text = render(&comparison, Format::Markdown);
+        assert!(text.len() <= 65_536, "{} bytes", text.len());
+        for part in ["300 kernels got worse", "50 times", "which --all lists", part] {
+            assert!(text.contains(part), "{part}");
+        }
     }
+}
+
+/// Forty templates, each with instances that regress, become stubs, or are new and spill.
+fn library() -> Comparison {
+    let build = |is_head: bool| {
+        let mut kernels = Vec::new();
+        for template in 0..40 {
+            let name = |instance| format!("t{template}<{instance}>");
+            kernels.extend([0, 1].map(|it| kernel(&name(it), if is_head { 128 } else { 64 })));
+            kernels
+                .push(FunctionReport { stub: is_head, ..kernel(&name(2), 8 + u32::from(is_head)) });
+            kernels.extend(is_head.then(|| kernel(&name(3), 512).spilling(template + 1, 400)));
+        }
+        let gone = (0..9).filter(|_| !is_head).map(|it| slot(&format!("gone{it}"), []));
+        side(Vec::from_iter(gone.chain([slot("m", kernels)])))
+    };
+    sides(&build(false), &build(true), "")
+}
+
+#[test]
+fn a_large_comparison_fits_one_screen_unless_all_is_asked_for() {
+    let mut comparison = library();
+    let Coverage { judged, not_judged, without_base, .. } = comparison.coverage;
+    assert_eq!([judged, not_judged, without_base], [120, 0, 40]);
+    for format in [Format::Text, Format::Markdown] {
+        comparison.length = Length::Screen;
+        let text = render(&comparison, format).replace('\\', "");
+        let parts = [
+            "120 kernels got worse",
+            "Scratch bytes",
+            "[occupancy] t0<…>: 2 kernels on gfx942",
+            "and 44 more kernels in 22 groups",
+            "every path traps (40 kernels)",
+            "former stubs that spill (40 kernels)",
+            "t39<…>: 1 kernel on gfx942; up to 40 VGPR spills",
+            "[missing-module], 9 times in 9 modules: Build it",
+        ];
+        let places = parts.map(|part| text.find(part).unwrap_or_else(|| panic!("{part}\n{text}")));
+        assert!(places.is_sorted() && text.lines().count() <= 100, "{text}");
+
+        comparison.length = Length::All;
+        let text = render(&comparison, format);
+        assert_eq!([text.matches("<3>").count(), text.matches("Build it").count()], [40, 9]);
+    }
+}
+
+#[test]
+fn a_target_has_the_spills_of_a_former_stub_and_gains_nothing_by_a_new_one() {
+    let stub = |name| FunctionReport { stub: true, ..kernel(name, 8) };
+    let spilling = |name, spills| kernel(name, 512).spilling(spills, 400);
+    let comparison = kernels([stub("a"), spilling("b", 50)], [spilling("a", 7), stub("b")], "");
+    let spills = comparison.targets[0].totals.iter().find(|it| it.figure == "vgpr_spills").unwrap();
+    assert_eq!([spills.base, spills.head], [0, 7]);
+}
+
+#[test]
+fn a_row_says_first_what_was_built_differently() {
+    let build = |vgprs, bound, compiler: &str| {
+        let mut kernel = kernel("k", vgprs);
+        kernel.occupancy.as_mut().unwrap().workgroup_sizes = Some([1, bound]);
+        let compiler = format!("clang {compiler} (https://example.org/llvm 0123456789abcdef)");
+        side([Slot { compiler: Some(compiler), ..slot("m", [kernel]) }])
+    };
+    let text = render(&sides(&build(64, 256, "21"), &build(128, 1024, "22"), ""), Format::Text);
+    let first =
+        "measured)\n    built differently: launch bound 256 → 1024, compiler clang 21 → clang 22\n";
+    assert!(text.contains(first), "{text}");
+}
+
+#[test]
+fn a_row_names_the_callee_the_scratch_and_what_is_left_open() {
+    let mut head = kernel("k", 128).spilling(0, 288).dynamic_lds(None);
+    let name = "journal".to_owned();
+    head.callee =
+        Some(model::Callee { display_name: name.clone(), name, total_vgprs: 128, caller_vgprs: 5 });
+    head.scratch = vec![model::ScratchUse::new(model::ScratchKind::PrivateArray, Some(288))];
+    let text = render(&kernels([kernel("k", 64)], [head], ""), Format::Text);
+    for part in [
+        "its callee journal takes 128 VGPRs, and its own code 5",
+        "its scratch holds a private array (288 bytes)",
+        "not judged besides: what dynamic LDS does to its occupancy [unknown-figure]",
+    ] {
+        assert!(text.contains(part), "{part}\n{text}");
+    }
+}
+
+#[test]
+fn a_wave_lost_to_sgprs_says_what_llvm_22_prints() {
+    let text = |sgprs| {
+        let mut head = kernel("k", 32).body("new");
+        head.resources.sgprs = Some(sgprs);
+        let query = OccupancyQuery {
+            target: "gfx942".to_owned(),
+            vgprs: Some(32),
+            sgprs: Some(sgprs),
+            workgroup_size: Some(256),
+            ..OccupancyQuery::default()
+        };
+        head.occupancy = Some(calculate_occupancy(&query).unwrap());
+        render(&kernels([kernel("k", 32)], [head], ""), Format::Text)
+    };
+    assert!(text(96).contains("LLVM 22 prints up to 8 waves"), "{}", text(96));
+    assert!(!text(64).contains("LLVM 22"));
 }
 
 #[test]

@@ -17,11 +17,16 @@ use crate::service::http::accept::{TEXT_CSV, prefers};
 use crate::service::http::auth::Readable;
 use crate::service::http::extract::{Paging, Wait, time};
 use crate::service::http::{App, Problem, Result};
-use crate::service::store::{Line, blocking};
-use crate::service::trends::{self, ChangeQuery, Changes, Point, Trend, TrendQuery};
+use crate::service::store::{Line, Project, blocking};
+use crate::service::trends::{
+    self, ChangeQuery, Changes, Point, TotalRow, Totals, TotalsQuery, Trend, TrendQuery,
+};
 
 pub fn routes() -> OpenApiRouter<App> {
-    OpenApiRouter::new().routes(routes!(get_trend)).routes(routes!(list_changes))
+    OpenApiRouter::new()
+        .routes(routes!(get_trend))
+        .routes(routes!(get_totals))
+        .routes(routes!(list_changes))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -41,6 +46,24 @@ struct Span {
 enum TrendFormat {
     Json,
     Csv,
+}
+
+impl Span {
+    fn line(&self, project: &Project, paging: &Paging) -> Result<Line> {
+        let since = self.since.as_ref().map(|text| time("since", text)).transpose()?;
+        let branch = self.branch.as_deref().unwrap_or(&project.default_branch);
+        Ok(Line::of_branch(project, branch, paging.cursor.as_deref(), since))
+    }
+
+    fn wants_csv(&self, headers: &HeaderMap) -> bool {
+        self.format.map_or(prefers(headers, TEXT_CSV), |format| format == TrendFormat::Csv)
+    }
+}
+
+fn csv_page(table: csv::Result<Vec<u8>>, cursor: Option<String>) -> Result<Response> {
+    let table = table.map_err(Problem::internal)?;
+    let cursor = cursor.map(|cursor| [("wavegauge-next-cursor", cursor)]);
+    Ok(([(CONTENT_TYPE, Format::Csv.content_type())], cursor, table).into_response())
 }
 
 /// Get kernels' figures along a branch.
@@ -63,20 +86,13 @@ async fn get_trend(
     wait: Wait,
     headers: HeaderMap,
 ) -> Result<Response> {
-    let since = span.since.map(|text| time("since", &text)).transpose()?;
-    let branch = span.branch.as_deref().unwrap_or(&project.default_branch);
-    let line = Line::of_branch(&project, branch, paging.cursor.as_deref(), since);
+    let line = span.line(&project, &paging)?;
     let limit = paging.limit(10_000, 100_000) as usize;
     let trend =
         trends::trend(&app.store, &project, &line, &query, limit, &mut wait.start(&app)).await?;
-    let accepts_csv = prefers(&headers, TEXT_CSV);
-    let work = blocking(move || {
-        if !span.format.map_or(accepts_csv, |format| format == TrendFormat::Csv) {
-            return Ok(Json(trend).into_response());
-        }
-        let table = as_csv(&trend.points).map_err(Problem::internal)?;
-        let cursor = trend.next_cursor.map(|cursor| [("wavegauge-next-cursor", cursor)]);
-        Ok(([(CONTENT_TYPE, Format::Csv.content_type())], cursor, table).into_response())
+    let work = blocking(move || match span.wants_csv(&headers) {
+        true => csv_page(as_csv(&trend.points), trend.next_cursor),
+        false => Ok(Json(trend).into_response()),
     });
     work.await
 }
@@ -104,6 +120,52 @@ fn as_csv(points: &[Point]) -> csv::Result<Vec<u8>> {
         let figures =
             point.figures.iter().map(|(_, value)| value.map_or(String::new(), |v| v.to_string()));
         out.write_record(texts.into_iter().chain(figures))?;
+    }
+    Ok(out.into_inner().map_err(csv::IntoInnerError::into_error)?)
+}
+
+/// Sum up a branch's kernels, for each commit and group.
+///
+/// Rows come oldest first. A page has the newest commits, whole, until there are about `limit` rows: 1,000 by
+/// default, and 10,000 at most. A partial commit's sums have what it inherits.
+#[utoipa::path(
+    get, path = "/v1/projects/{project}/totals", tag = "history",
+    params(("project" = String, Path), Span, TotalsQuery, Paging, Wait),
+    responses((status = 200, description = "The sums.",
+               headers(("wavegauge-next-cursor" = Option<String>, description = "`next_cursor`, for CSV.")),
+               content((Totals = "application/json"), (String = "text/csv"))))
+)]
+async fn get_totals(
+    State(app): State<App>,
+    Readable(project): Readable,
+    Query(span): Query<Span>,
+    Query(query): Query<TotalsQuery>,
+    paging: Paging,
+    wait: Wait,
+    headers: HeaderMap,
+) -> Result<Response> {
+    let line = span.line(&project, &paging)?;
+    let limit = paging.limit(1000, 10_000) as usize;
+    let totals =
+        trends::totals(&app.store, &project, &line, &query, limit, &mut wait.start(&app)).await?;
+    let work = blocking(move || match span.wants_csv(&headers) {
+        true => csv_page(totals_as_csv(&totals.totals), totals.next_cursor),
+        false => Ok(Json(totals).into_response()),
+    });
+    work.await
+}
+
+fn totals_as_csv(rows: &[TotalRow]) -> csv::Result<Vec<u8>> {
+    let mut out = csv::WriterBuilder::new().has_headers(false).from_writer(Vec::new());
+    let names = "commit time target module variant template kernels stubs measured_kernels spilling_kernels \
+                 unlaunchable_kernels mean_waves vgpr_spills sgpr_spills scratch_bytes instructions";
+    out.write_record(names.split(' '))?;
+    for TotalRow { commit, time, sums } in rows {
+        let mut sums = sums.clone();
+        for text in [&mut sums.target, &mut sums.module, &mut sums.variant, &mut sums.template] {
+            *text = text.as_deref().map(inert);
+        }
+        out.serialize((commit, time, sums))?;
     }
     Ok(out.into_inner().map_err(csv::IntoInnerError::into_error)?)
 }

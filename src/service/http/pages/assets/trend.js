@@ -8,12 +8,12 @@ import { byId, bytes, fill, make, number } from "./dom.js";
 /** @type {Panel[]} */
 const PANELS = [
   { title: "Occupancy", lines: [["waves", "waves per SIMD"]] },
-  { title: "Registers", lines: [["vgprs", "VGPRs"], ["sgprs", "SGPRs"]], ticks: POWERS_OF_TWO },
+  { title: "Registers", lines: [["total_vgprs", "VGPRs"], ["sgprs", "SGPRs"]], ticks: POWERS_OF_TWO },
   { title: "Spills", lines: [["vgpr_spills", "VGPR"], ["sgpr_spills", "SGPR"]] },
   { title: "LDS", lines: [["lds_bytes", "per workgroup"]], show: bytes, ticks: POWERS_OF_TWO },
 ];
 /** How calls that cannot be followed bound each figure. */
-const FLOORS = { waves: "≤", vgprs: "≥", sgprs: "≥" };
+const FLOORS = { waves: "≤", total_vgprs: "≥", sgprs: "≥" };
 const TONES = ["accent", "second"];
 const SNAP_PIXELS = 4;
 const BASES = ["measured", "predicted"];
