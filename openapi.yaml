@@ -2442,6 +2442,7 @@ components:
       required:
       - change
       - basis
+      - likely
       - source
       - costs
       properties:
@@ -2454,6 +2455,7 @@ components:
           description: The function attribute of LLVM IR that does it, as a key and a value. Null if there is none.
         basis:
           $ref: '#/components/schemas/Basis'
+          description: Measured only if the change was compiled.
         change:
           $ref: '#/components/schemas/KernelChange'
         costs:
@@ -2461,6 +2463,15 @@ components:
           items:
             type: string
           description: What it may cost in speed, and what it takes for granted.
+        likely:
+          type: boolean
+          description: The figures are within the forecast's range, but so are some that do not help.
+        scratch_bytes:
+          type:
+          - integer
+          - 'null'
+          format: u-int32
+          minimum: 0
         source:
           type: string
           description: What to write, in the kernel's language.
@@ -2481,7 +2492,7 @@ components:
           - integer
           - 'null'
           format: u-int32
-          description: The figures that it leads to. Null where a binary alone cannot tell.
+          description: The figures that it leads to. Null for a change that was neither modelled nor compiled.
           minimum: 0
     Baseline:
       type: object
@@ -2604,6 +2615,27 @@ components:
           type: integer
           format: u-int32
           minimum: 0
+    CalleePeak:
+      type: object
+      description: The peak of the function that `function.callee` names. Its lines are that function's.
+      required:
+      - peak
+      - live
+      properties:
+        base_registers:
+          type:
+          - integer
+          - 'null'
+          format: u-int32
+          description: Its peak in the base, if that has the function.
+          minimum: 0
+        live:
+          type: array
+          items:
+            $ref: '#/components/schemas/LiveValue'
+          description: Largest first.
+        peak:
+          $ref: '#/components/schemas/Instruction'
     Cause:
       type: string
       description: Gravest first.
@@ -3379,6 +3411,11 @@ components:
           format: u-int32
           description: The most of them that the allocator may use before it spills. Null without MIR.
           minimum: 0
+        callee:
+          oneOf:
+          - $ref: '#/components/schemas/CalleePeak'
+            description: Null unless a callee sets the function's VGPRs, and its instructions can be read.
+          - type: 'null'
         curves:
           oneOf:
           - $ref: '#/components/schemas/OccupancyCurves'
@@ -4067,7 +4104,7 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/SourceLine'
-          description: The calls that it was inlined at, innermost first. Only a code object's are known.
+          description: The calls that it was inlined at, innermost first. Assembly does not show them.
         line:
           type: integer
           format: u-int32
@@ -4200,12 +4237,18 @@ components:
           type: array
           items:
             type: string
-          description: What was not tried, and why.
+          description: What else bears on it, and what was not tried.
         options:
           type: array
           items:
             $ref: '#/components/schemas/AdviceOption'
           description: Best first. Empty if nothing helps.
+        scratch_bytes:
+          type:
+          - integer
+          - 'null'
+          format: u-int32
+          minimum: 0
         total_vgprs:
           type:
           - integer
@@ -4277,6 +4320,52 @@ components:
         properties:
           schedule:
             $ref: '#/components/schemas/Schedule'
+      - type: object
+        description: Compute in a loop what the compiler hoisted out of it. About this many VGPRs hold such values at the peak.
+        required:
+        - sink_into_loop
+        properties:
+          sink_into_loop:
+            type: integer
+            format: u-int32
+            description: Compute in a loop what the compiler hoisted out of it. About this many VGPRs hold such values at the peak.
+            minimum: 0
+      - type: object
+        description: Keep the private arrays in registers. Their bytes, if they are known.
+        required:
+        - private_array
+        properties:
+          private_array:
+            type:
+            - integer
+            - 'null'
+            format: u-int32
+            description: Keep the private arrays in registers. Their bytes, if they are known.
+            minimum: 0
+      - type: object
+        required:
+        - num_warps
+        properties:
+          num_warps:
+            type: integer
+            format: u-int32
+            minimum: 0
+      - type: object
+        required:
+        - num_stages
+        properties:
+          num_stages:
+            type: integer
+            format: u-int32
+            minimum: 0
+      - type: object
+        required:
+        - matrix_instr_nonkdim
+        properties:
+          matrix_instr_nonkdim:
+            type: integer
+            format: u-int32
+            minimum: 0
       description: One key, with the value to give it.
     KernelList:
       type: object
@@ -4472,7 +4561,7 @@ components:
           source:
             oneOf:
             - $ref: '#/components/schemas/SourceLine'
-              description: That of its last instruction that has one, which as a rule is the loop's own.
+              description: That of the loop's own statement, in the function that has it.
             - type: 'null'
     LoopReport:
       type: object
@@ -4638,7 +4727,7 @@ components:
         headroom:
           oneOf:
           - $ref: '#/components/schemas/Levels'
-            description: What may be added before a wave is lost.
+            description: What may be added before a workgroup is lost, or if their size is not known, a wave.
           - type: 'null'
         limited_by:
           type: array
@@ -4653,7 +4742,7 @@ components:
         next_level:
           oneOf:
           - $ref: '#/components/schemas/Levels'
-            description: What to get down to for more waves. Null if no more can be had.
+            description: What to get down to for more waves, in whole workgroups of the known size or the launch bound. Null if no more can be had.
           - type: 'null'
         register_waves:
           type:

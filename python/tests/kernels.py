@@ -18,9 +18,9 @@ def softmax(rows, out, BLOCK: tl.constexpr):
     tl.store(out + at, powers / tl.sum(powers, 0))
 
 
-def compile_softmax(block, num_warps=4):
+def compile_softmax(block, num_warps=4, **options):
     source = ASTSource(softmax, {"rows": "*fp32", "out": "*fp32", "BLOCK": "constexpr"}, {"BLOCK": block})
-    return triton.compile(source, target=TARGET, options={"num_warps": num_warps})
+    return triton.compile(source, target=TARGET, options={"num_warps": num_warps, **options})
 
 
 if __name__ == "__main__":

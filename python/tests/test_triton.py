@@ -8,7 +8,7 @@ import triton
 import triton.language as tl
 import wavegauge
 from kernels import TARGET, compile_softmax, softmax
-from wavegauge.triton import fault, prune, record
+from wavegauge.triton import advise, fault, prune, record
 
 # One wave that is held to 64 VGPRs has no room for a row of this size.
 SPILLS = 8192
@@ -45,6 +45,24 @@ def test_pytest_records_on_request():
     here = f"pythonpath={Path(__file__).parent}"
     subprocess.run([sys.executable, "-m", "pytest", "-o", here, "--wavegauge-record", "out", "test_it.py"], check=True)
     assert modules("out") == [name(256)]
+
+
+def test_advice_is_what_triton_compiles_and_is_not_recorded():
+    kernel = compile_softmax(4096, num_warps=1, waves_per_eu=8)
+    with record("kernels") as folder:
+        advice = advise(kernel)
+    assert list(folder.iterdir()) == []
+    best = advice["options"][0]
+    assert (best["basis"], best["vgpr_spills"]) == ("measured", 0)
+    options = {"num_warps": 1, "waves_per_eu": 8, **best["change"]}
+    (function,) = wavegauge.analyze(compile_softmax(4096, **options))["functions"]
+    assert advice["vgpr_spills"] > 0 and best["total_vgprs"] == function["resources"]["total_vgprs"]
+
+
+def test_a_kernel_at_full_occupancy_gets_no_option():
+    advice = advise(compile_softmax(256))
+    assert advice["options"] == []
+    assert [trial["change"] for trial in advice["rejected"]] == [{"num_warps": 8}, {"num_warps": 2}]
 
 
 class Driver:

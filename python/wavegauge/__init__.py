@@ -42,7 +42,7 @@ def compare(before: Source | None = None, after: Source | None = None, **flags: 
 
 
 def advise(source: Source, **flags: object) -> dict[str, Any]:
-    """What to change so that a kernel gets more waves or fewer spills."""
+    """What to change so that a kernel gets more waves or fewer spills. For Triton, see `wavegauge.triton.advise`."""
     with _as_path(source) as path:
         return _command.run("advise", [path], flags)[0]
 

@@ -1,4 +1,4 @@
-"""Records the kernels that Triton compiles, and keeps an autotuner from timing those that spill."""
+"""Records the kernels that Triton compiles, advises on them, and keeps an autotuner from timing those that spill."""
 
 from __future__ import annotations
 
@@ -15,10 +15,11 @@ from triton import knobs
 from triton.compiler.errors import CompilationError
 
 from . import CompiledKernel, analyze
+from ._advice import advise
 from ._kernels import CODE_OBJECT, LAUNCH_FILE, write_kernel
 from ._names import digest, module_name
 
-__all__ = ["fault", "prune", "record"]
+__all__ = ["advise", "fault", "prune", "record"]
 
 Autotuner = TypeVar("Autotuner")
 MANIFEST = "wavegauge-manifest.json"

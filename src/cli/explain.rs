@@ -60,7 +60,7 @@ pub fn run(arguments: Arguments) -> Outcome {
         return Err(Failure::bad_input("--base-kernel needs --base"));
     }
     let base = base.as_deref().map(|base| (base, &*base_attach));
-    let Modules { head, base } =
+    let Modules { head, base, .. } =
         Modules::read((&path, &attach), base, &mut question, &options, &llc)?;
     let base = base.as_ref().map(Module::subject);
     let explanation =

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use analyzer::explain::{self, Question, Subject};
 use inventory::Build;
 use model::{Limits, Options, Report};
+use rustc_hash::FxHashMap;
 
 use super::{Failure, files};
 use crate::client::Llc;
@@ -22,6 +23,8 @@ pub struct Module {
 pub struct Modules {
     pub head: Module,
     pub base: Option<Module>,
+    /// The name in the base of each kernel that has another in the head.
+    pub former_names: FxHashMap<String, String>,
 }
 
 impl Modules {
@@ -38,11 +41,13 @@ impl Modules {
             || Module::read(head, question.kernel.as_deref(), options, llc),
             || base.map(|base| Module::read(base, former, options, llc)).transpose(),
         );
-        let modules = Self { head: read_head?, base: read_base? };
+        let mut modules =
+            Self { head: read_head?, base: read_base?, former_names: FxHashMap::default() };
         if let Some(base) = modules.base.as_ref().filter(|_| question.base_kernel.is_none()) {
             let chosen = explain::chosen(&modules.head.report, Some(&base.report), question);
             let name = &chosen.map_err(|error| files::in_file(head.0, error))?.name;
-            question.base_kernel = compare::former_name(&base.report, &modules.head.report, name);
+            modules.former_names = compare::former_names(&base.report, &modules.head.report);
+            question.base_kernel = modules.former_names.get(name).cloned();
         }
         Ok(modules)
     }

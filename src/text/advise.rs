@@ -25,8 +25,12 @@ pub fn text(advice: &Advice) -> String {
 }
 
 fn paragraph(kernel: &KernelAdvice) -> String {
-    let figures =
-        [(kernel.waves, "wave"), (kernel.total_vgprs, "VGPR"), (kernel.vgpr_spills, "spill")];
+    let is_in_scratch = kernel.vgpr_spills == Some(0) && kernel.scratch_bytes > Some(0);
+    let last = match is_in_scratch {
+        true => (kernel.scratch_bytes, "scratch byte"),
+        false => (kernel.vgpr_spills, "spill"),
+    };
+    let figures = [(kernel.waves, "wave"), (kernel.total_vgprs, "VGPR"), last];
     let figures = Vec::from_iter(
         figures.iter().filter_map(|&(value, noun)| Some(count(value? as usize, noun))),
     );
@@ -34,16 +38,28 @@ fn paragraph(kernel: &KernelAdvice) -> String {
     let mut out = format!("{name}: {} ({})\n", figures.join(", "), kernel.basis.name());
     for (number, option) in (1..).zip(&kernel.options) {
         _ = writeln!(out, "  {number}. {}", option.source);
-        if let Some(outcome) = option.outcome() {
-            _ = writeln!(out, "     gives {outcome} ({})", option.basis.name());
+        _ = match option.outcome() {
+            Some(outcome) if option.likely => {
+                writeln!(
+                    out,
+                    "     likely gives {outcome}, but may spill ({})",
+                    option.basis.name()
+                )
+            }
+            Some(outcome) => writeln!(out, "     gives {outcome} ({})", option.basis.name()),
+            None => writeln!(out, "     not compiled, so no figure is claimed"),
+        };
+        for cost in &option.costs {
+            _ = writeln!(out, "     - {cost}");
         }
-        option.costs.iter().for_each(|cost| _ = writeln!(out, "     - {cost}"));
     }
     for handoff in &kernel.handoffs {
         let (name, registers) =
             (printable(&handoff.value.name), count(handoff.value.registers as usize, "VGPR"));
         _ = writeln!(out, "  {name} ({registers}) is idle across the peak: {}", handoff.advice);
     }
-    kernel.notes.iter().for_each(|note| _ = writeln!(out, "  {note}"));
+    for note in &kernel.notes {
+        _ = writeln!(out, "  {note}");
+    }
     out
 }

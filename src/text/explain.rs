@@ -17,6 +17,7 @@ const SHORT_TABLE_ROWS: usize = 8;
 /// With `all`, each value has a row of its own and no table is cut short.
 pub fn text(explanation: &Explanation, all: bool) -> String {
     let mut paragraphs = vec![heading(explanation)];
+    paragraphs.extend(callee(explanation, all));
     if let Some((peak, at)) = explanation.peak.as_ref().zip(explanation.at.as_ref()) {
         let unit = unit(explanation.file);
         paragraphs.push(sparkline(&explanation.instructions, peak));
@@ -56,11 +57,33 @@ fn heading(explanation: &Explanation) -> String {
     let function = &explanation.function;
     let name = shorten(&printable(&function.display_name), 100);
     let mut heading = format!("{name} on {}: {}", function.target.cpu, summary(function));
+    if !function.scratch.is_empty() {
+        let uses = Vec::from_iter(function.scratch.iter().map(ToString::to_string));
+        heading += &format!("\nIts scratch holds {}.", uses.join(" and "));
+    }
     if explanation.functions.len() > 1 {
         let all = explanation.functions.len();
         heading += &format!("\nThe module has {all} functions; --kernel chooses one.");
     }
     heading
+}
+
+fn callee(explanation: &Explanation, all: bool) -> Vec<String> {
+    let Some(callee) = &explanation.function.callee else { return Vec::new() };
+    let mut paragraphs =
+        vec![format!("Its own code takes {} VGPRs, but {callee}.", callee.caller_vgprs)];
+    if let Some(found) = &explanation.callee {
+        let before = found.base_registers.map(|base| format!(" ({base} in the base)"));
+        let title = format!(
+            "The callee's peak: {} VGPRs{}",
+            found.peak.registers,
+            before.unwrap_or_default()
+        );
+        paragraphs.push(place(&title, &found.peak));
+        paragraphs.push(values("Live there", &found.live, all));
+        paragraphs.push("The rest is about the caller's own code.".to_owned());
+    }
+    paragraphs
 }
 
 pub fn summary(function: &FunctionReport) -> String {
@@ -305,7 +328,12 @@ fn spills(slots: &[SpillSlot], all: bool) -> String {
 }
 
 fn difference(explanation: &Explanation, base: &PeakDifference, all: bool) -> Vec<String> {
-    let title = format!("The base had {}", summary(&base.function));
+    let mut title = format!("The base had {}", summary(&base.function));
+    let inputs = model::changed_inputs(&base.function, &explanation.function);
+    if !inputs.is_empty() {
+        let inputs = Vec::from_iter(inputs.iter().map(ToString::to_string));
+        title = format!("Changed since the base: {}.\n{title}", inputs.join(", "));
+    }
     let Some((before, after)) = base.peak.as_ref().zip(explanation.peak.as_ref()) else {
         return vec![format!(
             "{title}. Both sides need instructions that can be read for their peaks to be compared."
@@ -319,8 +347,13 @@ fn difference(explanation: &Explanation, base: &PeakDifference, all: bool) -> Ve
             before.registers
         )];
     }
+    let whose =
+        if explanation.function.callee.is_some() { "Outside its callees, the" } else { "The" };
     vec![
-        format!("{title}. The peak went from {} to {} {unit}.", before.registers, after.registers),
+        format!(
+            "{title}. {whose} peak went from {} to {} {unit}.",
+            before.registers, after.registers
+        ),
         values("New at the peak", &base.added, all),
         values("Gone from the peak (the base's lines)", &base.removed, all),
     ]
@@ -360,10 +393,11 @@ fn advice(explanation: &Explanation) -> String {
         ];
         let amounts: Vec<_> = amounts.into_iter().filter(|(n, _)| *n > 0).map(|(_, s)| s).collect();
         let waves = count(shed.waves as usize, "wave");
-        lines.push(format!("For {waves}, shed {}.", amounts.join(" and ")));
+        let place = if explanation.function.callee.is_some() { " in the callee" } else { "" };
+        lines.push(format!("For {waves}, shed {}{place}.", amounts.join(" and ")));
     } else if let Some(occupancy) = &explanation.function.occupancy {
         let limits = occupancy.limited_by.join(", ");
-        lines.push(format!("Shedding registers or LDS gains no wave: the limit is {limits}."));
+        lines.push(format!("Shedding registers or LDS gains no workgroup: the limit is {limits}."));
     }
     lines.join("\n")
 }

@@ -2,6 +2,7 @@
 
 mod analyze;
 mod binaries;
+mod causes;
 mod dashboard;
 mod docs;
 mod gate;

@@ -24,6 +24,8 @@ pub struct Abi {
     pub has_agpr_bound: bool,
     /// `amdgpu-sched-strategy`, as it is written.
     pub sched_strategy: Option<String>,
+    /// The fewest waves that `amdgpu-waves-per-eu` asks for, or 0.
+    pub waves_per_eu: u32,
 }
 
 impl Abi {
@@ -106,6 +108,9 @@ impl Abi {
             },
             has_agpr_bound: attribute("amdgpu-agpr-alloc").is_some(),
             sched_strategy: attribute("amdgpu-sched-strategy").map(str::to_owned),
+            waves_per_eu: attribute("amdgpu-waves-per-eu")
+                .and_then(|waves| waves.split(',').next()?.trim().parse().ok())
+                .unwrap_or(0),
         })
     }
 }

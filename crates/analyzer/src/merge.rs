@@ -8,7 +8,7 @@ use formats::{Binary, BinaryFile, FileKind, Kernel, Launch};
 use model::text::decode;
 use model::{
     Basis, Error, Finding, FindingCode, FunctionKind, FunctionReport, Limits, Options, Report,
-    Resources, Result, Stage, TargetReport, WithinReach,
+    Resources, Result, ScratchKind, Stage, TargetReport, WithinReach,
 };
 use rustc_hash::FxHashMap;
 use target::{Bounds, Budget, LaunchBound, RegisterCounts, Target, TargetId, TargetSources};
@@ -282,9 +282,16 @@ impl<'a> ModuleFiles<'a> {
     /// What needs no model of the processor: registers, spills, scratch and LDS.
     fn without_model(&self, kernel: &Kernel, target_id: &str) -> FunctionReport {
         let cpu = processor(target_id).to_owned();
-        let message = format!(
-            "{cpu} is not a processor that this release knows, so its occupancy is not known: upgrade wavegauge"
-        );
+        let message = match &*cpu {
+            formats::NO_PROCESSOR => {
+                "it was built for no processor, so its occupancy is not known: \
+                                      build it with -mcpu or --offload-arch"
+                    .to_owned()
+            }
+            _ => format!(
+                "{cpu} is not a processor that this release knows, so its occupancy is not known: upgrade wavegauge"
+            ),
+        };
         let mut report =
             blank_report(kernel, TargetReport { cpu, wave_size: kernel.wave_size, cu_mode: false });
         self.take_figures(&mut report, kernel);
@@ -300,6 +307,10 @@ impl<'a> ModuleFiles<'a> {
             report.resources.dynamic_lds_bytes.filter(|_| !kernel.uses_dynamic_lds);
         report.range = None;
         report.copies = kernel.copies;
+        report.callee.clone_from(&kernel.callee);
+        let mut in_mir = std::mem::replace(&mut report.scratch, kernel.scratch.clone());
+        in_mir.retain(|each| each.kind == ScratchKind::PrivateArray && kernel.scratch_bytes > 0);
+        formats::name_arrays(&mut report.scratch, &in_mir);
         report.findings.extend(kernel.findings.iter().cloned());
         report.basis = Basis::Measured;
         if let Some(shape) = &kernel.shape {
@@ -339,6 +350,7 @@ impl<'a> ModuleFiles<'a> {
         })?;
         check_wave_size(function, "the launch file", launch.wave_size)?;
         let Analyzed { budget, report, .. } = function;
+        report.tuning = launch.tuning;
         report.resources.dynamic_lds_bytes =
             self.options.dynamic_lds.or(Some(launch.dynamic_lds_bytes));
         settle(report, budget, self.options.workgroup_size.or(Some(launch.workgroup_size)));

@@ -8,11 +8,12 @@ use formats::mir::{Document, Module};
 use ir::{Function, Inst, Outline};
 use model::{
     Basis, Error, Finding, FindingCode, FunctionKind, FunctionReport, Limits, Options, PassReport,
-    PressureLimits, Resources, Result, SourceLine, Stage, TargetReport,
+    PressureLimits, Resources, Result, SourceLine, Stage, TargetReport, Tuning,
 };
 use rustc_hash::FxHashMap;
 use target::{Budget, Target, TargetSources, Usage};
 
+use super::causes::{CallGraph, private_arrays};
 use super::order::{self, Step};
 use super::{range, threads};
 
@@ -188,6 +189,7 @@ impl<'s> Analysis<'s> {
             (curve.peak, findings::in_function(&func, &cfg, &curve), curve.into_liveness())
         };
         let fingerprint = analysis::fingerprint(&func);
+        let arrays = private_arrays(&func, ir);
 
         let verify = cfg!(test) || std::env::var_os("WAVEGAUGE_VERIFY").is_some();
         let mut context = Context { ir, abi: &abi, target, deadline, verify, findings, liveness };
@@ -224,6 +226,12 @@ impl<'s> Analysis<'s> {
                 })
                 .collect(),
             findings: context.findings,
+            tuning: Tuning {
+                // Without its IR, a function's attributes are not known.
+                waves_per_eu: ir.function(&func.name).map(|_| abi.waves_per_eu),
+                ..Tuning::default()
+            },
+            scratch: arrays,
             ..FunctionReport::new(&func.name, processor)
         };
         if stage != Stage::Generic {
@@ -247,18 +255,20 @@ impl<'s> Analysis<'s> {
 
     pub fn run(&self) -> Result<Vec<Analyzed>> {
         let compiled = self.each_function(|each| ((each.abi, each.report), each.used))?;
-        let (functions, mut uses): (Vec<_>, Vec<_>) = compiled.into_iter().unzip();
+        let (functions, uses): (Vec<_>, Vec<_>) = compiled.into_iter().unzip();
         let names = Vec::from_iter(functions.iter().map(|(_, report)| report.name.as_str()));
         let mut seen = rustc_hash::FxHashSet::default();
         if let Some(name) = names.iter().find(|&name| !seen.insert(name)) {
             return Err(Error::bad_input("the file defines this function twice").in_function(name));
         }
-        analysis::add_callees(&names, &mut uses);
-        Ok(functions
-            .into_iter()
-            .zip(uses)
-            .map(|((abi, report), used)| self.finish(&abi, report, &used))
-            .collect())
+        let graph = CallGraph::new(&names, uses);
+        let mut analyzed = Vec::new();
+        for (index, (abi, mut report)) in functions.into_iter().enumerate() {
+            report.callee = graph.heaviest_callee(index, abi.budget.target);
+            report.scratch = graph.scratch(index, report.scratch);
+            analyzed.push(self.finish(&abi, report, &graph.uses[index]));
+        }
+        Ok(analyzed)
     }
 
     /// Fills in the figures, which take in the function's callees.

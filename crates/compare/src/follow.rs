@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use model::Report;
+use rustc_hash::FxHashMap;
 
 use super::pairing::Pairing;
 use super::{Outcome, Side, Slot, slot_pairs};
@@ -42,14 +43,11 @@ pub fn displaced(base: &Side, head: &Side) -> Vec<[Place; 2]> {
     places.collect()
 }
 
-/// The name that a function of `head` has in `base`, if it is another.
-pub fn former_name(base: &Arc<Report>, head: &Arc<Report>, name: &str) -> Option<String> {
+/// The name in `base` of each function that has another in `head`.
+pub fn former_names(base: &Arc<Report>, head: &Arc<Report>) -> FxHashMap<String, String> {
     let [base, head] = [base, head].map(|report| {
         let outcome = Outcome::Done(Arc::clone(report));
         Side::whole(None, vec![Slot::new(String::new(), String::new(), None, outcome)])
     });
-    displaced(&base, &head)
-        .into_iter()
-        .find(|[_, now]| now.kernel == name)
-        .map(|[then, _]| then.kernel)
+    displaced(&base, &head).into_iter().map(|[then, now]| (now.kernel, then.kernel)).collect()
 }

@@ -37,7 +37,7 @@ pub use accept::{Acceptance, accept};
 pub use comparison::*;
 pub use entry::Entry;
 pub use filter::Filter;
-pub use follow::{Place, displaced, former_name};
+pub use follow::{Place, displaced, former_names};
 pub use groups::Group;
 pub use input::{Notes, Outcome, Side, SideState, Slot};
 pub use libraries::has_kernels;

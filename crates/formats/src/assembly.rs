@@ -52,11 +52,12 @@ pub fn read(
     parts(source).into_iter().map(read).collect()
 }
 
-/// A kernel's instructions. None if the file's lines are not its instructions.
+/// The instructions of a kernel, or of a `callee` of it. None if the file's lines are not its instructions.
 pub fn listing(
     source: &str,
     target_id: &str,
     kernel: &str,
+    callee: Option<&str>,
     limits: &Limits,
 ) -> Result<Option<CodeListing>> {
     for text in parts(source) {
@@ -71,14 +72,15 @@ pub fn listing(
         };
         let descriptor = file.descriptor(directives, target)?;
         let mut parser = Parser::new(descriptor.target.unwrap_or(target), &file.labels);
-        let mut builder = ListingBuilder::new(descriptor.has_scratch_buffer());
-        for &line in file.functions.get(kernel).iter().flat_map(|function| &function.lines) {
+        let mut builder = ListingBuilder::new(callee.is_none(), descriptor.has_scratch_buffer());
+        let name = callee.unwrap_or(kernel);
+        for &line in file.functions.get(name).iter().flat_map(|function| &function.lines) {
             let source = file.source_of(&line);
             builder.add(parser.parse(line), None, source.into_iter().collect(), |out| {
                 out.push_str(line.text)
             });
         }
-        return Ok(builder.finish(kernel));
+        return Ok(builder.finish(name));
     }
     Ok(None)
 }
@@ -336,9 +338,10 @@ impl<'a> Listing<'a> {
             (Vec::new(), surveys.filter(|_| !self.has_macros).map(Surveyor::new));
         let (functions, labels) =
             (std::mem::take(&mut self.functions), std::mem::take(&mut self.labels));
-        let bodies = FxHashMap::from_iter(
-            functions.values().filter_map(|each| Some((each.lines.first()?.number, &each.lines))),
-        );
+        let bodies =
+            FxHashMap::from_iter(functions.iter().filter_map(|(&name, each)| {
+                Some((each.lines.first()?.number, (name, &each.lines)))
+            }));
         let callees_fingerprint = self.fingerprint_of_callees(&functions, target);
         for directives in std::mem::take(&mut self.kernels) {
             limits.deadline.check()?;
@@ -353,7 +356,7 @@ impl<'a> Listing<'a> {
                 let target = descriptor.target.unwrap_or(target);
                 let mut parser = Parser::new(target, &labels);
                 let walk = |number, walker: &mut Walker| {
-                    let Some(&lines) = bodies.get(&number) else { return false };
+                    let Some(&(_, lines)) = bodies.get(&number) else { return false };
                     for &line in lines {
                         walker.step(parser.parse(line));
                     }
@@ -361,6 +364,7 @@ impl<'a> Listing<'a> {
                 };
                 let has_scratch_buffer = descriptor.has_scratch_buffer();
                 code.survey = surveyor.kernel(target, (0, first.number), has_scratch_buffer, walk);
+                code.survey.name_callees(|number| Some(bodies.get(&number)?.0));
                 let lines = &functions[name].lines;
                 code.survey.locate(|offset| {
                     let place = lines.partition_point(|line| line.number < first.number + offset);

@@ -19,6 +19,8 @@ use super::{Binary, Kernel, check_kernel_count, check_name, newest_compiler, not
 
 pub type Elf<'a> = ElfFile64<'a, LittleEndian>;
 
+/// The target id of an object that was built with no `-mcpu`, whose machine number is 0.
+pub const NO_PROCESSOR: &str = "unknown-0x00";
 const OS_ABI_HSA: u8 = 64;
 const NT_AMDGPU_METADATA: u32 = 32;
 
@@ -101,6 +103,7 @@ impl<'a> CodeObject<'a> {
             dwarf::Sections::load(&self.elf, limits).ok()
         });
         let mut lines = LazyCell::new(|| sections.as_ref()?.source_lines().ok());
+        let arrays = LazyCell::new(|| sections.as_ref()?.stack_variables().ok());
         for (_, name) in descriptors {
             limits.deadline.check()?;
             check_name(name, limits)?;
@@ -109,17 +112,24 @@ impl<'a> CodeObject<'a> {
                 .ok_or_else(|| damaged("its descriptor is missing").in_function(name))?;
             let described = metadata.take(name);
             let mut code = Code::default();
+            let mut declared = None;
             if let Some(body) = self.body(name) {
                 code = self.code(body, &descriptor, surveyor.as_mut(), &mut memo);
                 let start = dwarf::section_base(&self.elf, body.section).wrapping_add(body.address);
                 code.survey.locate(|offset| {
                     dwarf::own_line(&lines.as_mut()?.at(start.wrapping_add(offset.into())).ok()?)
                 });
+                code.survey.name_callees(|at| Some(self.bodies.at(body.section, at)?.name));
+                if descriptor.scratch_bytes > 0 {
+                    declared = arrays.as_ref().and_then(|arrays| arrays.get(&start));
+                }
                 if descriptor.lds_bytes > 0 && !described.tells_of_dynamic_lds() {
                     code.accesses_dynamic_lds = passes_static_lds(body, &descriptor);
                 }
             }
-            kernels.push(described.into_kernel(name, &descriptor, code));
+            let mut kernel = described.into_kernel(name, &descriptor, code);
+            super::name_arrays(&mut kernel.scratch, declared.map_or(&[], Vec::as_slice));
+            kernels.push(kernel);
         }
         metadata.finish()?;
         if kernels.iter().any(|kernel| kernel.uses_dynamic_stack) {

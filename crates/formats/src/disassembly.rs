@@ -78,6 +78,7 @@ impl CodeObject<'_> {
         &self,
         kernel: &str,
         fingerprint: Option<u64>,
+        callee: Option<&str>,
         limits: &Limits,
     ) -> Result<Option<CodeListing>> {
         let is_it = |body: &Body<'_>| {
@@ -88,10 +89,11 @@ impl CodeObject<'_> {
             return Ok(None);
         };
         let Some(dialect) = descriptor.target.and_then(Dialect::of) else { return Ok(None) };
+        let Some(body) = callee.map_or(Some(body), |name| self.body(name)) else { return Ok(None) };
         let sections = dwarf::Sections::load(&self.elf, limits)?;
         let (mut lines, base) =
             (sections.source_lines()?, dwarf::section_base(&self.elf, body.section));
-        let mut builder = ListingBuilder::new(descriptor.has_scratch_buffer());
+        let mut builder = ListingBuilder::new(callee.is_none(), descriptor.has_scratch_buffer());
         let mut decoder = Decoder::new(dialect, body.bytes, body.address);
         while decoder.advance() {
             limits.deadline.check()?;
@@ -100,7 +102,7 @@ impl CodeObject<'_> {
                 decoder.write_text(out)
             });
         }
-        Ok(builder.finish(kernel))
+        Ok(builder.finish(callee.unwrap_or(kernel)))
     }
 
     /// Gives `print` the text of each function, or of `kernel` and those that it calls. Returns how many there were.

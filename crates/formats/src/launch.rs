@@ -1,7 +1,7 @@
 //! Reads the `.json` in which Triton keeps what it needs to launch a kernel.
 
 use model::text::decode;
-use model::{Error, Result};
+use model::{Error, Result, Tuning};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -14,6 +14,7 @@ pub struct Launch {
     pub workgroup_size: u32,
     pub dynamic_lds_bytes: u32,
     pub compiler: Option<String>,
+    pub tuning: Tuning,
 }
 
 #[derive(Deserialize)]
@@ -27,6 +28,12 @@ struct File {
     warp_size: Option<u32>,
     backend_name: Option<String>,
     num_warps: u32,
+    #[serde(default)]
+    num_stages: Value,
+    #[serde(default)]
+    waves_per_eu: Value,
+    #[serde(default)]
+    matrix_instr_nonkdim: Value,
     shared: u32,
     triton_version: Option<String>,
 }
@@ -49,9 +56,8 @@ impl Launch {
                 "the Triton launch file is for the '{backend:.40}' back end, not for an AMD GPU"
             )));
         };
-        let wave_size =
-            stated("warp_size", 2).and_then(Value::as_u64).and_then(|size| size.try_into().ok());
-        let wave_size = wave_size.or(file.warp_size);
+        let number = |value: &Value| u32::try_from(value.as_u64()?).ok();
+        let wave_size = stated("warp_size", 2).and_then(number).or(file.warp_size);
         let wave_size =
             wave_size.ok_or_else(|| Error::bad_input("the Triton launch file has no warp_size"))?;
         let workgroup_size = file.num_warps.checked_mul(wave_size).filter(|&size| size > 0);
@@ -63,6 +69,12 @@ impl Launch {
                 Error::bad_input(format!("the Triton launch file has {} warps", file.num_warps))
             })?,
             dynamic_lds_bytes: file.shared,
+            tuning: Tuning {
+                waves_per_eu: number(&file.waves_per_eu),
+                num_warps: Some(file.num_warps),
+                num_stages: number(&file.num_stages),
+                matrix_instr_nonkdim: number(&file.matrix_instr_nonkdim),
+            },
             compiler: file.triton_version.map(|version| super::label(&format!("Triton {version}"))),
         })
     }

@@ -15,23 +15,25 @@ pub mod mir;
 mod namesakes;
 mod offload;
 mod profile;
+mod scratch;
 mod signature;
 #[cfg(test)]
 mod tests;
 
 pub use assembly::{has_macros, stated_target};
 pub use code::{CodeListing, Surveys};
-pub use code_object::target_id;
+pub use code_object::{NO_PROCESSOR, target_id};
 pub use kind::{
     FileKind, describe, host_data, is_relocatable, is_text, kind, lacks_only_its_first_byte, sealed,
 };
 pub use launch::Launch;
 pub use offload::{Piece, bundle_header, is_holder, pieces, spelled_out};
 pub use profile::read_profile;
+pub use scratch::name_arrays;
 pub use signature::{Signature, signatures};
 
 use model::text::decode;
-use model::{Allowance, Error, Finding, Limits, Result, Shape};
+use model::{Allowance, Callee, Error, Finding, Limits, Result, ScratchUse, Shape};
 use target::{RegisterCounts, Target};
 
 use code_object::CodeObject;
@@ -80,6 +82,8 @@ pub struct Kernel {
     /// A hash of the device functions beside it, if it has a dynamic stack.
     pub callees_fingerprint: Option<u64>,
     pub shape: Option<Shape>,
+    pub callee: Option<Callee>,
+    pub scratch: Vec<ScratchUse>,
     pub findings: Vec<Finding>,
 }
 
@@ -166,22 +170,25 @@ impl BinaryFile<'_> {
         Ok(binary)
     }
 
-    /// A kernel's instructions. The fingerprint tells it from others of its symbol. None if they cannot be read.
+    /// The instructions of a kernel, or of a `callee` of it. None if they cannot be read.
+    ///
+    /// The fingerprint tells the kernel from others of its symbol.
     pub fn listing(
         self,
         target_id: &str,
         kernel: &str,
         fingerprint: Option<u64>,
+        callee: Option<&str>,
         limits: &Limits,
     ) -> Result<Option<CodeListing>> {
         if self.kind == FileKind::Assembly {
-            return assembly::listing(&decode(self.bytes), target_id, kernel, limits);
+            return assembly::listing(&decode(self.bytes), target_id, kernel, callee, limits);
         }
         let mut found = None;
         self.each_object_for(target_id, limits, |object| {
-            found = found
-                .take()
-                .map_or_else(|| object.listing(kernel, fingerprint, limits), |it| Ok(Some(it)))?;
+            if found.is_none() {
+                found = object.listing(kernel, fingerprint, callee, limits)?;
+            }
             Ok(())
         })?;
         Ok(found)

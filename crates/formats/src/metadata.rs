@@ -2,7 +2,7 @@
 //! combines with the kernel descriptor.
 
 use granit_parser::{Event, Parser};
-use model::{Error, Finding, FindingCode, Limits, Result};
+use model::{Callee, Error, Finding, FindingCode, Limits, Result, display_name};
 use rustc_hash::FxHashMap;
 use serde::Deserialize;
 use serde_json::Value;
@@ -285,6 +285,7 @@ impl KernelMetadata {
         if let Some(target) = descriptor.target {
             self.count_registers(&mut kernel, descriptor, target);
         }
+        kernel.scratch = super::scratch::uses(&kernel, &code.survey);
         add_survey(&mut kernel, descriptor, code.survey);
         kernel
     }
@@ -301,6 +302,16 @@ fn add_survey(kernel: &mut Kernel, descriptor: &Descriptor, survey: Survey) {
     kernel.instructions =
         kernel.instructions.or(survey.shape.as_ref().map(|shape| shape.mix.all.instructions));
     kernel.shape = survey.shape;
+    if let Some(((callee, own), target)) = survey.heaviest.zip(descriptor.target)
+        && callee.registers.total(target) > own.total(target)
+    {
+        kernel.callee = Some(Callee {
+            display_name: display_name(&callee.name).to_string(),
+            total_vgprs: callee.registers.total(target),
+            caller_vgprs: own.total(target),
+            name: callee.name,
+        });
+    }
     let Some(named) = survey.registers else { return };
     kernel.findings.extend(
         descriptor

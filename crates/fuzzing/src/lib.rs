@@ -35,7 +35,8 @@ pub fn decoder(bytes: &[u8]) {
     let dialects = Vec::from_iter(Dialect::examples());
     let (processor, wave_size) = dialects[usize::from(choice) % dialects.len()];
     let Some(dialect) = Dialect::named(processor, wave_size) else { return };
-    let (mut decoder, mut builder) = (Decoder::new(dialect, code, 0), ListingBuilder::new(true));
+    let (mut decoder, mut builder) =
+        (Decoder::new(dialect, code, 0), ListingBuilder::new(true, true));
     let [mut plain, mut quick] = [(); 2].map(|()| Walker::default());
     while decoder.advance() {
         plain.step(&decoder.statement);

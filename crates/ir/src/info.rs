@@ -124,6 +124,10 @@ pub struct StackObject {
     pub is_sgpr_spill: bool,
     /// How to print one that was read. Empty for one that a pass made.
     pub spelling: Span,
+    /// That of its `alloca`, where the compiler kept names.
+    pub name: Span,
+    /// Its node of debug information, such as `!26`.
+    pub variable: Span,
 }
 
 impl StackObject {
@@ -137,6 +141,8 @@ impl StackObject {
             alignment: 4,
             is_sgpr_spill: false,
             spelling: Span::EMPTY,
+            name: Span::EMPTY,
+            variable: Span::EMPTY,
         }
     }
 

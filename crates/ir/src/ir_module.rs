@@ -188,11 +188,36 @@ impl<'s> IrModule<'s> {
 
     /// Where the `debug-location` in an instruction's trailer points, in the innermost inlined function.
     pub fn source_location(&self, trailer: &str) -> Option<SourceLocation> {
+        let location = self.debug_location(trailer)?;
+        self.place(location, self.node(field(location, "scope")?)?)
+    }
+
+    /// The same, then that of each call that the instruction was inlined at.
+    pub fn source_locations(&self, trailer: &str) -> Vec<SourceLocation> {
+        const MOST_INLINED: usize = 64;
+        let frames = std::iter::successors(self.debug_location(trailer), |location| {
+            self.node(field(location, "inlinedAt")?)
+        });
+        let place = |location| self.place(location, self.node(field(location, "scope")?)?);
+        frames.take(MOST_INLINED).filter_map(place).collect()
+    }
+
+    /// The name of a `!DILocalVariable`, and where it is declared.
+    pub fn variable(&self, id: &str) -> Option<(String, Option<SourceLocation>)> {
+        let node = self.node(id)?;
+        let name = unescape(field(node, "name")?.trim_matches('"')).into_owned();
+        Some((name, self.place(node, node)))
+    }
+
+    fn debug_location<'a>(&'a self, trailer: &'a str) -> Option<&'a str> {
         let written =
             split_outside_brackets(trailer.split_once("debug-location ")?.1, b',').next()?;
-        let location = self.node(written).unwrap_or(written);
-        let line = field(location, "line")?.parse().ok().filter(|&line| line > 0)?;
-        let file = self.node(field(self.node(field(location, "scope")?)?, "file")?)?;
+        Some(self.node(written).unwrap_or(written))
+    }
+
+    fn place(&self, with_line: &str, with_file: &str) -> Option<SourceLocation> {
+        let line = field(with_line, "line")?.parse().ok().filter(|&line| line > 0)?;
+        let file = self.node(field(with_file, "file")?)?;
         Some(SourceLocation {
             file: unescape(field(file, "filename")?.trim_matches('"')).into_owned(),
             line,

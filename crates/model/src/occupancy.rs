@@ -24,9 +24,9 @@ pub struct Occupancy {
     pub waves_per_cu: Option<u32>,
     /// `vgpr`, `sgpr`, `lds`, `workgroup-size`, `waves-per-eu` or `hardware`.
     pub limited_by: Vec<String>,
-    /// What to get down to for more waves. Null if no more can be had.
+    /// What to get down to for more waves, in whole workgroups of the known size or the launch bound. Null if no more can be had.
     pub next_level: Option<Levels>,
-    /// What may be added before a wave is lost.
+    /// What may be added before a workgroup is lost, or if their size is not known, a wave.
     pub headroom: Option<Levels>,
 }
 

@@ -1,4 +1,4 @@
-//! A launch bound that a kernel lacks, or that it cannot keep, as far as its report shows.
+//! A launch bound that makes a kernel spill, or that it cannot keep, as far as its report shows.
 
 use std::fmt;
 
@@ -22,17 +22,15 @@ impl LaunchBound {
     pub fn of(kernel: &FunctionReport, rules: Rules) -> Option<Self> {
         let target = Footprint::of(kernel, rules)?.target;
         let occupancy = kernel.occupancy.as_ref()?;
-        let vgprs_at = |size| {
-            target.max_vgprs(target.waves_per_workgroup(size).div_ceil(target.simds_per_cu()))
-        };
+        let vgprs_at = |size| target.max_vgprs(target.waves_for(1, size));
         let cap = vgprs_at(MAX_WORKGROUP_SIZE);
         let [min, max] = occupancy.workgroup_sizes?;
         let is_capped = (cap - SLACK..=cap).contains(&kernel.resources.total_vgprs?)
             && kernel.resources.vgpr_spills > Some(0);
         let size = occupancy.workgroup_size.unwrap_or(MAX_WORKGROUP_SIZE / 2);
-        let has_none =
+        let is_widest =
             kernel.kind == FunctionKind::Kernel && min < max && max == MAX_WORKGROUP_SIZE;
-        (has_none && is_capped && vgprs_at(size) > cap).then(|| Self {
+        (is_widest && is_capped && vgprs_at(size) > cap).then(|| Self {
             cap,
             size,
             allowed: vgprs_at(size),
@@ -45,9 +43,20 @@ impl fmt::Display for LaunchBound {
         let Self { cap, size, allowed } = self;
         write!(
             f,
-            "it spills at the {cap} VGPRs that workgroups of 1,024 leave it, having no launch bound; a bound of {size} would allow {allowed}"
+            "it spills at the {cap} VGPRs that workgroups of up to 1,024 leave it; a launch bound of {size} would allow {allowed}"
         )
     }
+}
+
+/// The waves that a kernel was asked to keep, if it spills at their budget although its workgroups would allow more.
+pub fn waves_held_to(kernel: &FunctionReport, rules: Rules) -> Option<u32> {
+    let target = Footprint::of(kernel, rules)?.target;
+    let [_, bound] = kernel.occupancy.as_ref()?.workgroup_sizes?;
+    let vgprs = kernel.resources.total_vgprs.filter(|_| kernel.resources.vgpr_spills > Some(0))?;
+    let waves = target.waves_with_vgprs(vgprs);
+    let cap = target.max_vgprs(waves);
+    let allowed = target.max_vgprs(target.waves_for(1, bound));
+    (vgprs + SLACK >= cap && cap + SLACK < allowed).then_some(waves)
 }
 
 /// Says so if a kernel of unknown launch size has too many registers for the largest workgroup that it allows.

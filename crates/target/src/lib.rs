@@ -20,7 +20,7 @@ pub use budget::{Budget, FunctionFacts, RegisterCounts};
 pub use calculator::{OccupancyQuery, TargetDescription, calculate_occupancy, targets};
 pub use id::TargetId;
 pub use launch::{Footprint, relaunch};
-pub use launch_bound::{LaunchBound, launch_bound_too_large};
+pub use launch_bound::{LaunchBound, launch_bound_too_large, waves_held_to};
 pub use occupancy::Usage;
 pub use processor::{Family, Generation, Processor};
 pub use resolve::TargetSources;

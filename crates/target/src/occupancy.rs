@@ -107,8 +107,8 @@ impl Dispatch {
             workgroups_per_cu: workgroups,
             waves_per_cu: workgroups.map(|workgroups| workgroups * each),
             limited_by: self.limits(waves).into_iter().map(str::to_owned).collect(),
-            next_level: self.level(waves + 1),
-            headroom: Some(self.headroom(waves)),
+            next_level: self.level(target.next_waves(waves, self.sizes)),
+            headroom: Some(self.headroom(waves, workgroups)),
         }
     }
 
@@ -183,15 +183,17 @@ impl Dispatch {
         level.total_vgprs.or(level.sgprs).or(level.lds_bytes).map(|_| level)
     }
 
-    fn headroom(&self, waves: u32) -> Levels {
+    /// With `workgroups`, what may be added before one of them is lost. Else before a wave is.
+    fn headroom(&self, waves: u32, workgroups: Option<u32>) -> Levels {
         let target = self.target;
-        // LDS for more workgroups than a CU can take anyway changes nothing.
-        let groups = target.workgroups_per_cu(self.lds_bytes, self.sizes.min);
-        let most_lds = (1..=groups)
-            .rev()
-            .map(|groups| target.lds_that_fits(groups))
-            .take_while(|&bytes| self.waves_with_lds(bytes) >= waves)
-            .last();
+        let waves = workgroups.map_or(waves, |count| target.waves_for(count, self.sizes.max));
+        let workgroups = workgroups.or_else(|| {
+            // LDS for more workgroups than a CU can take anyway changes nothing.
+            let most = target.workgroups_per_cu(self.lds_bytes, self.sizes.min);
+            let keeps = |&count: &u32| self.waves_with_lds(target.lds_that_fits(count)) >= waves;
+            (1..=most).rev().take_while(keeps).last()
+        });
+        let most_lds = workgroups.map(|count| target.lds_that_fits(count));
         // SGPRs are left out where no number of them can cost a wave.
         let most_sgprs = Some(target.sgprs_that_fit(waves)).filter(|&n| n < target.max_sgprs(1));
         Levels {

@@ -92,6 +92,7 @@ fn the_next_level_and_the_headroom_are_tight() {
     for target in [Rules::Current, Rules::Llvm22].into_iter().flat_map(all_targets) {
         let budget = Budget::new(target, &FunctionFacts::default(), |_| None);
         let waves = |usage: Usage| budget.occupancy(&usage).waves;
+        let workgroups = |usage: Usage| budget.occupancy(&usage).workgroups_per_cu;
         for _ in 0..40 {
             let usage = Usage {
                 sgprs: random.u32(1..=96),
@@ -112,22 +113,34 @@ fn the_next_level_and_the_headroom_are_tight() {
                 };
                 assert_eq!(Some(waves(lowered)), level.waves, "{context}");
                 assert!(waves(lowered) > found.waves, "{context}");
+                assert!(workgroups(lowered) > found.workgroups_per_cu, "{context}");
             }
             let Some(room) = found.headroom else { continue };
             let with_lds = |lds_bytes| {
                 let dynamic_lds_bytes = usage.dynamic_lds_bytes + lds_bytes;
-                waves(Usage { dynamic_lds_bytes, ..usage })
+                workgroups(Usage { dynamic_lds_bytes, ..usage })
             };
-            assert_eq!(with_lds(room.lds_bytes.unwrap()), found.waves, "{context}");
-            assert!(with_lds(room.lds_bytes.unwrap() + 1) < found.waves, "{context}");
+            let held = found.workgroups_per_cu;
+            assert_eq!(with_lds(room.lds_bytes.unwrap()), held, "{context}");
+            assert!(with_lds(room.lds_bytes.unwrap() + 1) < held, "{context}");
             let total_vgprs = usage.total_vgprs + room.total_vgprs.unwrap();
-            assert_eq!(waves(Usage { total_vgprs, ..usage }), found.waves, "{context}");
+            assert_eq!(workgroups(Usage { total_vgprs, ..usage }), held, "{context}");
             if total_vgprs < target.addressable_total_vgprs() {
                 let over = Usage { total_vgprs: total_vgprs + 1, ..usage };
-                assert!(waves(over) < found.waves, "{context}");
+                assert!(workgroups(over) < held, "{context}");
             }
         }
     }
+}
+
+#[test]
+fn a_launch_bound_sets_the_steps_of_the_levels() {
+    let next = |bound| {
+        let budget = budget("gfx942", 0, &[("flat-work-group-size", bound)]);
+        let level = budget.occupancy(&Usage { total_vgprs: 128, ..Usage::default() }).next_level;
+        level.and_then(|level| level.waves.zip(level.total_vgprs))
+    };
+    assert_eq!(["1,256", "1,512", "1024,1024"].map(next), [(5, 96), (6, 80), (8, 64)].map(Some));
 }
 
 #[test]

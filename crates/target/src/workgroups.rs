@@ -128,4 +128,20 @@ impl Target {
             max: most.div_ceil(simds).clamp(1, self.max_waves()),
         }
     }
+
+    /// The fewest waves on a SIMD, above `waves`, that hold one more workgroup.
+    ///
+    /// A kernel with a launch bound is taken to be launched at it. With none, some size gains from any wave.
+    pub fn next_waves(self, waves: u32, sizes: Bounds) -> u32 {
+        if sizes.min < sizes.max && sizes.max == MAX_WORKGROUP_SIZE {
+            return waves + 1;
+        }
+        let workgroups = waves * self.simds_per_cu() / self.waves_per_workgroup(sizes.max);
+        self.waves_for(workgroups + 1, sizes.max)
+    }
+
+    /// The waves that workgroups of this size put on the fullest SIMD.
+    pub fn waves_for(self, workgroups: u32, size: u32) -> u32 {
+        (workgroups * self.waves_per_workgroup(size)).div_ceil(self.simds_per_cu())
+    }
 }

@@ -29,9 +29,16 @@ pub struct Llc {
     /// Run no llc and no assembler, as a job that holds secrets must not on a fork's files. What needs one is unread.
     #[arg(long)]
     no_tools: bool,
+    #[arg(skip)]
+    flag: Option<&'static str>,
 }
 
 impl Llc {
+    /// The same llc, to be run with one more flag.
+    pub fn with_flag(&self, flag: &'static str) -> Self {
+        Self { flag: Some(flag), ..self.clone() }
+    }
+
     /// The contents of a module's files, with any LLVM IR compiled.
     pub fn read(&self, module: &Module) -> Result<Vec<Vec<u8>>> {
         let first = &module.files[0];
@@ -132,7 +139,8 @@ impl Llc {
         let text = as_text(&llc, source)?;
         let is_bitcode = kind(source) == FileKind::Bitcode;
         let module = Retargeted::new(&text, options, fallback_target)?;
-        let flags = |output| module.flags.iter().map(String::as_str).chain([output]);
+        let flags =
+            |output| module.flags.iter().map(String::as_str).chain(self.flag).chain([output]);
         let to_mir = |input: &[u8]| run(&llc, flags(STOP_FOR_MIR), input);
 
         if let Some(marked) = handoff::mark(&module.text, module.target, true)? {

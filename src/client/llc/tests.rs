@@ -72,7 +72,7 @@ fn optimized(pass: &str, ir: &str) -> String {
 
 fn lower(file: &[u8], target: Option<&str>) -> Result<Vec<Vec<u8>>> {
     let options = Options { target: target.map(str::to_owned), ..Options::default() };
-    Llc { program: Some("llc-22".into()), no_tools: false }.lower(
+    Llc { program: Some("llc-22".into()), ..Llc::default() }.lower(
         Path::new("k.ll"),
         vec![file.to_vec()],
         &options,
@@ -201,7 +201,7 @@ fn plain_ir_gives_mir_and_a_code_object_for_the_requested_target() {
 
 #[test]
 fn failures_name_their_cause() {
-    let missing = Llc { program: Some("/nowhere/llc".into()), no_tools: false };
+    let missing = Llc { program: Some("/nowhere/llc".into()), ..Llc::default() };
     let failure = missing.to_mir(Path::new("k.ll"), PLAIN.into(), &Options::default()).unwrap_err();
     assert!(failure.message.contains("cannot run /nowhere/llc"), "{failure:?}");
     assert!(lower(KERNEL.as_bytes(), None).unwrap_err().message.contains("--target"));

@@ -1,30 +1,33 @@
 //! The values that hold VGPRs across a kernel's peak and are not needed there.
 
-use analysis::Abi;
-use model::{FunctionReport, Limits, Result, Rules};
-use target::isa::Bank;
+use model::{FunctionReport, Rules};
+use target::isa::{Bank, Unit};
 
 use super::Handoff;
-use crate::Analysis;
-use crate::explain::{Listing, RegisterFile, live_at};
+use crate::explain::{Listing, Value};
 
 pub const UNRELEASED: &str =
     "No released LLVM has llvm.amdgcn.regalloc.handoff. wavegauge forecasts LLVM IR that uses it.";
 const MOST_LISTED: usize = 8;
+/// Fewer than a granule of VGPRs would seldom gain a wave.
+const FEWEST_HOISTED: u32 = 8;
 
-pub fn idle_values(
-    analysis: &Analysis<'_>,
-    source: &str,
-    kernel: &FunctionReport,
-    limits: &Limits,
-) -> Result<Vec<Handoff>> {
-    let (func, ir) = (analysis.parse(&kernel.name)?, &analysis.module.ir);
-    let target = Abi::new(&func, ir, analysis.target_sources())?.budget.target;
-    let Some(listing) =
-        Listing::of_mir(func, source, ir, target, RegisterFile::Vector, limits.deadline)?
-    else {
-        return Ok(Vec::new());
+/// The VGPRs at a peak inside a loop that hold the results of arithmetic from before every loop, if they are many.
+pub fn hoisted_vgprs(listing: &Listing<'_>, live: &[Value]) -> Option<u32> {
+    let is_in_loop = |row: usize| listing.loops.depth(listing.rows[row].block) > 0;
+    let is_hoisted = |value: &&Value| {
+        value.definition.is_some_and(|row| {
+            let inst = listing.rows[row].inst;
+            let is_arithmetic = listing.func.work(inst).unit == Unit::Valu;
+            !is_in_loop(row) && is_arithmetic && listing.func.as_copy(inst).is_none()
+        })
     };
+    let vgprs = live.iter().filter(is_hoisted).map(|value| value.registers).sum();
+    (is_in_loop(listing.peak) && vgprs >= FEWEST_HOISTED).then_some(vgprs)
+}
+
+pub fn idle_values(listing: &Listing<'_>, live: &[Value], kernel: &FunctionReport) -> Vec<Handoff> {
+    let target = listing.target;
     let (func, resources) = (&listing.func, &kernel.resources);
     // In a shared file an AGPR costs what a VGPR does, until the VGPRs that can be named run out.
     let has_spare_agprs = target.has_matrix_instructions()
@@ -36,8 +39,8 @@ pub fn idle_values(
             }
             false => resources.agprs < resources.vgprs,
         };
-    let describe = |value: &crate::explain::Value| {
-        let (definition, value) = (listing.rows[value.definition?].inst, value.describe(&listing));
+    let describe = |value: &Value| {
+        let (definition, value) = (listing.rows[value.definition?].inst, value.describe(listing));
         let (vreg, ..) = func
             .vreg_defs(definition)
             .next()
@@ -67,8 +70,7 @@ pub fn idle_values(
         };
         Some(Handoff { value, to_agprs: !is_cheap, advice })
     };
-    let values = live_at(&listing, listing.peak);
     // Each look at a value goes through the function, so only the largest get one.
-    let idle = values.iter().filter(|value| value.idle_in_loop).take(8 * MOST_LISTED);
-    Ok(idle.filter_map(describe).take(MOST_LISTED).collect())
+    let idle = live.iter().filter(|value| value.idle_in_loop).take(8 * MOST_LISTED);
+    idle.filter_map(describe).take(MOST_LISTED).collect()
 }

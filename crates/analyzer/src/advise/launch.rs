@@ -16,17 +16,16 @@ pub fn options(kernel: &FunctionReport, rules: Rules, language: Language) -> Vec
     // Each must hold even at the worse end of a forecast's range.
     let [worst, _] = footprint.extremes(kernel);
     let (target, sizes, waves) = (footprint.target, footprint.sizes, occupancy.waves);
-    let option = |change, waves, source| AdviceOption {
-        change,
+    let worded = |change, waves| AdviceOption {
         waves: Some(waves),
-        total_vgprs: kernel.resources.total_vgprs,
-        vgpr_spills: kernel.resources.vgpr_spills,
-        basis: kernel.basis,
-        source,
         attribute: None,
-        costs: Vec::from_iter(wording::condition(change)),
+        ..wording::option(change, language).with_figures_of(kernel)
     };
-    let worded = |change, waves| option(change, waves, wording::source(change, language));
+    let helps = |after: Footprint| {
+        // A WGP has twice the SIMDs of a CU, so its workgroups can split a wave count that a CU's cannot.
+        let whole = |side: Footprint| side.waves_per_cu(sizes.max) * 4 / side.target.simds_per_cu();
+        after.waves(sizes) > waves && (sizes.min < sizes.max || whole(after) > whole(footprint))
+    };
     let mut options = Vec::new();
 
     if let Some(level) = occupancy.next_level.filter(|level| level.sgprs.is_none())
@@ -35,7 +34,10 @@ pub fn options(kernel: &FunctionReport, rules: Rules, language: Language) -> Vec
         // The compiler pads the registers to the waves that LDS allows, so it would pad them less.
         let register_waves = target.waves_with_vgprs(most).min(level.waves.unwrap_or(0));
         let gets = Footprint { lds_bytes: bytes, register_waves, ..worst }.waves(sizes);
-        options.extend((gets > waves).then(|| worded(Change::LdsBytes(bytes), gets)));
+        options.extend(
+            (gets >= target.next_waves(waves, sizes))
+                .then(|| worded(Change::LdsBytes(bytes), gets)),
+        );
     }
 
     // Triton compiles a kernel for one size.
@@ -44,19 +46,20 @@ pub fn options(kernel: &FunctionReport, rules: Rules, language: Language) -> Vec
         .zip(occupancy.workgroup_sizes)
         .filter(|_| language != Language::Triton)
     {
-        let helps = |&other: &u32| {
+        let packs_better = |&other: &u32| {
             worst.waves(Bounds::exactly(other)) > waves
                 && worst.waves_per_cu(other) > footprint.waves_per_cu(size)
         };
         let others = (min..=max)
             .filter(|other| other.is_power_of_two() && *other >= target.wave_size)
-            .filter(helps);
+            .filter(packs_better);
         options.extend(others.min_by_key(|other| other.abs_diff(size)).map(|other| {
             let costs = vec!["the kernel must work at that size with no more LDS".to_owned()];
             let source = format!("launch it with {other} work-items in a workgroup");
             AdviceOption {
                 costs,
-                ..option(Change::WorkgroupSize(other), worst.waves(Bounds::exactly(other)), source)
+                source,
+                ..worded(Change::WorkgroupSize(other), worst.waves(Bounds::exactly(other)))
             }
         }));
     }
@@ -64,9 +67,9 @@ pub fn options(kernel: &FunctionReport, rules: Rules, language: Language) -> Vec
     if target.processor.has_wgp_mode()
         && (figures::LDS.of)(kernel) <= Some(Target { cu_mode: true, ..target }.max_lds_bytes())
     {
-        let gets = Footprint { target: Target { cu_mode: !target.cu_mode, ..target }, ..worst }
-            .waves(sizes);
-        options.extend((gets > waves).then(|| worded(Change::CuMode(!target.cu_mode), gets)));
+        let after = Footprint { target: Target { cu_mode: !target.cu_mode, ..target }, ..worst };
+        let change = Change::CuMode(!target.cu_mode);
+        options.extend(helps(after).then(|| worded(change, after.waves(sizes))));
     }
 
     // Twice the waves of half the width are no gain, so more work-items have to be in flight too.
@@ -81,7 +84,10 @@ pub fn options(kernel: &FunctionReport, rules: Rules, language: Language) -> Vec
             .waves_with_workgroups((figures::LDS.of)(kernel).unwrap_or(0), sizes)
             .max
             .min(narrow.waves_with_vgprs(most));
-        options.extend((gets > 2 * waves).then(|| worded(Change::WaveSize(32), gets)));
+        options.extend(
+            (gets >= narrow.next_waves(2 * waves, sizes))
+                .then(|| worded(Change::WaveSize(32), gets)),
+        );
     }
     options
 }

@@ -78,3 +78,16 @@ fn a_binary_that_spills_for_want_of_a_launch_bound_gets_no_figure() {
     let bound = advice.options.last().unwrap();
     assert_eq!((&*bound.source, bound.waves), ("__launch_bounds__(512)", None));
 }
+
+#[test]
+fn what_was_not_compiled_is_not_called_measured() {
+    let options = Options { workgroup_size: Some(64), ..Options::default() };
+    let (report, advice) = advise_last(unbounded(32, 0, 4096), &options);
+    assert_eq!((report.basis, advice.options[0].basis), (Basis::Measured, Basis::Predicted));
+}
+
+#[test]
+fn a_binary_that_spills_below_its_workgroups_budget_is_told_to_drop_its_waves() {
+    let (_, advice) = advise_last(unbounded(80, 9, 0), &Options::default());
+    assert_eq!((advice.options[0].change, advice.options[0].waves), (Change::WavesPerEu(0), None));
+}

@@ -1,10 +1,12 @@
 //! Compiles kernels again, in rounds: each round tries every kernel's next change of one kind.
 
+use std::collections::BTreeMap;
+
 use backend::Pipeline;
 use model::figures::{self, Figure};
 use model::{AdviceOption, Change, FunctionReport, Result, Schedule};
 use rustc_hash::FxHashMap;
-use target::{Bounds, Budget};
+use target::Bounds;
 
 use super::wording::{self, Language};
 use crate::Analysis;
@@ -25,7 +27,15 @@ enum Search {
     Schedule,
 }
 
-/// The best change of each kind that helps, for each kernel.
+/// How much of a trial's range is better than the kernel as it is.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Help {
+    Sure,
+    Likely,
+    None,
+}
+
+/// The best change of each kind that helps, and any better one that is likely to, for each kernel.
 pub fn options(
     analysis: &Analysis<'_>,
     reports: &[&FunctionReport],
@@ -68,7 +78,7 @@ pub fn options(
                 .enumerate()
                 .filter_map(|(at, kernel)| Some((at, search.next(kernel, &kernel.forecast)?))),
         );
-        let mut best = FxHashMap::default();
+        let mut best = BTreeMap::new();
         while !open.is_empty() {
             let is_schedule = search == Search::Schedule;
             let trials = open.iter().map(|&(at, change)| {
@@ -80,18 +90,22 @@ pub fn options(
             )?;
             for ((at, change), tried) in std::mem::take(&mut open).into_iter().zip(tried) {
                 let kernel = &kernels[at];
-                let helps = kernel.is_helped_by(&tried);
-                let goes_on = !is_schedule && (helps || search != Search::MoreWaves);
+                let help = kernel.help_from(&tried, search);
+                let goes_on = !is_schedule && (help == Help::Sure || search != Search::MoreWaves);
                 open.extend(
                     search
                         .next(kernel, &tried)
                         .filter(|&next| goes_on && next != change)
                         .map(|next| (at, next)),
                 );
-                best.extend(helps.then(|| (at, kernel.option(change, &tried, language))));
+                if help != Help::None {
+                    best.insert((at, help), kernel.option(change, &tried, help, language));
+                }
             }
         }
-        best.into_iter().for_each(|(at, option)| options[at].push(option));
+        for ((at, _), option) in best {
+            options[at].push(option);
+        }
     }
     Ok(options)
 }
@@ -111,9 +125,10 @@ fn of(figure: Figure, function: &FunctionReport) -> u32 {
     (figure.of)(function).unwrap_or(0)
 }
 
-/// The waves that one workgroup of this size puts on a SIMD.
-fn waves_for(budget: &Budget, size: u32) -> u32 {
-    budget.target.waves_per_workgroup(size).div_ceil(budget.target.simds_per_cu())
+/// The sizes that it may be launched with.
+fn sizes(kernel: &Analyzed) -> Bounds {
+    let size = kernel.report.occupancy.as_ref().and_then(|occupancy| occupancy.workgroup_size);
+    size.map_or(kernel.budget.workgroup_sizes, Bounds::exactly)
 }
 
 impl Search {
@@ -124,15 +139,13 @@ impl Search {
         let is_roomier =
             |waves: u32| target.max_vgprs(waves) > target.max_vgprs(budget.waves_per_eu.min);
         let spills = of(figures::VGPR_SPILLS, report) > 0;
-        let sizes = occupancy.workgroup_size.map_or(budget.workgroup_sizes, Bounds::exactly);
+        let more = target.next_waves(occupancy.waves, sizes(last));
         let can_have_more =
-            occupancy.waves < target.waves_with_workgroups(of(figures::LDS, report), sizes).max;
+            more <= target.waves_with_workgroups(of(figures::LDS, report), sizes(last)).max;
         match self {
-            Self::MoreWaves => {
-                (can_have_more && !spills).then_some(Change::WavesPerEu(occupancy.waves + 1))
-            }
+            Self::MoreWaves => (can_have_more && !spills).then_some(Change::WavesPerEu(more)),
             Self::FewerWaves if spills => {
-                let fewest = waves_for(budget, budget.workgroup_sizes.max);
+                let fewest = target.waves_for(1, budget.workgroup_sizes.max);
                 (fewest..budget.waves_per_eu.min)
                     .rev()
                     .find(|&waves| is_roomier(waves))
@@ -140,13 +153,13 @@ impl Search {
             }
             Self::LaunchBound if spills && budget.required_workgroup_size.is_none() => {
                 let is_the_cause =
-                    budget.waves_per_eu.min == waves_for(budget, budget.workgroup_sizes.max);
+                    budget.waves_per_eu.min == target.waves_for(1, budget.workgroup_sizes.max);
                 let launched = kernel.report.occupancy.as_ref()?.workgroup_size;
                 let sizes = launched.map_or(vec![512, 256, 128, 64], |size| vec![size]);
                 let helps = |&size: &u32| {
                     is_the_cause
                         && size >= budget.workgroup_sizes.min
-                        && is_roomier(waves_for(budget, size))
+                        && is_roomier(target.waves_for(1, size))
                 };
                 sizes.into_iter().find(helps).map(Change::WorkgroupSize)
             }
@@ -159,9 +172,9 @@ impl Search {
 }
 
 impl Kernel<'_> {
-    /// Whether the worse end of the trial's range is better than both the forecast and any binary's figures.
-    fn is_helped_by(&self, tried: &Analyzed) -> bool {
-        let (report, Some(range)) = (&tried.report, tried.report.range) else { return false };
+    /// A trial has to be better than both the forecast and any binary's figures.
+    fn help_from(&self, tried: &Analyzed, search: Search) -> Help {
+        let (report, Some(range)) = (&tried.report, tried.report.range) else { return Help::None };
         let now = |figure| [self.report, &self.forecast.report].map(|side| of(figure, side));
         let least_spills = [self.report, &self.forecast.report]
             .map(|side| figures::VGPR_SPILLS.range(side).map_or(0, |[least, _]| least));
@@ -169,25 +182,47 @@ impl Kernel<'_> {
         let live = report.passes.last().map_or(0, |pass| {
             tried.budget.target.total_vgprs(pass.pressure.vgpr, pass.pressure.agpr)
         });
-        let is_tight = live + tried.margin > tried.budget.total_vgprs + 1
-            || parked_in_agprs(report, &tried.budget) > Some(0);
+        let overflows = parked_in_agprs(report, &tried.budget) > Some(0);
+        let is_tight = live + tried.margin > tried.budget.total_vgprs + 1 || overflows;
         let most_spills = if of(figures::VGPR_SPILLS, report) == 0 && !is_tight {
             0
         } else {
             range.vgpr_spills[1]
         };
-        let has_more_waves = now(figures::WAVES).iter().all(|&waves| range.waves[0] > waves);
+        let [has_more_waves, may_have_more_waves] = range.waves.map(|waves| {
+            let step = |&now: &u32| tried.budget.target.next_waves(now, sizes(tried));
+            now(figures::WAVES).iter().all(|now| waves >= step(now))
+        });
         let has_fewer_spills = now(figures::VGPR_SPILLS)
             .iter()
             .zip(least_spills)
             .all(|(&now, least)| most_spills < least.max(now.min(1)));
         let no_more_spills = least_spills.iter().all(|&least| most_spills <= least);
-        report.doubts().all(|(doubt, _)| doubt != model::Doubt::Unsure)
-            && of(figures::WAVES, report) > 0
-            && (has_fewer_spills || (has_more_waves && no_more_spills))
+        let may_be_free = search == Search::MoreWaves && range.vgpr_spills[0] == 0 && !overflows;
+        let is_unsure = report.doubts().any(|(doubt, _)| doubt == model::Doubt::Unsure);
+        if is_unsure || of(figures::WAVES, report) == 0 {
+            Help::None
+        } else if has_fewer_spills || (has_more_waves && no_more_spills) {
+            Help::Sure
+        } else if may_have_more_waves && may_be_free {
+            Help::Likely
+        } else {
+            Help::None
+        }
     }
 
-    fn option(&self, change: Change, tried: &Analyzed, language: Language) -> AdviceOption {
+    fn option(
+        &self,
+        change: Change,
+        tried: &Analyzed,
+        help: Help,
+        language: Language,
+    ) -> AdviceOption {
+        let mut option = wording::option(change, language);
+        // The trial ran our own scheduler, which is not the one that the attribute chooses.
+        if matches!(change, Change::Schedule(_)) {
+            return option;
+        }
         let (before, after) = (&self.forecast.report, &tried.report);
         let worse = [figures::WAVES, figures::SGPR_SPILLS, figures::LOOP_INSTRUCTIONS]
             .into_iter()
@@ -201,21 +236,17 @@ impl Kernel<'_> {
         costs.extend(
             (to < from).then(|| format!("loads that follow another in a clause {from} → {to}")),
         );
-        costs.extend(wording::condition(change));
+        costs.append(&mut option.costs);
         if self.report.resources.dynamic_lds_bytes.is_none()
             && of(figures::WAVES, after) > of(figures::WAVES, before)
         {
             costs.push("its dynamic LDS is not known, and may allow fewer waves".to_owned());
         }
-        AdviceOption {
-            change,
-            waves: (figures::WAVES.of)(after),
-            total_vgprs: after.resources.total_vgprs,
-            vgpr_spills: after.resources.vgpr_spills,
-            basis: after.basis,
-            source: wording::source(change, language),
-            attribute: wording::attribute(change),
-            costs,
+        option = AdviceOption { costs, ..option.with_figures_of(after) };
+        if let (Help::Likely, Change::WavesPerEu(waves)) = (help, change) {
+            option.likely = true;
+            option.waves = option.waves.max(Some(waves));
         }
+        option
     }
 }

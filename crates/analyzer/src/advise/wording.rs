@@ -1,10 +1,12 @@
 //! A change as each language spells it.
 
-use model::{AdviceOption, Change, FunctionReport};
+use model::{AdviceOption, Change};
 use serde::Deserialize;
-use target::LaunchBound;
 
 use crate::ModuleFiles;
+
+/// llc's.
+pub const SINK_FLAG: &str = "-sink-insts-to-avoid-spills";
 
 #[derive(
     Clone,
@@ -45,20 +47,42 @@ impl Language {
     }
 }
 
+/// With no figures.
+pub fn option(change: Change, language: Language) -> AdviceOption {
+    AdviceOption {
+        attribute: attribute(change),
+        costs: Vec::from_iter(condition(change)),
+        ..AdviceOption::new(change, source(change, language))
+    }
+}
+
 pub fn attribute(change: Change) -> Option<[String; 2]> {
     let (key, value) = match change {
-        Change::WavesPerEu(waves) => ("amdgpu-waves-per-eu", waves.to_string()),
+        Change::WavesPerEu(waves @ 1..) => ("amdgpu-waves-per-eu", waves.to_string()),
         Change::WorkgroupSize(size) => ("amdgpu-flat-work-group-size", format!("1,{size}")),
         Change::Schedule(_) => ("amdgpu-sched-strategy", "iterative-minreg".to_owned()),
-        Change::LdsBytes(_) | Change::WaveSize(_) | Change::CuMode(_) => return None,
+        _ => return None,
     };
     Some([key.to_owned(), value])
 }
 
-pub fn source(change: Change, language: Language) -> String {
+fn source(change: Change, language: Language) -> String {
     use Language::{Hip, Opencl, Triton};
     let sign = |is_on: bool| if is_on { '+' } else { '-' };
     match (change, language) {
+        (Change::WavesPerEu(0), Hip | Opencl) => {
+            "remove amdgpu_waves_per_eu, or the second argument of __launch_bounds__".to_owned()
+        }
+        (Change::WavesPerEu(0), Language::LlvmIr) => "remove \"amdgpu-waves-per-eu\"".to_owned(),
+        (Change::NumWarps(warps), _) => format!("num_warps={warps}"),
+        (Change::NumStages(stages), _) => format!("num_stages={stages}"),
+        (Change::MatrixInstrNonkdim(size), _) => format!("matrix_instr_nonkdim={size}"),
+        (Change::SinkIntoLoop(_), Hip | Opencl) => format!("-mllvm {SINK_FLAG}"),
+        (Change::SinkIntoLoop(_), _) => SINK_FLAG.to_owned(),
+        (Change::PrivateArray(_), _) => {
+            "unroll the loops that index the private array, or index it by constants only"
+                .to_owned()
+        }
         (Change::WavesPerEu(waves), Hip | Opencl) => {
             format!("__attribute__((amdgpu_waves_per_eu({waves})))")
         }
@@ -81,6 +105,7 @@ pub fn source(change: Change, language: Language) -> String {
             if is_on { "-mcumode" } else { "-mno-cumode" }.to_owned()
         }
         (Change::CuMode(is_on), _) => format!("\"target-features\"=\"{}cumode\"", sign(is_on)),
+        (Change::WaveSize(64), Hip | Opencl) => "-mwavefrontsize64".to_owned(),
         (Change::WaveSize(_), Hip | Opencl) => "-mno-wavefrontsize64".to_owned(),
         (Change::WaveSize(size), _) => format!("\"target-features\"=\"+wavefrontsize{size}\""),
         _ => attribute(change)
@@ -90,36 +115,19 @@ pub fn source(change: Change, language: Language) -> String {
 }
 
 /// What a change takes for granted.
-pub fn condition(change: Change) -> Option<String> {
+fn condition(change: Change) -> Option<String> {
     Some(match change {
-        Change::WavesPerEu(_) | Change::CuMode(_) => return None,
         Change::WorkgroupSize(size) => {
             format!("it can then be launched with {size} work-items at most")
         }
         Change::LdsBytes(_) => "its registers must not grow".to_owned(),
         Change::WaveSize(_) => "the code must not depend on the wave's width".to_owned(),
-        Change::Schedule(_) => {
-            "the figures are for our own schedule, which hides less latency; this is LLVM's nearest"
-                .to_owned()
-        }
+        Change::Schedule(_) => "a schedule with fewer registers exists, which LLVM may not find, \
+                                and which hides less latency"
+            .to_owned(),
+        Change::SinkIntoLoop(vgprs) => format!(
+            "{vgprs} VGPRs at the peak hold values from before the loop, which each iteration would compute again"
+        ),
+        _ => return None,
     })
-}
-
-/// What the descriptor shows, for a kernel that cannot be compiled again.
-pub fn untried_bound(
-    bound: LaunchBound,
-    kernel: &FunctionReport,
-    language: Language,
-) -> AdviceOption {
-    let change = Change::WorkgroupSize(bound.size);
-    AdviceOption {
-        change,
-        waves: None,
-        total_vgprs: None,
-        vgpr_spills: None,
-        basis: kernel.basis,
-        source: source(change, language),
-        attribute: attribute(change),
-        costs: [bound.to_string()].into_iter().chain(condition(change)).collect(),
-    }
 }

@@ -39,6 +39,8 @@ pub struct Explanation {
     pub curves: Option<OccupancyCurves>,
     /// Null if no base was given.
     pub base: Option<PeakDifference>,
+    /// Null unless a callee sets the function's VGPRs, and its instructions can be read.
+    pub callee: Option<CalleePeak>,
     /// In the order of the code.
     pub loops: Vec<LoopPressure>,
     /// Those that are used in the deepest loops first.
@@ -56,8 +58,18 @@ pub struct LoopPressure {
     pub report: LoopReport,
     /// The highest pressure from its first instruction to its last.
     pub registers: u32,
-    /// That of its last instruction that has one, which as a rule is the loop's own.
+    /// That of the loop's own statement, in the function that has it.
     pub source: Option<SourceLine>,
+}
+
+/// The peak of the function that `function.callee` names. Its lines are that function's.
+#[derive(Clone, Debug, Serialize, utoipa::ToSchema)]
+pub struct CalleePeak {
+    pub peak: Instruction,
+    /// Largest first.
+    pub live: Vec<LiveValue>,
+    /// Its peak in the base, if that has the function.
+    pub base_registers: Option<u32>,
 }
 
 /// A place in scratch.
@@ -121,7 +133,7 @@ pub struct Instruction {
     pub text: String,
     /// In the innermost inlined function.
     pub source: Option<SourceLine>,
-    /// The calls that it was inlined at, innermost first. Only a code object's are known.
+    /// The calls that it was inlined at, innermost first. Assembly does not show them.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub inlined_at: Vec<SourceLine>,
     #[serde(skip_serializing_if = "Option::is_none")]

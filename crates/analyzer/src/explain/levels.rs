@@ -1,21 +1,25 @@
 //! Where the steps of occupancy lie, and how far a kernel is from the next.
 
 use model::FunctionReport;
-use target::{Bounds, Budget, MAX_WORKGROUP_SIZE, RegisterCounts, Target, Usage};
+use target::{Bounds, Budget, Footprint, MAX_WORKGROUP_SIZE, RegisterCounts, Target, Usage};
 
 use super::{OccupancyCurve, OccupancyCurves, RegisterFile, Shed, Step};
 
-/// How far the kernel's need of VGPRs is past those that it has. Without a forecast, each spill is taken for one.
-pub fn overflow(function: &FunctionReport, target: Target) -> Option<u32> {
-    let (spills, has) = function
-        .resources
-        .vgpr_spills
-        .filter(|&spills| spills > 0)
-        .zip(function.resources.total_vgprs)?;
+/// How far the kernel's need of VGPRs is past those that it has. `allocated` is the need that its final code shows.
+pub fn overflow(function: &FunctionReport, target: Target, allocated: Option<u32>) -> Option<u32> {
+    let spills = function.resources.vgpr_spills.filter(|&spills| spills > 0)?;
+    let has = function.resources.total_vgprs?;
     let before_allocation =
         function.passes.iter().take_while(|pass| pass.name != "regalloc").last();
-    let needs = before_allocation.map(|pass| RegisterFile::Vector.count(target, pass.pressure));
-    Some(needs.filter(|&needs| needs > has).map_or(spills, |needs| needs - has))
+    let forecast = before_allocation.map(|pass| RegisterFile::Vector.count(target, pass.pressure));
+    // Alignment can make a kernel spill although all would fit. Its slots are then the most that it can lack.
+    let slots = function.resources.scratch_bytes.map(|bytes| bytes / 4).filter(|&slots| slots > 0);
+    let most = slots.map_or(spills, |slots| slots.min(spills));
+    let lacks = match allocated {
+        Some(needs) => needs.saturating_sub(has).max(1),
+        None => forecast.filter(|&needs| needs > has).map_or(most, |needs| needs - has),
+    };
+    Some(if allocated.is_some() { lacks.min(most) } else { lacks })
 }
 
 pub fn shed(function: &FunctionReport, overflow: Option<u32>) -> Option<Shed> {
@@ -31,14 +35,21 @@ pub fn shed(function: &FunctionReport, overflow: Option<u32>) -> Option<Shed> {
     })
 }
 
-/// Those of SGPRs include VCC and the other extras, which scalar pressure leaves out.
-pub fn thresholds(target: Target, file: RegisterFile) -> Vec<Step> {
-    match file {
+/// Only those that hold another workgroup. Those of SGPRs include VCC and the other extras, which scalar pressure
+/// leaves out.
+pub fn thresholds(function: &FunctionReport, target: Target, file: RegisterFile) -> Vec<Step> {
+    let mut steps = match file {
         RegisterFile::Vector => {
             steps(target.addressable_total_vgprs(), |vgprs| target.waves_with_vgprs(vgprs))
         }
         RegisterFile::Scalar => steps(target.max_sgprs(1), |sgprs| target.waves_with_sgprs(sgprs)),
+    };
+    if let Some(Footprint { sizes, .. }) = Footprint::of(function, target.rules) {
+        steps.reverse();
+        steps.dedup_by(|more, fewer| more.waves < target.next_waves(fewer.waves, sizes));
+        steps.reverse();
     }
+    steps
 }
 
 pub fn function_curves(budget: Budget, function: &FunctionReport) -> Option<OccupancyCurves> {

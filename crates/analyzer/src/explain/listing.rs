@@ -31,7 +31,9 @@ pub struct Listing<'s> {
     sources: Vec<SourceLine>,
     text: &'s str,
     code: Option<&'s CodeListing>,
-    target: Target,
+    /// For each row of MIR that was inlined, the calls that it was inlined at, innermost first.
+    inlined_at: FxHashMap<usize, Vec<SourceLine>>,
+    pub target: Target,
 }
 
 #[derive(Clone, Copy)]
@@ -66,7 +68,19 @@ impl<'s> Listing<'s> {
         deadline: Deadline,
     ) -> Result<Option<Self>> {
         let rows = rows(&func, text, ir);
-        Self::new(func, text, rows, target, file, deadline)
+        let Some(mut listing) = Self::new(func, text, rows, target, file, deadline)? else {
+            return Ok(None);
+        };
+        for (index, row) in listing.rows.iter().enumerate() {
+            let frames =
+                ir.source_locations(listing.func.text(listing.func.insts[row.inst].trailer));
+            if frames.len() > 1 {
+                let calls = frames.into_iter().skip(1);
+                let calls = calls.map(|at| SourceLine { file: at.file, line: at.line });
+                listing.inlined_at.insert(index, calls.collect());
+            }
+        }
+        Ok(Some(listing))
     }
 
     pub fn of_code(
@@ -123,6 +137,7 @@ impl<'s> Listing<'s> {
             sources,
             text,
             code: None,
+            inlined_at: FxHashMap::default(),
             target,
         }))
     }
@@ -162,14 +177,33 @@ impl<'s> Listing<'s> {
         let describe = |report: LoopReport| {
             let places = report.first as usize..=report.last as usize;
             let registers =
-                self.rows[places.clone()].iter().map(|&row| self.registers(row)).max().unwrap_or(0);
-            LoopPressure {
-                report,
-                registers,
-                source: places.rev().find_map(|index| self.source(index)).cloned(),
-            }
+                self.rows[places].iter().map(|&row| self.registers(row)).max().unwrap_or(0);
+            LoopPressure { registers, source: self.loop_line(&report), report }
         };
         self.loop_reports().into_iter().map(describe).collect()
+    }
+
+    /// The line of the branch that ends a loop, or else the first of its lines, outside what was inlined into it.
+    fn loop_line(&self, report: &LoopReport) -> Option<SourceLine> {
+        let own = (report.first as usize..=report.last as usize)
+            .filter(|&index| self.loops.depth(self.rows[index].block) == report.depth);
+        let ranked = own.filter_map(|index| {
+            let Row { inst, block, .. } = self.rows[index];
+            let of = self.loops.innermost(block)?;
+            let is_branch = self.func.opcode(inst).is_terminator();
+            let successors = || self.func.successors(block);
+            let goes_back = is_branch && successors().any(|to| to == self.loops.header(of));
+            let leaves = is_branch && successors().any(|to| !self.loops.contains(of, to));
+            Some((self.inlined_at(index).len(), !goes_back, !leaves, self.source(index)?))
+        });
+        ranked.min().map(|(.., source)| source.clone())
+    }
+
+    fn inlined_at(&self, index: usize) -> &[SourceLine] {
+        match self.code {
+            Some(code) => code.lines[index].locations.get(1..).unwrap_or_default(),
+            None => self.inlined_at.get(&index).map_or(&[], Vec::as_slice),
+        }
     }
 
     /// The row on a line of the file, or the first after it.
@@ -193,11 +227,7 @@ impl<'s> Listing<'s> {
             index,
             line: row.line,
             address: line.and_then(|line| line.address),
-            inlined_at: line
-                .iter()
-                .flat_map(|line| line.locations.iter().skip(1))
-                .cloned()
-                .collect(),
+            inlined_at: self.inlined_at(index).to_vec(),
             scratch: spills::access(&self.func, row.inst),
             block: self.func.blocks[row.block].number,
             loop_depth: self.loops.depth(row.block),

@@ -7,6 +7,7 @@ mod explanation;
 mod levels;
 mod listing;
 mod matching;
+mod slots;
 mod spills;
 #[cfg(test)]
 mod tests;
@@ -21,9 +22,10 @@ pub use explanation::*;
 pub use levels::calculator_curves;
 pub use listing::Listing;
 pub use values::{Value, live_at};
+use versions::Version;
 pub use versions::{Subject, Versions, chosen, named};
 
-use model::{FunctionReport, Limits, Result};
+use model::{FunctionReport, Limits, Result, Stage};
 use target::Target;
 
 /// What to explain, as query parameters give it.
@@ -74,7 +76,8 @@ pub fn explain(
     let function = versions.head.function;
     let file = question.registers.unwrap_or_else(|| limiting_file(function));
     let (budget, listing) = versions.head.read(file, limits)?;
-    let overflow = levels::overflow(function, budget.target);
+    let need = allocated_need(&versions.head, budget.target, limits)?;
+    let overflow = levels::overflow(function, budget.target, need);
     let mut explanation = Explanation {
         function: function.clone(),
         functions: head.report.functions.iter().map(FunctionName::of).collect(),
@@ -86,7 +89,7 @@ pub fn explain(
             RegisterFile::Vector => budget.total_vgprs,
             RegisterFile::Scalar => budget.sgprs,
         }),
-        thresholds: levels::thresholds(budget.target, file),
+        thresholds: levels::thresholds(function, budget.target, file),
         peak: None,
         at: None,
         live: Vec::new(),
@@ -96,6 +99,7 @@ pub fn explain(
         shed: levels::shed(function, overflow),
         curves: levels::function_curves(budget, function),
         base: None,
+        callee: callee_peak(&versions, budget.target, limits)?,
         loops: Vec::new(),
         spills: Vec::new(),
         blocks: Vec::new(),
@@ -137,6 +141,41 @@ pub fn explain(
             Some(PeakDifference { function: base.function.clone(), of_code, peak, added, removed });
     }
     Ok(explanation)
+}
+
+/// The VGPRs that a function which spills would need. Its binary decides, so that MIR beside it changes nothing.
+fn allocated_need(version: &Version<'_>, target: Target, limits: &Limits) -> Result<Option<u32>> {
+    if version.function.resources.vgpr_spills <= Some(0) {
+        return Ok(None);
+    }
+    let code = version.read_code(None, limits)?;
+    let listing = match &code {
+        Some(code) => Listing::of_code(code, target, RegisterFile::Vector, limits.deadline)?,
+        None if version.function.stage == Some(Stage::PostRa) => {
+            version.listing(RegisterFile::Vector, limits)?
+        }
+        None => None,
+    };
+    listing.map_or(Ok(None), |listing| slots::need(&listing, limits.deadline))
+}
+
+fn callee_peak(
+    versions: &Versions<'_>,
+    target: Target,
+    limits: &Limits,
+) -> Result<Option<CalleePeak>> {
+    let Some(callee) = &versions.head.function.callee else { return Ok(None) };
+    let base_registers = match &versions.base {
+        Some(base) => base.with_callee(&callee.name, target, limits, |listing| {
+            listing.registers(listing.rows[listing.peak])
+        })?,
+        None => None,
+    };
+    versions.head.with_callee(&callee.name, target, limits, |listing| CalleePeak {
+        peak: listing.instruction(listing.peak),
+        live: live_at(listing, listing.peak).iter().map(|it| it.describe(listing)).collect(),
+        base_registers,
+    })
 }
 
 fn limiting_file(function: &FunctionReport) -> RegisterFile {

@@ -19,7 +19,7 @@ pub fn slots(listing: &Listing<'_>) -> Vec<SpillSlot> {
     let (mut slots, mut places) = (Vec::<SpillSlot>::new(), FxHashMap::default());
     for (index, row) in listing.rows.iter().enumerate() {
         let Some(access) = access(&listing.func, row.inst) else { continue };
-        let place = *places.entry(name(listing, index)).or_insert_with_key(|name| {
+        let place = *places.entry(place(listing, index).name()).or_insert_with_key(|name| {
             slots.push(SpillSlot {
                 name: name.clone(),
                 loop_depth: 0,
@@ -39,8 +39,34 @@ pub fn slots(listing: &Listing<'_>) -> Vec<SpillSlot> {
     slots
 }
 
-fn name(listing: &Listing<'_>, index: usize) -> String {
+/// Where in scratch an access goes.
+pub enum Place {
+    /// In MIR.
+    Object {
+        id: u32,
+        offset: i64,
+    },
+    Offset(i64),
+    Indexed,
+}
+
+impl Place {
+    fn name(&self) -> String {
+        match self {
+            Self::Object { id, .. } => format!("%stack.{id}"),
+            Self::Offset(offset) => format!("offset {offset}"),
+            Self::Indexed => "indexed".to_owned(),
+        }
+    }
+}
+
+pub fn place(listing: &Listing<'_>, index: usize) -> Place {
     let (func, inst) = (&listing.func, listing.rows[index].inst);
+    let text = listing.quote(inst);
+    let number_after = |key: &str| {
+        let digits = text.rsplit_once(key)?.1.split([' ', ',', ')']).next()?;
+        digits.parse::<i32>().ok().map(i64::from)
+    };
     let in_operands = func.operands(inst).iter().find_map(|operand| match *operand {
         Operand::FrameIndex(index) => Some(func.stack[index as usize].id),
         _ => None,
@@ -48,7 +74,7 @@ fn name(listing: &Listing<'_>, index: usize) -> String {
     if let Some(id) =
         in_operands.or_else(|| func.mem_operands(inst).find_map(|access| access.stack_id()))
     {
-        return format!("%stack.{id}");
+        return Place::Object { id, offset: number_after(" + ").unwrap_or(0) };
     }
     // A load into half a register names it twice.
     let mut vectors = Vec::from_iter(
@@ -58,9 +84,7 @@ fn name(listing: &Listing<'_>, index: usize) -> String {
         vectors.len() == 2 && vectors[0] == vectors[1] && listing.opcode(index).contains("d16");
     vectors.truncate(if is_tied { 1 } else { 2 });
     if !listing.is_code() || vectors.len() > 1 {
-        return "indexed".to_owned();
+        return Place::Indexed;
     }
-    let text = listing.quote(inst);
-    let offset = text.split_whitespace().find_map(|word| word.strip_prefix("offset:"));
-    format!("offset {}", offset.unwrap_or("0"))
+    Place::Offset(number_after(" offset:").unwrap_or(0))
 }

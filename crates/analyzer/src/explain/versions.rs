@@ -6,7 +6,7 @@ use analysis::Abi;
 use formats::CodeListing;
 use model::{Error, FunctionKind, FunctionReport, Limits, Options, Report, Result};
 use rustc_hash::FxHashMap;
-use target::Budget;
+use target::{Budget, Target};
 
 use super::{Listing, Question, RegisterFile};
 use crate::{Analysis, ModuleFiles};
@@ -54,14 +54,7 @@ impl<'a> Versions<'a> {
             .chain([&mut head])
             .filter(|side| wants_code || side.module.mir().is_none())
         {
-            if let Some((file, target)) = side.module.binary() {
-                let fingerprint = side
-                    .function
-                    .fingerprint
-                    .as_ref()
-                    .and_then(|hash| u64::from_str_radix(hash, 16).ok());
-                side.code = file.listing(target, side.function.symbol(), fingerprint, limits)?;
-            }
+            side.code = side.read_code(None, limits)?;
         }
         Ok(Self { head, base })
     }
@@ -75,6 +68,36 @@ impl<'a> Version<'a> {
             module: ModuleFiles::read(&files, subject.options, limits)?,
             code: None,
         })
+    }
+
+    /// The function's instructions in the module's binary, or those of a `callee` of it.
+    pub fn read_code(&self, callee: Option<&str>, limits: &Limits) -> Result<Option<CodeListing>> {
+        let Some((file, target)) = self.module.binary() else { return Ok(None) };
+        let hash = self.function.fingerprint.as_ref();
+        let fingerprint = hash.and_then(|hash| u64::from_str_radix(hash, 16).ok());
+        file.listing(target, self.function.symbol(), fingerprint, callee, limits)
+    }
+
+    /// What `look` makes of a callee's listing. None if the module does not have it.
+    pub fn with_callee<T>(
+        &self,
+        name: &str,
+        target: Target,
+        limits: &Limits,
+        look: impl FnOnce(&Listing<'_>) -> T,
+    ) -> Result<Option<T>> {
+        let (file, deadline) = (RegisterFile::Vector, limits.deadline);
+        if let Some((source, options)) = self.module.mir().filter(|_| self.code.is_none()) {
+            let analysis = Analysis::new(source, options, limits)?;
+            // The module was parsed for its report, so this fails only for a function that it lacks.
+            let Ok(func) = analysis.parse(name) else { return Ok(None) };
+            let ir = &analysis.module.ir;
+            return Ok(Listing::of_mir(func, source, ir, target, file, deadline)?
+                .as_ref()
+                .map(look));
+        }
+        let Some(code) = self.read_code(Some(name), limits)? else { return Ok(None) };
+        Ok(Listing::of_code(&code, target, file, deadline)?.as_ref().map(look))
     }
 
     pub fn doubt(&self) -> Option<String> {

@@ -1,25 +1,28 @@
-//! Source lines from a code object's DWARF.
+//! Source lines and variables from a code object's DWARF.
 
 use std::borrow::Cow;
 use std::io::Read;
 use std::sync::Arc;
 
-use gimli::{DwarfSections, EndianSlice, LittleEndian};
-use model::{Error, Limits, Result, SourceLine};
+use gimli::{AttributeValue, DwarfSections, EndianSlice, LittleEndian};
+use model::{Error, Limits, Result, ScratchKind, ScratchUse, SourceLine};
 use object::read::elf::ElfFile64;
 use object::{
     CompressedData, CompressionFormat, Object, ObjectKind, ObjectSection, ObjectSymbol,
     RelocationFlags, RelocationTarget, SectionIndex,
 };
+use rustc_hash::FxHashMap;
 
 use crate::container::Compression;
 
 type Elf<'a> = ElfFile64<'a, object::LittleEndian>;
+type Reader<'a> = EndianSlice<'a, LittleEndian>;
 
 /// From "Relocation Records" in LLVM's AMDGPU user guide.
 const R_AMDGPU_ABS64: u32 = 3;
 const R_AMDGPU_ABS32: u32 = 6;
 const MAX_INLINED: usize = 64;
+const MAX_VARIABLES: usize = 8;
 
 pub struct Sections<'a>(DwarfSections<Cow<'a, [u8]>>);
 
@@ -90,6 +93,33 @@ impl<'a> Sections<'a> {
         DwarfSections::load(load).map(Self)
     }
 
+    /// The first few variables that each function keeps in its frame, by the function's address.
+    pub fn stack_variables(&self) -> gimli::Result<FxHashMap<u64, Vec<ScratchUse>>> {
+        let dwarf = self.0.borrow(|bytes| EndianSlice::new(bytes, LittleEndian));
+        let mut variables: FxHashMap<u64, Vec<_>> = FxHashMap::default();
+        let mut headers = dwarf.units();
+        while let Some(header) = headers.next()? {
+            let unit = dwarf.unit(header)?;
+            let unit = unit.unit_ref(&dwarf);
+            let mut entries = unit.entries();
+            let mut function = None;
+            while let Some(entry) = entries.next_dfs()? {
+                if entry.tag() == gimli::DW_TAG_subprogram {
+                    let start = entry.attr_value(gimli::DW_AT_low_pc);
+                    function = start.map(|start| unit.attr_address(start)).transpose()?.flatten();
+                } else if let Some(start) = function
+                    && let Some(variable) = stack_variable(unit, entry)
+                {
+                    let own = variables.entry(start).or_default();
+                    if own.len() < MAX_VARIABLES && !own.contains(&variable) {
+                        own.push(variable);
+                    }
+                }
+            }
+        }
+        Ok(variables)
+    }
+
     pub fn source_lines(&self) -> Result<SourceLines<'_>> {
         let dwarf = self.0.borrow(|bytes| EndianSlice::new(bytes, LittleEndian));
         Ok(SourceLines {
@@ -97,6 +127,36 @@ impl<'a> Sections<'a> {
             last: Arc::default(),
         })
     }
+}
+
+fn stack_variable<'a>(
+    unit: gimli::UnitRef<'_, Reader<'a>>,
+    entry: &gimli::DebuggingInformationEntry<Reader<'a>>,
+) -> Option<ScratchUse> {
+    let location = entry.attr_value(gimli::DW_AT_location)?.exprloc_value()?;
+    if location.0.first() != Some(&gimli::DW_OP_fbreg.0) {
+        return None;
+    }
+    // A variable of an inlined function is declared apart from its copies.
+    let declaration = match entry.attr_value(gimli::DW_AT_abstract_origin) {
+        Some(AttributeValue::UnitRef(offset)) => &unit.entry(offset).ok()?,
+        _ => entry,
+    };
+    let text = |value| Some(format!("{:.1000}", unit.attr_string(value).ok()?.to_string_lossy()));
+    let source = || {
+        let AttributeValue::FileIndex(file) = declaration.attr_value(gimli::DW_AT_decl_file)?
+        else {
+            return None;
+        };
+        let file = text(unit.line_program.as_ref()?.header().file(file)?.path_name())?;
+        let line = declaration.attr_value(gimli::DW_AT_decl_line)?.udata_value()?;
+        Some(SourceLine { file, line: line.try_into().ok()? })
+    };
+    Some(ScratchUse {
+        name: declaration.attr_value(gimli::DW_AT_name).and_then(text),
+        source: source(),
+        ..ScratchUse::new(ScratchKind::PrivateArray, None)
+    })
 }
 
 impl SourceLines<'_> {

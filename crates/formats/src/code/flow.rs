@@ -6,6 +6,7 @@
 use cranelift_entity::EntityRef;
 use ir::{Block, FATAL_TRAP, Outline, OutlineBlock, Step};
 use rustc_hash::FxHashSet;
+use target::Target;
 use target::isa::{
     Access, Action, Argument, Bank, Footprint, Kind, Op, Opcode, PhysReg, Tally, Work,
 };
@@ -20,6 +21,10 @@ pub struct Registers {
 }
 
 impl Registers {
+    pub fn total(self, target: Target) -> u32 {
+        target.total_vgprs(self.vgprs, self.agprs)
+    }
+
     pub fn max(self, other: Self) -> Self {
         Self { vgprs: self.vgprs.max(other.vgprs), agprs: self.agprs.max(other.agprs) }
     }

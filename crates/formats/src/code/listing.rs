@@ -37,9 +37,9 @@ pub struct ListingBuilder {
 }
 
 impl ListingBuilder {
-    pub fn new(has_scratch_buffer: bool) -> Self {
+    pub fn new(is_kernel: bool, has_scratch_buffer: bool) -> Self {
         let mut walker = Walker::default();
-        walker.begin(true, has_scratch_buffer);
+        walker.begin(is_kernel, has_scratch_buffer);
         Self { walker, text: String::new(), lines: Vec::new() }
     }
 

@@ -46,9 +46,29 @@ pub struct Survey {
     /// Every call was followed, so no other register is used.
     pub is_complete: bool,
     pub undecoded: u32,
+    /// The callee that names the most registers, and those that the kernel itself names.
+    pub heaviest: Option<(Reached, Registers)>,
+    /// The callee with the most scratch instructions, if any has one.
+    pub stack_user: Option<Reached>,
+}
+
+/// A function that a kernel calls, directly or not.
+#[derive(Clone, Debug)]
+pub struct Reached {
+    address: u32,
+    /// Its symbol.
+    pub name: String,
+    pub registers: Registers,
 }
 
 impl Survey {
+    pub fn name_callees<'n>(&mut self, name_at: impl Fn(u32) -> Option<&'n str>) {
+        let heaviest = self.heaviest.iter_mut().map(|(callee, _)| callee);
+        for callee in heaviest.chain(&mut self.stack_user) {
+            callee.name = format!("{:.4000}", name_at(callee.address).unwrap_or_default());
+        }
+    }
+
     /// Gives the shape's places their source lines. `line_at` takes one of `offsets`.
     pub fn locate(&mut self, mut line_at: impl FnMut(u32) -> Option<SourceLine>) {
         for (place, &offset) in self.shape.iter_mut().flat_map(Shape::places).zip(&self.offsets) {
@@ -132,6 +152,18 @@ impl<'a> Surveyor<'a> {
                 pending.extend(&callee.callees);
             }
         }
+        let known =
+            seen.iter().filter_map(|&at| Some((at, self.callees[&(section, at)].as_ref()?)));
+        let reached = |(address, callee): (u32, &Callee)| Reached {
+            address,
+            name: String::new(),
+            registers: callee.registers,
+        };
+        let heaviest = known.clone().max_by_key(|&(at, it)| (it.registers.total(target), at));
+        let heaviest = heaviest.map(reached).zip(own.registers);
+        let stack_users = known.filter(|(_, it)| it.mix.scratch > 0);
+        let stack_user = stack_users.max_by_key(|&(at, it)| (it.mix.scratch, at)).map(reached);
+
         // The last call goes first, as it alone can take a trap back.
         for call in own.calls.iter().rev() {
             if let Some(Some(callee)) = self.callees.get(&(section, call.callee)) {
@@ -145,7 +177,15 @@ impl<'a> Surveyor<'a> {
         let steps = &own.outline.steps;
         let offset = |place: u32| steps[place as usize].address.wrapping_sub(address);
         let offsets = shape.places().map(|place| offset(place.instruction)).collect();
-        Survey { shape: Some(shape), offsets, registers, is_complete, undecoded: 0 }
+        Survey {
+            shape: Some(shape),
+            offsets,
+            registers,
+            is_complete,
+            undecoded: 0,
+            heaviest,
+            stack_user,
+        }
     }
 }
 

@@ -87,6 +87,8 @@ pub fn stack_object(
         size: entry.get("size").number().unwrap_or(0),
         alignment: entry.get("alignment").number().unwrap_or(1).max(1),
         is_sgpr_spill: entry.get("stack-id").text() == Some("sgpr-spill"),
+        name: func.add_text(entry.get("name").text().unwrap_or_default()),
+        variable: func.add_text(entry.get("debug-info-variable").text().unwrap_or_default()),
         spelling: func.add_text(&spelling),
     }
 }

@@ -15,9 +15,10 @@ function copyButton(code) {
 }
 
 /** @type {(option: any) => HTMLElement} */
-function row({ source, waves, total_vgprs: vgprs, vgpr_spills: spills, basis, costs }) {
+function row({ source, waves, total_vgprs: vgprs, vgpr_spills: spills, scratch_bytes: scratch, basis, likely, costs }) {
   const code = make("code", source);
-  const outcome = waves === null ? "A binary alone cannot tell what it would give" : `${count(waves, "wave")}, ${number(vgprs)} VGPRs, ${count(spills, "spill")} (${basis})`;
+  const left = !spills && scratch ? `${count(scratch, "byte")} in scratch` : count(spills ?? 0, "spill");
+  const outcome = waves === null ? "Not compiled, so no figure is claimed" : `${count(waves, "wave")}, ${number(vgprs)} VGPRs, ${left} (${likely ? "likely, but it may spill" : basis})`;
   return make("li", make("div.grow", code, make("small", make("b", outcome), costs.length > 0 && `. Mind: ${costs.join("; ")}.`)), copyButton(code));
 }
 

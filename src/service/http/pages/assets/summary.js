@@ -67,6 +67,7 @@ export function advice(explanation, link) {
   if (base && !base.function.stage !== !entry.stage) {
     items.push(make("li.warning", `${entry.stage ? "The base" : "This commit"} has no MIR, so the two sides' values cannot be matched in MIR.`));
   }
+  if (entry.callee) items.push(make("li", `Its own code takes ${count(entry.callee.caller_vgprs, "VGPR")}, but its callee ${entry.callee.display_name} takes ${entry.callee.total_vgprs}.`));
   if (excess) items.push(make("li", make("strong", `To stop spilling, shed ${count(excess, "VGPR")}.`)));
   if (shed) {
     const amounts = [
