@@ -47,7 +47,8 @@ impl Job {
         let text = |value: &Value| value.as_str().map(str::to_owned);
         let branch_of = |name: String| Some(name.strip_prefix("refs/heads/")?.to_owned());
         let pull = |number: &Value| Some(format!("pull/{}", number.as_u64()?));
-        let (reference, repository) = (variable("GITHUB_REF"), &event["repository"]);
+        let reference = variable("GITHUB_REF");
+        let repository = &event["repository"];
         let mut job = Self {
             commit: variable("GITHUB_SHA"),
             default_branch: text(&repository["default_branch"]),

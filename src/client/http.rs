@@ -245,7 +245,8 @@ impl Service {
         mut wait: u64,
     ) -> Result<(Verdict, String)> {
         loop {
-            let (started, this_wait) = (Instant::now(), wait.min(LONGEST_WAIT));
+            let started = Instant::now();
+            let this_wait = wait.min(LONGEST_WAIT);
             let answer = self.send(|| {
                 let post = (self.request(Method::POST, &["compare"]))
                     .query(&[
@@ -357,7 +358,8 @@ impl Service {
 impl Answer {
     pub fn fetch(request: RequestBuilder) -> reqwest::Result<Self> {
         let response = request.send()?;
-        let (status, headers) = (response.status(), response.headers().clone());
+        let status = response.status();
+        let headers = response.headers().clone();
         Ok(Self { status, headers, body: response.text()? })
     }
 

@@ -23,12 +23,12 @@ const MOST_LISTED: usize = 250_000;
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Manifest {
-    modules: Vec<Entry>,
+    modules: Vec<ListedModule>,
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Entry {
+struct ListedModule {
     name: String,
     /// Files or folders, relative to the manifest.
     files: Vec<PathBuf>,
@@ -96,7 +96,7 @@ struct Lister<'a> {
 }
 
 impl Lister<'_> {
-    fn module(&mut self, manifest: &Place, entry: Entry) -> Result<Found> {
+    fn module(&mut self, manifest: &Place, entry: ListedModule) -> Result<Found> {
         let mut own = Found::default();
         for name in &entry.files {
             let more = self.listed(manifest, name)?;
@@ -173,7 +173,7 @@ fn beside(file: &Path, name: &Path) -> PathBuf {
     path
 }
 
-impl Entry {
+impl ListedModule {
     fn claim(self, found: &mut Found) -> Result<()> {
         let mut launches: Option<Launches> = None;
         for KernelLaunch { kernel, dynamic_lds, workgroup_size } in self.launches {

@@ -64,7 +64,7 @@ pub fn add_launch_files(files: &mut Vec<File>) -> Result<()> {
 }
 
 /// What the cache shows of how an entry was compiled. It does not keep a kernel's `constexpr` arguments.
-struct Entry {
+struct CacheEntry {
     stem: PathBuf,
     launch: Map<String, Value>,
     /// Empty with `TRITON_STORE_BINARY_ONLY`.
@@ -78,7 +78,7 @@ fn name_cache_entries(files: &mut [File], triton_ir: &TritonIr) -> Result<()> {
     let binaries = files.iter().filter(|file| file.kind == FileKind::CodeObject);
     let sizes: BTreeMap<_, _> =
         binaries.map(|file| (file.path().with_extension(""), file.contents.size())).collect();
-    let mut kernels: BTreeMap<_, Vec<Entry>> = BTreeMap::new();
+    let mut kernels: BTreeMap<_, Vec<CacheEntry>> = BTreeMap::new();
     for file in files.iter().filter(|f| f.kind == FileKind::LaunchFile && !f.in_manifest) {
         if !file
             .path()
@@ -109,7 +109,7 @@ fn name_cache_entries(files: &mut [File], triton_ir: &TritonIr) -> Result<()> {
         let rank = (number, operations, sizes.get(&stem).copied().unwrap_or(0));
         let launch = serde_json::from_str(&text(&file.contents)?)
             .map_err(|error| fault(file.path(), error))?;
-        kernels.entry((parts.join("/"), &file.target)).or_default().push(Entry {
+        kernels.entry((parts.join("/"), &file.target)).or_default().push(CacheEntry {
             stem,
             launch,
             ttir,
@@ -120,10 +120,10 @@ fn name_cache_entries(files: &mut [File], triton_ir: &TritonIr) -> Result<()> {
     for ((kernel, _), entries) in kernels {
         let mut groups = vec![(kernel, entries)];
         let steps: [(char, Describe); 4] = [
-            ('/', Entry::tiling),
-            ('-', Entry::options),
-            ('-', Entry::arguments),
-            ('-', Entry::operations),
+            ('/', CacheEntry::tiling),
+            ('-', CacheEntry::options),
+            ('-', CacheEntry::arguments),
+            ('-', CacheEntry::operations),
         ];
         for (separator, describe) in steps {
             groups = groups
@@ -149,22 +149,22 @@ fn name_cache_entries(files: &mut [File], triton_ir: &TritonIr) -> Result<()> {
     Ok(())
 }
 
-type Describe = fn(&Entry) -> BTreeSet<String>;
+type Describe = fn(&CacheEntry) -> BTreeSet<String>;
 
 /// Adds to each entry's name the words of its description that not all the entries have.
 fn split(
     name: &str,
-    entries: Vec<Entry>,
+    entries: Vec<CacheEntry>,
     separator: char,
     describe: Describe,
-) -> BTreeMap<String, Vec<Entry>> {
+) -> BTreeMap<String, Vec<CacheEntry>> {
     const LONGEST: usize = 80;
     let words = Vec::from_iter(entries.iter().map(describe));
     // Several entries always show their tiling, as they did when nothing else told them apart.
     let is_telling = |word: &&String| {
         (separator == '/' && words.len() > 1) || words.iter().any(|other| !other.contains(*word))
     };
-    let mut groups: BTreeMap<String, Vec<Entry>> = BTreeMap::new();
+    let mut groups: BTreeMap<String, Vec<CacheEntry>> = BTreeMap::new();
     for (entry, own) in entries.into_iter().zip(&words) {
         let mut label = Vec::from_iter(own.iter().filter(is_telling).map(String::as_str)).join("-");
         if label.len() > LONGEST {
@@ -178,7 +178,7 @@ fn split(
     groups
 }
 
-impl Entry {
+impl CacheEntry {
     /// `w4-s2-32x64-64x64`: warps, stages, any waves per EU, and the shapes of the tiles, in which block sizes show.
     fn tiling(&self) -> BTreeSet<String> {
         let number = |key: &str| self.launch.get(key).and_then(Value::as_u64).unwrap_or(0);

@@ -171,7 +171,8 @@ impl Graph {
         let mut tips: Vec<usize> = (0..self.nodes.len()).filter(|&at| children[at] == 0).collect();
         tips.sort_by_key(|&at| Reverse((self.nodes[at].age(), self.nodes[at].id)));
 
-        let (mut order, mut ready) = (Vec::new(), tips.clone());
+        let mut order = Vec::new();
+        let mut ready = tips.clone();
         while let Some(at) = ready.pop() {
             order.push(at);
             for parent in self.parents(at) {

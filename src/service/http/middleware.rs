@@ -53,11 +53,13 @@ async fn observe(request: Request, next: Next) -> Response {
 
     let started = Instant::now();
     let response = next.run(request).instrument(span.clone()).await;
-    let (took, status) = (started.elapsed(), response.status());
+    let took = started.elapsed();
+    let status = response.status();
     METRICS.requests.with_label_values(&[method, route, status.as_str()]).inc();
     METRICS.request_seconds.with_label_values(&[method, route]).observe(took.as_secs_f64());
     if !(status.is_success() && (PROBES.contains(&route) || route == "/metrics")) {
-        let (status, milliseconds) = (status.as_u16(), took.as_millis() as u64);
+        let status = status.as_u16();
+        let milliseconds = took.as_millis() as u64;
         tracing::info!(parent: &span, status, milliseconds, "answered");
     }
     response
@@ -115,7 +117,8 @@ async fn linger(request: Request) -> Request {
 
 /// Gives axum's own refusals, which are plain text or empty, the form that ours have.
 async fn as_problem(response: Response) -> Response {
-    let (status, media_type) = (response.status(), header(response.headers(), CONTENT_TYPE));
+    let status = response.status();
+    let media_type = header(response.headers(), CONTENT_TYPE);
     let bare = media_type.is_empty() || media_type.starts_with("text/plain");
     if !(status.is_client_error() && bare) {
         return response;

@@ -34,7 +34,8 @@ impl Spool {
         let mut plain =
             zstd::Decoder::with_buffer(Cursor::new(self.0)).map_err(Problem::internal)?;
         let chunks = std::iter::from_fn(move || {
-            let (_held, mut chunk) = (&memory, Vec::with_capacity(CHUNK_BYTES));
+            let _held = &memory;
+            let mut chunk = Vec::with_capacity(CHUNK_BYTES);
             let length = plain.by_ref().take(CHUNK_BYTES as u64).read_to_end(&mut chunk);
             length.map(|length| (length > 0).then_some(chunk)).transpose()
         });

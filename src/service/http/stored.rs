@@ -50,7 +50,8 @@ pub async fn versions(
         .name
         .clone();
     if question.base_kernel.is_none() {
-        let (target, variant) = (slot.target.unwrap_or_default(), slot.variant);
+        let target = slot.target.unwrap_or_default();
+        let variant = slot.variant;
         let place = Place { module: slot.name, target, variant, kernel: name.clone() };
         let displaced = comparison::displaced(&app.store, project, &base, &commit).await?;
         if let Some([former, _]) = displaced.into_iter().find(|[_, now]| *now == place) {
@@ -73,7 +74,8 @@ pub async fn annotate(app: &App, project: &Project, comparison: &mut Comparison,
             let commit = app.store.commit(project, &head).await?;
             let stored =
                 Stored::read(app, &find_slot(app, project, &commit, &query).await?).await?;
-            let (base, head) = (row.base.clone(), row.latest().clone());
+            let base = row.base.clone();
+            let head = row.latest().clone();
             let work = app.pool.run(move |limits| {
                 Ok(analyzer::annotate(
                     stored.subject(&stored.files()?),
@@ -106,7 +108,8 @@ pub async fn find_slot(
     if slots.iter().any(|slot| slot.variant.is_none()) {
         slots.retain(|slot| slot.variant.is_none());
     }
-    let (commit, module) = (&commit.name, &query.module);
+    let commit = &commit.name;
+    let module = &query.module;
     if slots.len() > 1 {
         let build = |slot: &Slot| {
             let parts = [&slot.target, &slot.variant].into_iter().flatten();

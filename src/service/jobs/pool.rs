@@ -32,7 +32,9 @@ impl AnalysisPool {
         work: impl FnOnce(&Limits) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let (sender, receiver) = oneshot::channel();
-        let (limits, timeout, span) = (self.limits, self.timeout, tracing::Span::current());
+        let limits = self.limits;
+        let timeout = self.timeout;
+        let span = tracing::Span::current();
         self.threads.spawn_fifo(move || {
             // The client may have left while this waited.
             if sender.is_closed() {

@@ -81,7 +81,8 @@ impl Worker {
     ) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
         let progress = &self.progress;
         // The library stops listening for new jobs after an outage, so it is started afresh.
-        let (stopped, reconnected) = (progress.stopped(), progress.reconnected());
+        let stopped = progress.stopped();
+        let reconnected = progress.reconnected();
         let end = async move {
             tokio::select! {
                 () = stopped => {}
@@ -233,9 +234,11 @@ mod tests {
         let finished = async |id| {
             await_job(store, id, progress.waiter(Duration::from_secs(90))).await.unwrap()
         };
-        let (cursed, beside) = (post(store, "cursed").await, post(store, "beside").await);
+        let cursed = post(store, "cursed").await;
+        let beside = post(store, "beside").await;
         let watch = async {
-            let (cursed, beside) = (finished(cursed).await, finished(beside).await);
+            let cursed = finished(cursed).await;
+            let beside = finished(beside).await;
             let later = finished(post(store, "later").await).await;
             progress.stop();
             [cursed, beside, later]

@@ -77,7 +77,8 @@ impl Embedded {
         let exits = Arc::new(AtomicU32::new(0));
         // Postgres is told of its parent thread's death, so that thread must not be one of a pool.
         let thread = thread::spawn({
-            let (cluster, exits) = (Arc::clone(&cluster), Arc::clone(&exits));
+            let cluster = Arc::clone(&cluster);
+            let exits = Arc::clone(&exits);
             move || {
                 supervise(&cluster, &programs, &stopped, &exits);
                 drop(copy);

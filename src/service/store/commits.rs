@@ -95,7 +95,8 @@ impl CommitFacts {
     }
 
     pub fn check(&self, commit: &str) -> Result<()> {
-        let (parents, ancestry) = (self.parents(), self.ancestry());
+        let parents = self.parents();
+        let ancestry = self.ancestry();
         let unchanged = self.unchanged.as_deref().unwrap_or_default();
         let mut times = self.committed_at.iter().chain(&self.pushed_at);
         let fault = if parents.len() > MAX_PARENTS {
@@ -286,7 +287,8 @@ pub(super) async fn record(
         )
         .await?;
     }
-    let (from_ci, origin_head) = (facts.default_branch.as_deref(), facts.origin_head.as_deref());
+    let from_ci = facts.default_branch.as_deref();
+    let origin_head = facts.origin_head.as_deref();
     projects::learn_default_branch(connection, project, from_ci, origin_head).await?;
     branches::follow(connection, project, id).await?;
     if let Some(run) = &facts.begin {

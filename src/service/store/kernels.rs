@@ -2,7 +2,7 @@
 
 use model::FunctionReport;
 
-use super::{Error, KernelRow, Page, Result, Slot, Store, names};
+use super::{Error, KernelRow, Paged, Result, Slot, Store, names};
 
 pub struct KernelFilter<'a> {
     /// A symbol or a demangled name.
@@ -43,7 +43,7 @@ impl Store {
         query: KernelFilter<'_>,
         cursor: Option<&str>,
         limit: u32,
-    ) -> Result<Page<(&'a Slot, FunctionReport)>> {
+    ) -> Result<Paged<(&'a Slot, FunctionReport)>> {
         let after = |cursor: &str| {
             let (module, position) = cursor.split_once('.')?;
             let (module, position): (i64, i32) = (module.parse().ok()?, position.parse().ok()?);
@@ -91,13 +91,13 @@ impl Store {
         .await?;
         let found = found.into_iter().map(|row| (&slots[row.slot as usize], row.position));
         let page =
-            Page::of(found.collect(), limit, |(slot, at)| format!("{}.{at}", slot.module_id));
+            Paged::of(found.collect(), limit, |(slot, at)| format!("{}.{at}", slot.module_id));
 
         let wanted = Vec::from_iter(page.items.iter().map(|&(slot, at)| (slot.job, at as usize)));
         let entries = self.entries(&wanted).await?;
         let pairs = page.items.into_iter().zip(entries);
         let kernels =
             pairs.filter_map(|((slot, _), report)| Some((slot, report?.functions.pop()?)));
-        Ok(Page { items: kernels.collect(), next: page.next })
+        Ok(Paged { items: kernels.collect(), next: page.next })
     }
 }

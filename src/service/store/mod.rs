@@ -75,7 +75,7 @@ pub struct Store {
 
 /// Part of a list. `next` is the cursor for what follows.
 #[derive(Debug)]
-pub struct Page<T> {
+pub struct Paged<T> {
     pub items: Vec<T>,
     pub next: Option<String>,
 }
@@ -143,7 +143,7 @@ async fn require_privileges(connection: &mut PgConnection) -> Result<()> {
     }
 }
 
-impl<T> Page<T> {
+impl<T> Paged<T> {
     /// A page from a query that asked for one row more than `limit`.
     fn of(mut items: Vec<T>, limit: u32, cursor: impl Fn(&T) -> String) -> Self {
         let more = items.len() > limit as usize;

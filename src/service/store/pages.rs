@@ -73,8 +73,8 @@ pub(super) async fn replace(
     forget.execute(&mut *connection).await?;
 
     let column = |of: fn(&NewPage) -> &[u8]| Vec::from_iter(pages.iter().map(of));
-    let (rows_hashes, text_hashes) =
-        (column(|page| &page.rows_hash), column(|page| &page.text_hash));
+    let rows_hashes = column(|page| &page.rows_hash);
+    let text_hashes = column(|page| &page.text_hash);
     // In order of hash, so that two jobs that share pages cannot deadlock.
     let texts = sqlx::query!(
         "insert into page_texts (sha256, entries)

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use sqlx::{FromRow, PgConnection};
 use utoipa::ToSchema;
 
-use super::{Error, Page, Result, Store, cleanup, names};
+use super::{Error, Paged, Result, Store, cleanup, names};
 
 #[derive(Clone, Debug, FromRow, Serialize, ToSchema)]
 pub struct Project {
@@ -61,7 +61,7 @@ impl Store {
         own: Option<&str>,
         cursor: Option<&str>,
         limit: u32,
-    ) -> Result<Page<Project>> {
+    ) -> Result<Paged<Project>> {
         let rows = sqlx::query_as!(
             Project,
             "select id, name, default_branch, public, created_at from projects
@@ -73,7 +73,7 @@ impl Store {
         )
         .fetch_all(&self.pool)
         .await?;
-        Ok(Page::of(rows, limit, |project: &Project| project.name.clone()))
+        Ok(Paged::of(rows, limit, |project: &Project| project.name.clone()))
     }
 
     /// The project comes into being if need be, so that it can be set up before its first upload.
@@ -104,7 +104,7 @@ impl Store {
         project: &Project,
         cursor: Option<&str>,
         limit: u32,
-    ) -> Result<Page<Branch>> {
+    ) -> Result<Paged<Branch>> {
         let rows = sqlx::query_as!(
             Branch,
             "select b.name, c.name as head, b.updated_at
@@ -116,7 +116,7 @@ impl Store {
         )
         .fetch_all(&self.pool)
         .await?;
-        Ok(Page::of(rows, limit, |branch: &Branch| branch.name.clone()))
+        Ok(Paged::of(rows, limit, |branch: &Branch| branch.name.clone()))
     }
 
     /// The id of the commit that a branch points at.

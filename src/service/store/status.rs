@@ -5,7 +5,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::line::Line;
-use super::{Error, Page, Project, Result, Store};
+use super::{Error, Paged, Project, Result, Store};
 pub use crate::service::history::shards::CommitStatus;
 use crate::service::history::shards::Tally;
 
@@ -115,7 +115,7 @@ impl Store {
         branch: Option<&str>,
         cursor: Option<&str>,
         limit: u32,
-    ) -> Result<Page<CommitSummary>> {
+    ) -> Result<Paged<CommitSummary>> {
         let ids: Vec<i64> = if let Some(branch) = branch {
             let mut line = Line::of_branch(project, branch, cursor, None);
             line.take(self, limit as usize + 1).await?.iter().map(|node| node.id).collect()
@@ -133,6 +133,6 @@ impl Store {
                  order by time desc, id desc limit $3", project.id, last, i64::from(limit) + 1);
             query.fetch_all(&self.pool).await?
         };
-        Ok(Page::of(self.summaries(&ids).await?, limit, |summary| summary.commit.clone()))
+        Ok(Paged::of(self.summaries(&ids).await?, limit, |summary| summary.commit.clone()))
     }
 }

@@ -110,7 +110,9 @@ impl Store {
     /// Fills the slot of each module whose result the project has, and gives its job. None for one that has to be uploaded.
     /// Another project's results do not count, as a hash is no proof of having the file.
     pub async fn repeat(&self, mut modules: Vec<Repeat>) -> Result<Vec<Option<i64>>> {
-        modules.iter().try_for_each(|module| module.upload.check())?;
+        for module in &modules {
+            module.upload.check()?;
+        }
         let keys =
             Vec::from_iter(modules.iter_mut().map(|it| result_key(&mut it.options, &it.hashes)));
         let Some(first) = modules.first() else { return Ok(Vec::new()) };

@@ -45,7 +45,8 @@ async fn analyze(
     let as_table = prefers(request.headers(), TEXT_PLAIN);
     let Files { files, ticket, .. } = Files::from_request(request, &app).await?;
     let work = app.pool.run(move |limits| {
-        let (_ticket, files) = (ticket, files.iter().map(Vec::as_slice).collect::<Vec<_>>());
+        let _ticket = ticket;
+        let files = files.iter().map(Vec::as_slice).collect::<Vec<_>>();
         Ok(report_response(&analyzer::analyze(&files, &options, limits)?, as_table))
     });
     Ok(work.await?)

@@ -53,7 +53,8 @@ async fn list_commits(
     Query(query): Query<HistoryQuery>,
     paging: Paging,
 ) -> Result<Json<CommitList>> {
-    let (cursor, limit) = (paging.cursor.as_deref(), paging.limit(50, 1000));
+    let cursor = paging.cursor.as_deref();
+    let limit = paging.limit(50, 1000);
     let page = app.store.commits(&project, query.branch.as_deref(), cursor, limit).await?;
     Ok(Json(CommitList { commits: page.items, next_cursor: page.next }))
 }
@@ -191,7 +192,8 @@ async fn list_kernels(
     paging: Paging,
 ) -> Result<Json<KernelList>> {
     let commit = app.store.commit(&project, &commit).await?;
-    let (cursor, limit) = (paging.cursor.as_deref(), paging.limit(500, 5000));
+    let cursor = paging.cursor.as_deref();
+    let limit = paging.limit(500, 5000);
     let fits = |wanted: &Option<String>, value: Option<&str>| {
         wanted.as_deref().is_none_or(|wanted| wanted == value.unwrap_or_default())
     };

@@ -58,7 +58,8 @@ async fn explain_file(
     let answer = answer_for(&request, |explanation| text::explain::text(explanation, false));
     let Files { files, ticket, .. } = Files::from_request(request, &app).await?;
     let work = app.pool.run(move |limits| {
-        let (_ticket, slices) = (ticket, files.iter().map(Vec::as_slice).collect::<Vec<_>>());
+        let _ticket = ticket;
+        let slices = files.iter().map(Vec::as_slice).collect::<Vec<_>>();
         let report = analyzer::analyze(&slices, &options, limits)?;
         let subject = Subject { files: &files, options: &options, report: &report };
         explain::explain(subject, None, &question, page, limits).map(answer)
@@ -90,8 +91,8 @@ async fn explain_kernel(
     let answer = answer_for(&request, |explanation| text::explain::text(explanation, false));
     let (head, base) = versions(&app, &project, &commit, query, base, &mut question).await?;
     let work = app.pool.run(move |limits| {
-        let (head_files, base_files) =
-            (head.files()?, base.as_ref().map(Stored::files).transpose()?);
+        let head_files = head.files()?;
+        let base_files = base.as_ref().map(Stored::files).transpose()?;
         let base = base.as_ref().zip(base_files.as_ref()).map(|(base, files)| base.subject(files));
         explain::explain(head.subject(&head_files), base, &question, page, limits).map(answer)
     });
@@ -118,7 +119,8 @@ async fn diff_kernel(
     Query(page): Query<Page>,
     request: Request,
 ) -> Result<Response> {
-    let (is_text, mut question) = (prefers(request.headers(), TEXT_PLAIN), question.into());
+    let is_text = prefers(request.headers(), TEXT_PLAIN);
+    let mut question = question.into();
     let (head, base) = versions(&app, &project, &commit, query, base, &mut question).await?;
     let base = base.ok_or_else(|| Problem::new(StatusCode::BAD_REQUEST, "a diff needs base="))?;
     let work = app.pool.run(move |limits| {
@@ -159,7 +161,8 @@ async fn advise_file(
     let answer = answer_for(&request, text::advise::text);
     let Files { files, ticket, .. } = Files::from_request(request, &app).await?;
     let work = app.pool.run(move |limits| {
-        let (_ticket, slices) = (ticket, files.iter().map(Vec::as_slice).collect::<Vec<_>>());
+        let _ticket = ticket;
+        let slices = files.iter().map(Vec::as_slice).collect::<Vec<_>>();
         let report = analyzer::analyze(&slices, &options, limits)?;
         advise::advise(
             Subject { files: &files, options: &options, report: &report },
@@ -186,8 +189,8 @@ async fn advise_kernel(
     Query(question): Query<AdviceQuestion>,
     request: Request,
 ) -> Result<Response> {
-    let (answer, commit) =
-        (answer_for(&request, text::advise::text), app.store.commit(&project, &commit).await?);
+    let answer = answer_for(&request, text::advise::text);
+    let commit = app.store.commit(&project, &commit).await?;
     let stored = Stored::read(&app, &find_slot(&app, &project, &commit, &query).await?).await?;
     let work = app.pool.run(move |limits| {
         advise::advise(stored.subject(&stored.files()?), &question, limits).map(answer)

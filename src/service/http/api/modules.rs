@@ -211,7 +211,10 @@ async fn repeat_modules(
         let hashes = hashes.collect::<Result<_, _>>().map_err(|_| {
             Problem::invalid(format!("each file of {name:?} must be 64 hexadecimal digits"))
         })?;
-        let (run, branch, parent, committed_at) = (run.clone(), None, None, None);
+        let run = run.clone();
+        let branch = None;
+        let parent = None;
+        let committed_at = None;
         let query = UploadQuery { name, variant, compiler, branch, parent, committed_at, run };
         Ok(Repeat { upload: query.into_upload(project.clone(), commit.clone())?, hashes, options })
     };

@@ -39,7 +39,8 @@ async fn list_projects(
     caller: Caller,
     paging: Paging,
 ) -> Result<Json<ProjectList>> {
-    let (cursor, limit) = (paging.cursor.as_deref(), paging.limit(100, 1000));
+    let cursor = paging.cursor.as_deref();
+    let limit = paging.limit(100, 1000);
     let page = app.store.projects(caller.is_anyone(), caller.project(), cursor, limit).await?;
     Ok(Json(ProjectList { projects: page.items, next_cursor: page.next }))
 }

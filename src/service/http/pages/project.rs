@@ -341,10 +341,10 @@ async fn history(
     links: &Links,
     cursor: Option<&str>,
     limit: u32,
-) -> Result<store::Page<Commit>> {
+) -> Result<store::Paged<Commit>> {
     let name = links.branch.as_deref().unwrap_or(&project.default_branch);
     let branch = app.store.branch_head(project, name).await?.map(|_| name);
     let page = app.store.commits(project, branch, cursor, limit).await?;
     let items = page.items.into_iter().map(|summary| Commit::new(summary, links)).collect();
-    Ok(store::Page { items, next: page.next })
+    Ok(store::Paged { items, next: page.next })
 }

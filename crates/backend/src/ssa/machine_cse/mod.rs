@@ -80,7 +80,7 @@ struct Site {
     exec: Region,
 }
 
-struct Entry {
+struct Available {
     site: Site,
     /// The entry with the same key that this one hides.
     hides: Option<u32>,
@@ -96,7 +96,7 @@ struct Cse<'a, 's> {
     deadline: Deadline,
     /// By an expression's key, its latest entry. Those that have gone out of scope are dropped when met.
     latest: FxHashMap<u64, u32>,
-    entries: Vec<Entry>,
+    entries: Vec<Available>,
     changes: u32,
 }
 
@@ -126,7 +126,7 @@ impl Cse<'_, '_> {
             self.changes += 1;
         } else {
             self.latest.insert(key, self.entries.len() as u32);
-            self.entries.push(Entry { site, hides });
+            self.entries.push(Available { site, hides });
         }
     }
 
