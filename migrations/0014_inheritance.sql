@@ -38,11 +38,11 @@ select i.commit_id, i.module_id, i.result_id, i.compiler, null, i.posted_to, i.c
 from inherited_slots i
 join commits c on c.id = i.commit_id and c.partial
 join modules m on m.id = i.module_id
--- A file too broken to name its target replaces the module for every target, and is mended by that for any.
-where not exists (
-    select from modules own join slots s on s.module_id = own.id and s.commit_id = i.commit_id
-    where (own.project_id, own.name, own.variant) = (m.project_id, m.name, m.variant)
-      and (own.target in (m.target, '') or m.target = ''));
+where not exists (select from slots s where (s.commit_id, s.module_id) = (i.commit_id, i.module_id))
+  -- A file too broken to name its target is mended by the module for any.
+  and (m.target <> '' or not exists (
+      select from modules own join slots s on s.module_id = own.id and s.commit_id = i.commit_id
+      where (own.project_id, own.name, own.variant) = (m.project_id, m.name, m.variant)));
 
 -- A kernel trace that came with a commit off the default branch, and counts for that commit alone.
 create table commit_profiles (

@@ -45,7 +45,7 @@ pub struct Arguments {
     /// Succeed with no kernels, as a shard or a partial build may have none.
     #[arg(long)]
     allow_empty: bool,
-    /// List the modules and their files, and post nothing.
+    /// List the modules and what became of every other file, and post nothing.
     #[arg(long)]
     dry_run: bool,
     /// Uploads at a time.

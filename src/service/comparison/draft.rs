@@ -3,7 +3,7 @@
 use analyzer::REVISION;
 use compare::{Baseline, Notes, Reason, ReasonCode, SideState};
 use model::Files;
-use rustc_hash::FxHashMap;
+use rustc_hash::FxHashSet;
 
 use super::baseline::{self, Purpose};
 use super::inheritance::{self, Certainty, Obstacle};
@@ -133,19 +133,13 @@ impl Draft {
             return;
         }
         self.slots.retain(|slot| slot.inherited_from.is_none());
-        let mut own: FxHashMap<_, Vec<Option<String>>> = FxHashMap::default();
-        for slot in &self.slots {
-            own.entry((slot.name.clone(), slot.variant.clone()))
-                .or_default()
-                .push(slot.target.clone());
-        }
+        let own = FxHashSet::from_iter(self.slots.iter().map(|slot| slot.module_id));
+        let mended =
+            FxHashSet::from_iter(self.slots.iter().map(|it| (it.name.clone(), it.variant.clone())));
         for slot in &base.slots {
-            // As in the view `commit_slots`, a file too broken to name its target stands for any.
-            let replaces = |target: &Option<String>| {
-                *target == slot.target || target.is_none() || slot.target.is_none()
-            };
-            let targets = own.get(&(slot.name.clone(), slot.variant.clone()));
-            if !targets.into_iter().flatten().any(replaces) {
+            let is_mended = slot.target.is_none()
+                && mended.contains(&(slot.name.clone(), slot.variant.clone()));
+            if !own.contains(&slot.module_id) && !is_mended {
                 let inherited_from = slot.inherited_from.clone().or(base.name.clone());
                 self.slots.push(Slot { inherited_from, ..slot.clone() });
             }

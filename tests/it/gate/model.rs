@@ -230,10 +230,18 @@ impl<'a> History<'a> {
 
     /// Whatever a commit shows is true, and nothing that it has shown goes.
     fn check_figures(&mut self, commit: &str) {
-        let answer =
-            self.server.get(&format!("/v1/projects/{}/commits/{commit}/kernels", self.project));
-        let kernels = answer.expect(200)["kernels"].as_array().unwrap().clone();
-        for kernel in &kernels {
+        let path = format!("/v1/projects/{}/commits/{commit}", self.project);
+        let slots = self.server.get(&path).expect(200)["modules"].as_array().unwrap().clone();
+        let answer = self.server.get(&format!("{path}/kernels")).expect(200);
+        let kernels = answer["kernels"].as_array().unwrap();
+        for kernel in kernels {
+            // A file too broken to name its target has a slot of its own, beside the one that it would have replaced.
+            if slots
+                .iter()
+                .any(|slot| slot["name"] == kernel["module"] && slot["state"] == "failed")
+            {
+                continue;
+            }
             let module = MODULES.iter().position(|name| kernel["module"] == *name).unwrap();
             assert_eq!(
                 kernel["resources"]["vgprs"], self.truth[commit][module],
