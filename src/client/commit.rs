@@ -90,12 +90,7 @@ impl Commit {
         let starts = [merge_base.as_ref(), self.before.as_ref(), self.parents.first()];
         for start in starts.into_iter().flatten().filter(|_| !sources.is_empty()) {
             let Some(start) = git::resolve(start) else { continue };
-            match git::untouched(&start, sources) {
-                Some(commits) => unchanged.extend(commits),
-                None => {
-                    eprintln!("warning: no file of {start} matches the policy's [baseline] sources")
-                }
-            }
+            unchanged.extend(git::untouched(&start, sources).unwrap_or_default());
         }
         unchanged.sort_unstable();
         unchanged.dedup();

@@ -75,7 +75,6 @@ pub fn has_uncommitted_changes() -> bool {
 }
 
 /// `start` and its first parents, up to the nearest that touches a path which matches one of `sources`.
-/// None if none does, as with a pattern that is misspelt.
 pub fn untouched(start: &str, sources: &[String]) -> Option<Vec<String>> {
     // A submodule is one path, with nothing below it.
     let patterns = sources.iter().flat_map(|pattern| [pattern, pattern.trim_end_matches("/*")]);
@@ -83,10 +82,16 @@ pub fn untouched(start: &str, sources: &[String]) -> Option<Vec<String>> {
         Vec::from_iter(patterns.map(|pattern| format!(":(top){}", pattern.replace('[', "\\["))));
     let mut arguments = vec!["rev-list", "--first-parent", "--max-count=1", start, "--"];
     arguments.extend(patterns.iter().map(String::as_str));
-    let touching = git(&arguments).filter(|id| !id.is_empty())?;
-    let limit = format!("--max-count={ANCESTORS}");
+    let touching = git(&arguments)?;
+    let mut range = format!("{touching}..{start}");
+    if touching.is_empty() {
+        eprintln!(
+            "warning: no file of {start} matches the policy's [baseline] sources: is a pattern misspelt?"
+        );
+        range = start.to_owned();
+    }
     let since =
-        git(&["rev-list", "--first-parent", &limit, &format!("{touching}..{start}"), "--"])?;
+        git(&["rev-list", "--first-parent", &format!("--max-count={ANCESTORS}"), &range, "--"])?;
     Some(since.lines().map(str::to_owned).collect())
 }
 
