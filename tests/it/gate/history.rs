@@ -65,7 +65,11 @@ fn a_branch_that_spills_fails_until_it_is_waived() {
     here.expect(
         "compare",
         1,
-        &["[regressed: spills, loop-scratch fir", "VGPR spills 0 → 28", &main[2][..12]],
+        &[
+            "[regressed: spills, loop-scratch, loop-cycles] fir",
+            "VGPR spills 0 → 28",
+            &main[2][..12],
+        ],
     );
     here.expect("compare --format markdown", 1, &["## ❌ Regression", "`fir`"]);
     here.expect("compare --format junit", 1, &["<failure"]);
@@ -453,7 +457,7 @@ fn uncommitted_changes_are_compared_and_not_stored() {
         here.expect(
             &format!("compare --base {base} build"),
             1,
-            &["[regressed: spills, loop-scratch fir"],
+            &["[regressed: spills, loop-scratch, loop-cycles] fir"],
         );
     }
     here.expect("compare --base nowhere build", 2, &["no commit or branch"]);

@@ -52,7 +52,7 @@ fn two_files_are_one_module_and_each_verdict_has_its_status() {
     here.expect(
         "compare old.hsaco new.hsaco",
         1,
-        &["[regressed: spills, loop-scratch fir", "VGPR spills 0 → 28"],
+        &["[regressed: spills, loop-scratch, loop-cycles] fir", "VGPR spills 0 → 28"],
     );
     here.expect("compare new.hsaco old.hsaco", 0, &["[improved] fir"]);
     here.expect("compare early.mir old.hsaco", 3, &["basis-differs"]);
