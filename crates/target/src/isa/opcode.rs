@@ -11,7 +11,7 @@ use super::{Kind, Op, PhysReg, RegClass, Work, columns, list, number, rows, spli
 use crate::Rule;
 
 /// Sorted rows of `name shape [commuted-opcode]`.
-pub(super) const OPCODES: &str = include_str!("tables/opcodes.txt");
+pub(super) static OPCODES: &str = include_str!("tables/opcodes.txt");
 
 /// An operand's name in LLVM's descriptions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString, strum::EnumCount)]

@@ -88,9 +88,11 @@ async fn as_ours(response: Response) -> Response {
         return response;
     }
     const WAY_BACK: &str = r#"<body><a href="/" style="display: block; padding: 16px 20px 0; font: 14px sans-serif">← wavegauge</a>"#;
-    let page = to_bytes(response.into_body(), usize::MAX).await.unwrap_or_default();
+    // Its files are embedded compressed.
+    let packed = to_bytes(response.into_body(), usize::MAX).await.unwrap_or_default();
     let page =
-        String::from_utf8_lossy(&page).replace("<title>Swagger UI<", "<title>API · wavegauge<");
+        std::io::read_to_string(flate2::read::GzDecoder::new(&packed[..])).unwrap_or_default();
+    let page = page.replace("<title>Swagger UI<", "<title>API · wavegauge<");
     Html(page.replace("<body>", WAY_BACK)).into_response()
 }
 
