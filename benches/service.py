@@ -51,6 +51,10 @@ class Server:
         """GET, or `method` where there is a body, on this thread's own connection."""
         if not hasattr(self.local, "connection"):
             self.local.connection = HTTPConnection(self.address, timeout=400)
+        # The service closes a connection that has been idle for its --header-timeout.
+        if time.monotonic() - getattr(self.local, "used_at", 0.0) > 5:
+            self.local.connection.close()
+        self.local.used_at = time.monotonic()
         self.local.connection.request("GET" if body is None else method, path, body, headers or {})
         response = self.local.connection.getresponse()
         return response.status, response.read()
