@@ -12,6 +12,9 @@ use rayon::prelude::*;
 
 use super::{Failure, Llc, progress};
 
+/// Room for the forecasts of a module with as many functions as one may have.
+const FORECAST_BYTES: usize = 512 << 20;
+
 /// Two files, folders or archives, with their modules named so that they pair.
 pub fn find_sides(paths: [&Path; 2], options: &Options, exclude: &[String]) -> Result<[Build; 2]> {
     let find = |path: &Path| {
@@ -103,7 +106,8 @@ pub fn analyze_builds<const N: usize>(builds: &[Build; N], llc: &Llc) -> Result<
 /// Equal files are analysed once and share their report, as stored results do.
 fn analyze_versions(modules: &[(usize, &Module)], llc: &Llc) -> Vec<Result<Slot>> {
     let mut known: Vec<(_, Outcome, String)> = Vec::new();
-    let versions = analyzer::Versions::default();
+    let forecasts = (modules.len() > 1).then(|| analyzer::Forecasts::new(FORECAST_BYTES));
+    let versions = analyzer::Versions::new(forecasts);
     let mut analyze = |module: &Module| {
         let files = llc.read(module)?;
         let files: Vec<&[u8]> = files.iter().map(Vec::as_slice).collect();

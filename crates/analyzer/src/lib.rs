@@ -5,10 +5,12 @@ mod annotate;
 mod causes;
 pub mod diff;
 pub mod explain;
+mod forecast;
 mod merge;
 mod module;
 mod order;
 mod range;
+mod reuse;
 #[cfg(test)]
 mod tests;
 mod threads;
@@ -16,6 +18,7 @@ mod threads;
 pub use annotate::annotate;
 pub use merge::{ModuleFiles, choose as choose_target};
 pub use module::Analysis;
+pub use reuse::Forecasts;
 
 use std::time::Duration;
 
@@ -32,15 +35,17 @@ pub fn analyze(files: &[&[u8]], options: &Options, limits: &Limits) -> Result<Re
 }
 
 /// Analyses versions of one module in turn. A compiled kernel that they share is decoded once.
-pub struct Versions(Surveys);
-
-impl Default for Versions {
-    fn default() -> Self {
-        Self(Surveys::new(analysis::shape))
-    }
+pub struct Versions {
+    surveys: Surveys,
+    forecasts: Option<Forecasts>,
 }
 
 impl Versions {
+    /// With `forecasts`, a function of MIR that was seen before is not compiled again.
+    pub fn new(forecasts: Option<Forecasts>) -> Self {
+        Self { surveys: Surveys::new(analysis::shape), forecasts }
+    }
+
     pub fn analyze(&self, files: &[&[u8]], options: &Options, limits: &Limits) -> Result<Report> {
         ModuleFiles::read(files, options, limits)?.analyze_beside(self, limits)
     }
@@ -50,7 +55,7 @@ impl Versions {
 pub fn optimize(file: &[u8], options: &Options, limits: &Limits) -> Result<String> {
     let source = decode(file);
     let analysis = Analysis::new(&source, options, limits)?;
-    let functions = analysis.each_function(|compiled| compiled.func)?;
+    let functions = analysis.optimize()?;
     mir::print_module(analysis.module.preamble, &analysis.module.ir, &functions)
 }
 

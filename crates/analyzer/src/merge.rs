@@ -146,7 +146,7 @@ impl<'a> ModuleFiles<'a> {
     }
 
     pub fn analyze(&self, limits: &Limits) -> Result<Report> {
-        self.analyze_beside(&Versions::default(), limits)
+        self.analyze_beside(&Versions::new(None), limits)
     }
 
     pub(super) fn analyze_beside(&self, versions: &Versions, limits: &Limits) -> Result<Report> {
@@ -164,16 +164,16 @@ impl<'a> ModuleFiles<'a> {
             let analysis = Analysis::new(mir, &self.options, limits)?;
             unread.clone_from(&analysis.module.unread);
             compiler = analysis.module.ir.compiler().map(str::to_owned);
-            functions = analysis.run()?;
+            functions = analysis.run_beside(versions.forecasts.as_ref())?;
             if self.binary.is_none() && (self.launch.is_some() || is_tritons(&analysis.module)) {
                 warn_of_triton_dump(&mut functions);
             }
             if self.options.reach {
-                searched = analysis.with_min_pressure().run()?;
+                searched = analysis.with_min_pressure().run_beside(versions.forecasts.as_ref())?;
             }
         }
         if let Some((file, id)) = self.binary() {
-            let binary = file.read(id, Some(&versions.0), limits)?;
+            let binary = file.read(id, Some(&versions.surveys), limits)?;
             match TargetId::new(id).processor() {
                 Ok(_) => self.add_binary(&binary, &mut functions)?,
                 Err(_) => unmodelled

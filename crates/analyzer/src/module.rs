@@ -2,19 +2,20 @@
 
 use std::sync::Arc;
 
-use analysis::{Abi, Cfg, Floor, PressureCurve, ResourceUse, findings};
-use backend::{Context, Pipeline};
+use analysis::{Abi, Floor, ResourceUse, findings};
+use backend::Pipeline;
 use formats::mir::{Document, Module};
-use ir::{Function, Inst, Outline};
+use ir::Function;
 use model::{
-    Basis, Error, Finding, FindingCode, FunctionKind, FunctionReport, Limits, Options, PassReport,
-    PressureLimits, Resources, Result, SourceLine, Stage, TargetReport, Tuning,
+    Basis, Error, Finding, FindingCode, FunctionReport, Limits, Options, Resources, Result, Stage,
 };
 use rustc_hash::FxHashMap;
 use target::{Budget, Target, TargetSources, Usage};
 
-use super::causes::{CallGraph, private_arrays};
-use super::order::{self, Step};
+use super::causes::CallGraph;
+use super::forecast::Forecast;
+use super::order::{self, Compiled, Parsed, Step};
+use super::reuse::{Forecasts, Key, Reuse};
 use super::{range, threads};
 
 /// The input that repays a thread: starting one takes time, and its heap takes megabytes of the memory bound.
@@ -49,14 +50,6 @@ pub struct Analysis<'s> {
     limits: &'s Limits,
     pipeline: Pipeline,
     bytes: usize,
-}
-
-/// A function after its passes.
-pub struct Compiled<'s> {
-    pub func: Function<'s>,
-    abi: Abi,
-    used: ResourceUse,
-    report: FunctionReport,
 }
 
 impl<'s> Analysis<'s> {
@@ -136,28 +129,49 @@ impl<'s> Analysis<'s> {
         }
     }
 
-    /// Compiles every function and keeps what `keep` makes of it. The error is that of the first one to fail.
-    pub fn each_function<T: Send>(
-        &self,
-        keep: impl Fn(Compiled<'s>) -> T + Sync,
-    ) -> Result<Vec<T>> {
+    /// Each function after its passes.
+    pub fn optimize(&self) -> Result<Vec<Function<'s>>> {
+        let compiled = self.compile_all(None, true)?;
+        Ok(compiled.into_iter().filter_map(|each| each.func).collect())
+    }
+
+    /// The error is that of the first function to fail.
+    fn compile_all(&self, reuse: Option<Reuse<'_>>, keep_code: bool) -> Result<Vec<Compiled<'s>>> {
         let ir = &self.module.ir;
-        let compile = |func: Function<'s>| {
-            let name = func.name.clone();
-            let compiled = self.compile(func).map_err(|error| error.in_function(&name))?;
-            let is_callee =
-                compiled.abi.kind == FunctionKind::Function && self.pipeline.allocates();
-            let written = (is_callee && compiled.func.stage() == Stage::PostRa)
-                .then(|| (name, order::overwritten(&compiled.func)));
-            Ok(Step::Done(keep(compiled), written))
+        let recall = |key: &Key<'_, 's>| {
+            Ok::<_, Error>(
+                key.recall(ir, self.limits)?.map(|it| Compiled { forecast: it, func: None }),
+            )
         };
-        let start = |document: &Document<'s>| {
+        let compile = |Parsed { mut func, mut key }: Parsed<'_, 's>| {
+            if let Some(key) = &mut key
+                && key.add_calls(&func, ir)
+                && let Some(known) = recall(key)?
+            {
+                return Ok(known);
+            }
+            let forecast = self.forecast(&mut func).map_err(|it| it.in_function(&func.name))?;
+            if let Some(key) = key {
+                key.keep(&forecast);
+            }
+            Ok(Compiled { forecast, func: keep_code.then_some(func) })
+        };
+        let start = |document| {
             self.limits.deadline.check()?;
+            let key = reuse.as_ref().and_then(|reuse| reuse.key(document, ir));
+            if let Some(known) = key.as_ref().map(recall).transpose()?.flatten() {
+                return Ok(Step::Done(Box::new(known)));
+            }
             let func = document.parse(self.limits)?;
             let waits = self.pipeline.allocates()
                 && !order::known_calls(&func, ir).is_empty()
                 && matches!(func.stage(), Stage::Ssa | Stage::PreRa);
-            if waits { Ok(Step::Waiting(Box::new(func))) } else { compile(func) }
+            let parsed = Parsed { func, key };
+            Ok(if waits {
+                Step::Waiting(parsed.into())
+            } else {
+                Step::Done(compile(parsed)?.into())
+            })
         };
         let documents = self.documents()?;
         threads::up_to(self.useful_threads(), || {
@@ -171,81 +185,15 @@ impl<'s> Analysis<'s> {
         self.module.documents.len().min(self.bytes / each)
     }
 
-    fn compile(&self, mut func: Function<'s>) -> Result<Compiled<'s>> {
+    fn forecast(&self, func: &mut Function<'s>) -> Result<Forecast> {
         let ir = &self.module.ir;
-        let deadline = self.limits.deadline;
         let attribute =
             self.trial.as_ref().and_then(|trial| trial.attributes.get(&*func.name)?.as_ref());
-        let abi = Abi::with_attribute(&func, ir, self.target_sources(), attribute)?;
+        let abi = Abi::with_attribute(func, ir, self.target_sources(), attribute)?;
         if attribute.is_some() {
             func.info.occupancy = func.info.occupancy.and(Some(abi.budget.starting_occupancy));
         }
-        let budget = &abi.budget;
-        let target = budget.target;
-        let stage = func.stage();
-        let (pressure, findings, liveness) = {
-            let cfg = Cfg::new(&func);
-            let curve = PressureCurve::new(&func, &cfg, deadline)?;
-            (curve.peak, findings::in_function(&func, &cfg, &curve), curve.into_liveness())
-        };
-        let fingerprint = analysis::fingerprint(&func);
-        let arrays = private_arrays(&func, ir);
-
-        let verify = cfg!(test) || std::env::var_os("WAVEGAUGE_VERIFY").is_some();
-        let mut context = Context { ir, abi: &abi, target, deadline, verify, findings, liveness };
-        let runs = self.pipeline.run(&mut func, &mut context, stage, pressure)?;
-        let mut used =
-            ResourceUse::new(&func, ir, &abi, runs.last().map_or(pressure, |run| run.pressure));
-        // Once a pass has changed the code, the figures are no longer those of any compiled kernel.
-        used.is_final &= stage == Stage::PostRa && runs.iter().all(|run| run.changes == 0);
-
-        let processor = TargetReport {
-            cpu: target.name().to_owned(),
-            wave_size: target.wave_size,
-            cu_mode: target.cu_mode,
-        };
-        let mut report = FunctionReport {
-            kind: abi.kind,
-            stage: Some(stage),
-            basis: Basis::Predicted,
-            fingerprint: Some(format!("{fingerprint:016x}")),
-            pressure: Some(pressure),
-            limits: Some(PressureLimits {
-                starting_occupancy: budget.starting_occupancy,
-                sgpr: budget.pressure_limit.sgprs,
-                vgpr: budget.pressure_limit.vgprs,
-                sgpr_critical: budget.critical_limit.sgprs,
-                vgpr_critical: budget.critical_limit.vgprs,
-            }),
-            passes: runs
-                .iter()
-                .map(|run| PassReport {
-                    name: run.name.to_owned(),
-                    changes: run.changes,
-                    pressure: run.pressure,
-                })
-                .collect(),
-            findings: context.findings,
-            tuning: Tuning {
-                // Without its IR, a function's attributes are not known.
-                waves_per_eu: ir.function(&func.name).map(|_| abi.waves_per_eu),
-                ..Tuning::default()
-            },
-            scratch: arrays,
-            ..FunctionReport::new(&func.name, processor)
-        };
-        if stage != Stage::Generic {
-            let outline = Outline::of(&func);
-            let mut shape = analysis::shape(&outline, target);
-            for place in shape.places() {
-                let step = outline.steps.get(place.instruction as usize);
-                let trailer = step.map(|step| func.insts[Inst::from_u32(step.address)].trailer);
-                let location = trailer.and_then(|trailer| ir.source_location(func.text(trailer)));
-                place.source = location.map(|at| SourceLine { file: at.file, line: at.line });
-            }
-            report.set_shape(shape);
-        }
-        Ok(Compiled { func, abi, used, report })
+        Forecast::new(func, ir, abi, &self.pipeline, self.limits.deadline)
     }
 
     /// The same file and request, under the pipeline that looks for the fewest registers.
@@ -254,8 +202,23 @@ impl<'s> Analysis<'s> {
     }
 
     pub fn run(&self) -> Result<Vec<Analyzed>> {
-        let compiled = self.each_function(|each| ((each.abi, each.report), each.used))?;
-        let (functions, uses): (Vec<_>, Vec<_>) = compiled.into_iter().unzip();
+        self.run_beside(None)
+    }
+
+    /// Takes from `forecasts` those that it has, and adds the rest.
+    pub fn run_beside(&self, forecasts: Option<&Forecasts>) -> Result<Vec<Analyzed>> {
+        let reuse = forecasts.filter(|_| self.trial.is_none()).map(|forecasts| {
+            let is_min_pressure = matches!(self.pipeline, Pipeline::MinPressure);
+            let request = (self.target_sources(), self.options.pipeline(), is_min_pressure);
+            forecasts.under(&format!("{request:?}"))
+        });
+        let mut functions = Vec::new();
+        let mut uses = Vec::new();
+        for Compiled { mut forecast, .. } in self.compile_all(reuse, false)? {
+            forecast.report_shape(&self.module.ir);
+            functions.push((forecast.abi, forecast.report));
+            uses.push(forecast.used);
+        }
         let names = Vec::from_iter(functions.iter().map(|(_, report)| report.name.as_str()));
         let mut seen = rustc_hash::FxHashSet::default();
         if let Some(name) = names.iter().find(|&name| !seen.insert(name)) {

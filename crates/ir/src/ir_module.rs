@@ -19,7 +19,7 @@ pub struct IrFunction<'s> {
     pub is_exact: bool,
     pub parameters: &'s str,
     /// What follows the parameters: attributes and metadata.
-    tail: &'s str,
+    pub(super) tail: &'s str,
     pub body: &'s str,
 }
 
@@ -122,6 +122,14 @@ impl<'s> IrModule<'s> {
         self.named_types.get(name).copied()
     }
 
+    pub(super) fn has_named_types(&self) -> bool {
+        !self.named_types.is_empty()
+    }
+
+    pub(super) fn attribute_group(&self, id: &str) -> Option<&'s str> {
+        self.attribute_groups.get(id).copied()
+    }
+
     pub fn kernel_names(&self) -> impl Iterator<Item = &str> {
         self.functions
             .iter()
@@ -132,7 +140,7 @@ impl<'s> IrModule<'s> {
     /// A function's attributes as keys and values, without their quotes. Those that have no value have an empty one.
     pub fn attributes(&self, function: &IrFunction<'s>) -> FxHashMap<&'s str, &'s str> {
         let words = split_outside_brackets(function.tail, b' ');
-        let groups = function.tail.split(' ').filter_map(|id| self.attribute_groups.get(id));
+        let groups = function.tail.split(' ').filter_map(|id| self.attribute_group(id));
         let grouped = groups
             .flat_map(|group| split_outside_brackets(group.trim().trim_matches(['{', '}']), b' '));
         let pairs = words.chain(grouped).map(|word| word.split_once("\"=\"").unwrap_or((word, "")));
@@ -188,16 +196,21 @@ impl<'s> IrModule<'s> {
 
     /// Where the `debug-location` in an instruction's trailer points, in the innermost inlined function.
     pub fn source_location(&self, trailer: &str) -> Option<SourceLocation> {
-        let location = self.debug_location(trailer)?;
+        self.locate(debug_location(trailer)?)
+    }
+
+    /// The same, from the [`debug_location`] alone.
+    pub fn locate(&self, written: &str) -> Option<SourceLocation> {
+        let location = self.node(written).unwrap_or(written);
         self.place(location, self.node(field(location, "scope")?)?)
     }
 
     /// The same, then that of each call that the instruction was inlined at.
     pub fn source_locations(&self, trailer: &str) -> Vec<SourceLocation> {
         const MOST_INLINED: usize = 64;
-        let frames = std::iter::successors(self.debug_location(trailer), |location| {
-            self.node(field(location, "inlinedAt")?)
-        });
+        let innermost = debug_location(trailer).map(|it| self.node(it).unwrap_or(it));
+        let frames =
+            std::iter::successors(innermost, |location| self.node(field(location, "inlinedAt")?));
         let place = |location| self.place(location, self.node(field(location, "scope")?)?);
         frames.take(MOST_INLINED).filter_map(place).collect()
     }
@@ -209,12 +222,6 @@ impl<'s> IrModule<'s> {
         Some((name, self.place(node, node)))
     }
 
-    fn debug_location<'a>(&'a self, trailer: &'a str) -> Option<&'a str> {
-        let written =
-            split_outside_brackets(trailer.split_once("debug-location ")?.1, b',').next()?;
-        Some(self.node(written).unwrap_or(written))
-    }
-
     fn place(&self, with_line: &str, with_file: &str) -> Option<SourceLocation> {
         let line = field(with_line, "line")?.parse().ok().filter(|&line| line > 0)?;
         let file = self.node(field(with_file, "file")?)?;
@@ -223,6 +230,11 @@ impl<'s> IrModule<'s> {
             line,
         })
     }
+}
+
+/// That of an instruction's trailer, as it is written: `!7`, or the node itself.
+pub fn debug_location(trailer: &str) -> Option<&str> {
+    split_outside_brackets(trailer.split_once("debug-location ")?.1, b',').next()
 }
 
 /// A field of a node such as `!DILocation(line: 3, scope: !9)`.
@@ -266,7 +278,7 @@ fn split_body(text: &str) -> (&str, &str) {
     )
 }
 
-fn is_name_byte(byte: u8) -> bool {
+pub(super) fn is_name_byte(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.' | b'$' | b'-')
 }
 

@@ -171,6 +171,21 @@ impl Finding {
     pub fn at(self, line: Option<u32>) -> Self {
         Self { line, ..self }
     }
+
+    /// For a function that has moved that many lines down its file.
+    pub fn move_lines(&mut self, by: i32) {
+        self.line = self.line.map(|line| line.saturating_add_signed(by));
+        let lead = match self.code {
+            FindingCode::LongCheapRange => "(line ",
+            FindingCode::M0Clobbered => " at line ",
+            _ => return,
+        };
+        let Some((before, rest)) = self.message.split_once(lead) else { return };
+        let after = rest.trim_start_matches(|c: char| c.is_ascii_digit());
+        if let Ok(line) = rest[..rest.len() - after.len()].parse::<u32>() {
+            self.message = format!("{before}{lead}{}{after}", line.saturating_add_signed(by));
+        }
+    }
 }
 
 #[cfg(test)]

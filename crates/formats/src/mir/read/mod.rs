@@ -38,8 +38,16 @@ impl<'s> Document<'s> {
 
     /// False only if it makes no call, which is found without parsing it.
     pub fn may_call(&self) -> bool {
-        let text = &self.source[self.range.clone()];
-        text.contains("SI_CALL") || text.contains("SI_TCRETURN")
+        self.text().contains("SI_CALL") || self.text().contains("SI_TCRETURN")
+    }
+
+    pub fn text(&self) -> &'s str {
+        &self.source[self.range.clone()]
+    }
+
+    /// How many lines of the file end before it does.
+    pub fn last_line(&self) -> u32 {
+        self.lines as u32
     }
 
     /// The function's name, without parsing the rest.
