@@ -1136,6 +1136,50 @@ paths:
             application/problem+json:
               schema:
                 $ref: '#/components/schemas/Problem'
+  /v1/projects/{project}/commits/{commit}/batch:
+    post:
+      tags:
+      - commits
+      summary: Store small modules, and queue their analyses.
+      description: Each fills its slot, as its upload would. Either all are stored or none is.
+      operationId: upload_batch
+      parameters:
+      - name: project
+        in: path
+        required: true
+        schema:
+          type: string
+      - name: commit
+        in: path
+        description: The whole id.
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Batch'
+        required: true
+      responses:
+        '200':
+          description: The modules are stored.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/BatchJobs'
+        4XX:
+          description: The request is refused. After a 429, Retry-After says when to try again.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
+        '503':
+          description: The database cannot be reached. Retry-After says when to try again.
+          content:
+            application/problem+json:
+              schema:
+                $ref: '#/components/schemas/Problem'
   /v1/projects/{project}/commits/{commit}/build:
     get:
       tags:
@@ -2523,6 +2567,59 @@ components:
       enum:
       - measured
       - predicted
+    Batch:
+      type: object
+      required:
+      - modules
+      properties:
+        modules:
+          type: array
+          items:
+            $ref: '#/components/schemas/BatchModule'
+          maxItems: 1000
+        run:
+          type:
+          - string
+          - 'null'
+          description: The run of a shard that posts them, as `begin` named it.
+      additionalProperties: false
+    BatchJobs:
+      type: object
+      required:
+      - jobs
+      properties:
+        jobs:
+          type: array
+          items:
+            type: integer
+            format: int64
+          description: Each module's job.
+    BatchModule:
+      type: object
+      required:
+      - name
+      - files
+      properties:
+        compiler:
+          type:
+          - string
+          - 'null'
+        files:
+          type: array
+          items:
+            type: string
+          description: Each file, in base64.
+          minItems: 1
+        name:
+          type: string
+        options:
+          type: object
+          description: 'An upload''s options of analysis, such as `{"target": "gfx942"}`.'
+        variant:
+          type:
+          - string
+          - 'null'
+      additionalProperties: false
     BlockPressure:
       type: object
       required:

@@ -1,6 +1,5 @@
 //! `wavegauge submit`: posts a build's modules to its commit.
 
-use std::cmp::Reverse;
 use std::io::Write;
 use std::path::PathBuf;
 
@@ -15,7 +14,7 @@ use super::files::warn_of_unread;
 use super::flags::AnalysisFlags;
 use super::policy::Search;
 use super::{Failure, Outcome, Status};
-use crate::client::{self, Commit, CommitFlags, Llc, Plan, Service, ServiceFlags};
+use crate::client::{self, Commit, CommitFlags, Llc, Plan, Sent, Service, ServiceFlags, Uploader};
 
 /// As many as one request names.
 const MODULES_AT_ONCE: usize = 200;
@@ -104,8 +103,11 @@ pub fn run(arguments: Arguments) -> Outcome {
 
     let progress = client::progress("uploading", modules.len());
     let pool = rayon::ThreadPoolBuilder::new().num_threads(arguments.jobs.into()).build();
-    let (pool, compiler) = (pool.map_err(Failure::bad_input)?, arguments.compiler.as_deref());
-    let (mut sizes, mut unread) = (Vec::new(), Vec::new());
+    let pool = pool.map_err(Failure::bad_input)?;
+    let uploader =
+        Uploader { service: &service, run: &run, compiler: arguments.compiler.as_deref() };
+    let mut sent = Sent::default();
+    let mut unread = Vec::new();
     for batch in inventory::batches(&modules, MODULES_AT_ONCE, Module::size) {
         let read = batch.par_iter().map(|module| match arguments.llc.read(module) {
             Ok(contents) => Ok(Either::Left((module, contents))),
@@ -113,16 +115,7 @@ pub fn run(arguments: Arguments) -> Outcome {
         });
         let (contents, failed): (Vec<_>, Vec<_>) = read.collect::<model::Result<_>>()?;
         unread.extend(failed);
-        let known = service.repeat(&run, &contents, compiler)?;
-        let upload = |((module, files), is_known)| match is_known {
-            true => Ok(0),
-            false => service.upload(&run, module, files, compiler),
-        };
-        // The largest first, so that no worker is left to finish one alone.
-        let mut contents = Vec::from_iter(contents.into_iter().zip(known));
-        contents.sort_by_key(|((module, _), _)| Reverse(module.size()));
-        let sent = contents.into_iter().par_bridge().map(upload);
-        sizes.extend(pool.install(|| sent.collect::<Result<Vec<usize>, Failure>>())?);
+        pool.install(|| uploader.post(contents, &mut sent))?;
         progress.inc(batch.len() as u64);
     }
     progress.finish_and_clear();
@@ -130,14 +123,14 @@ pub fn run(arguments: Arguments) -> Outcome {
         warn_of_unread(&unread);
         service.amend(&run, &fates.count(&unread))?;
     }
-    let sent = HumanBytes(sizes.iter().sum::<usize>() as u64);
     service.complete(&run)?;
 
     let branch = commit.branch.as_ref().map_or(String::new(), |branch| format!(" on {branch}"));
-    let modules = count(sizes.len(), "module");
-    let sent = match sizes.iter().filter(|&&size| size == 0).count() {
-        0 => sent.to_string(),
-        known => format!("{sent}; the service had {known} already"),
+    let modules = count(sent.modules, "module");
+    let bytes = HumanBytes(sent.bytes as u64);
+    let sent = match sent.known {
+        0 => bytes.to_string(),
+        known => format!("{bytes}; the service had {known} already"),
     };
     let _ = writeln!(std::io::stdout(), "Submitted {modules} ({sent}) for {}{branch}.", commit.id);
     Ok(Status::Success)

@@ -1,20 +1,16 @@
 //! The service's routes, as a client calls them. Each call can be repeated safely, so each is retried.
 
 use std::error::Error;
-use std::io;
 use std::time::{Duration, Instant};
 
 use backon::{BackoffBuilder, ExponentialBuilder};
 use compare::{Filter, Format, VERDICT_HEADER, Verdict, words};
-use inventory::Module;
 use model::{Files, Profile, StoredBuild};
-use rayon::prelude::*;
 use reqwest::blocking::{Client, RequestBuilder, multipart};
-use reqwest::header::{CONTENT_ENCODING, CONTENT_TYPE, HeaderMap, LOCATION, RETRY_AFTER};
+use reqwest::header::{CONTENT_TYPE, HeaderMap, LOCATION, RETRY_AFTER};
 use reqwest::{Method, StatusCode, Url, redirect};
 use serde::de::DeserializeOwned;
 use serde_json::json;
-use sha2::{Digest, Sha256};
 
 use super::{Commit, Failure, Result, Status};
 
@@ -22,7 +18,6 @@ use super::{Commit, Failure, Result, Status};
 const LONGEST_WAIT: u64 = 300;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
-const ZSTD_LEVEL: i32 = 1;
 
 #[derive(clap::Args)]
 pub struct ServiceFlags {
@@ -61,9 +56,9 @@ pub struct Plan<'a> {
 
 /// One attempt at posting a shard of a commit.
 pub struct Run {
-    commit: String,
+    pub(super) commit: String,
     shard: String,
-    id: String,
+    pub(super) id: String,
 }
 
 /// What to compare, and by what.
@@ -93,18 +88,6 @@ pub(super) fn client(url: &Url, timeout: Duration) -> reqwest::Result<Client> {
         .timeout(timeout);
     // Plain http needs no certificates, and a slim image has none.
     if url.scheme() == "http" { builder.tls_certs_only([]) } else { builder }.build()
-}
-
-/// A module's files as a compressed body, and its content type.
-fn pack(files: Vec<Vec<u8>>) -> io::Result<(String, Vec<u8>)> {
-    // The service stores this form without compressing the file again.
-    if let [file] = &files[..] {
-        return Ok(("application/octet-stream".into(), zstd::bulk::compress(file, ZSTD_LEVEL)?));
-    }
-    let part = |file: Vec<u8>| multipart::Part::bytes(file).file_name("file");
-    let form = files.into_iter().fold(multipart::Form::new(), |form, f| form.part("file", part(f)));
-    let content_type = format!("multipart/form-data; boundary={}", form.boundary());
-    Ok((content_type, zstd::encode_all(form.into_reader(), ZSTD_LEVEL)?))
 }
 
 impl Service {
@@ -179,53 +162,6 @@ impl Service {
         self.send(|| self.request(Method::PUT, &["commits", &run.commit]).json(&facts)).map(drop)
     }
 
-    /// Posts those of the modules that the service has the files of, and says which those were.
-    pub fn repeat(
-        &self,
-        run: &Run,
-        modules: &[(&Module, Vec<Vec<u8>>)],
-        compiler: Option<&str>,
-    ) -> Result<Vec<bool>> {
-        let describe = |(module, files): &(&Module, Vec<Vec<u8>>)| {
-            let files = Vec::from_iter(files.iter().map(|file| hex::encode(Sha256::digest(file))));
-            let Module { name, variant, options, .. } = module;
-            json!({"name": name, "variant": variant, "compiler": compiler, "options": options, "files": files})
-        };
-        let body =
-            json!({"run": run.id, "modules": modules.par_iter().map(describe).collect::<Vec<_>>()});
-        let route = ["commits", &run.commit, "repeats"];
-        let answer: serde_json::Value =
-            self.json(self.send(|| self.request(Method::POST, &route).json(&body))?)?;
-        Ok((0..modules.len()).map(|index| answer["jobs"][index].is_i64()).collect())
-    }
-
-    /// Posts a module's files, and says how many bytes that took.
-    pub fn upload(
-        &self,
-        run: &Run,
-        module: &Module,
-        files: Vec<Vec<u8>>,
-        compiler: Option<&str>,
-    ) -> Result<usize> {
-        let (content_type, body) = pack(files).map_err(|error| module.fault(error))?;
-        let slot = [
-            ("name", Some(&*module.name)),
-            ("variant", module.variant.as_deref()),
-            ("compiler", compiler),
-            ("run", Some(&run.id)),
-        ];
-        self.send(|| {
-            self.request(Method::POST, &["commits", &run.commit, "modules"])
-                .query(&slot)
-                .query(&module.options)
-                .header(CONTENT_TYPE, &content_type)
-                .header(CONTENT_ENCODING, "zstd")
-                .body(body.clone())
-        })
-        .map_err(|failure| Failure { message: module.fault(failure.message).message, ..failure })?;
-        Ok(body.len())
-    }
-
     pub fn complete(&self, run: &Run) -> Result<()> {
         let request = || self.request(Method::POST, &["commits", &run.commit, "complete"]);
         let answer = self.send(|| request().query(&[("shard", &run.shard), ("run", &run.id)]))?;
@@ -280,7 +216,7 @@ impl Service {
         }
     }
 
-    fn request(&self, method: Method, route: &[&str]) -> RequestBuilder {
+    pub(super) fn request(&self, method: Method, route: &[&str]) -> RequestBuilder {
         let mut url = self.url.clone();
         if let Ok(mut path) = url.path_segments_mut() {
             path.pop_if_empty().extend(["v1", "projects", &self.project]).extend(route);
@@ -292,7 +228,7 @@ impl Service {
         }
     }
 
-    fn send(&self, request: impl Fn() -> RequestBuilder) -> Result<Answer> {
+    pub(super) fn send(&self, request: impl Fn() -> RequestBuilder) -> Result<Answer> {
         // The pauses alone are backon's: its blocking retry cannot obey a Retry-After.
         let mut pauses = ExponentialBuilder::new()
             .with_min_delay(FIRST_PAUSE)
@@ -314,7 +250,7 @@ impl Service {
         }
     }
 
-    fn json<T: DeserializeOwned>(&self, answer: Answer) -> Result<T> {
+    pub(super) fn json<T: DeserializeOwned>(&self, answer: Answer) -> Result<T> {
         serde_json::from_str(&answer.body).map_err(|error| {
             self.unreachable(&format!("its answer is not what was asked for: {error}"))
         })

@@ -10,6 +10,7 @@ mod http;
 mod llc;
 mod local;
 mod stored;
+mod upload;
 
 pub use commit::{Commit, CommitFlags, policy_of_baseline};
 pub use failure::{Failure, Status};
@@ -17,6 +18,7 @@ pub use http::{Plan, Request, Service, ServiceFlags};
 pub use llc::Llc;
 pub use local::{analyze_builds, annotate, find_sides, unread_or_stop};
 pub use stored::StoredSide;
+pub use upload::{Sent, Uploader};
 pub use {comment::CommentFlags, git::Repository};
 
 use indicatif::{ProgressBar, ProgressStyle};

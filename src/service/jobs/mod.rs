@@ -10,12 +10,13 @@ use std::time::Duration;
 pub use pool::AnalysisPool;
 pub use worker::run_workers;
 
+use analyzer::Forecasts;
 use model::Limits;
 
 #[derive(Clone, Debug, clap::Args)]
 #[group(id = "jobs")]
 pub struct Settings {
-    /// Jobs to run at once. By default, one a core. A server with 0 leaves them to `wavegauge worker`.
+    /// Jobs to run at once. By default, two a thread, as each also waits for the database. A server with 0 leaves them to `wavegauge worker`.
     #[arg(long, env = "WAVEGAUGE_WORKERS", value_name = "N")]
     #[arg(value_parser = clap::value_parser!(u32).range(..=256))]
     workers: Option<u32>,
@@ -34,6 +35,10 @@ pub struct Settings {
     #[arg(long, env = "WAVEGAUGE_JOB_TIMEOUT", value_name = "SECONDS", default_value = "120")]
     #[arg(value_parser = seconds, help_heading = "Limits")]
     job_timeout: Duration,
+    /// Memory for the forecasts of functions, which a later module then need not make again. 0 keeps none.
+    #[arg(long, env = "WAVEGAUGE_MAX_FORECAST_BYTES", value_name = "N", help_heading = "Limits")]
+    #[arg(default_value_t = 256 << 20)]
+    max_forecast_bytes: u32,
     /// Functions in a module.
     #[arg(long, env = "WAVEGAUGE_MAX_FUNCTIONS", value_name = "N", help_heading = "Limits")]
     #[arg(default_value_t = Limits::default().functions)]
@@ -62,7 +67,11 @@ pub struct Settings {
 
 impl Settings {
     pub fn workers(&self) -> u32 {
-        self.workers.unwrap_or_else(|| self.threads().min(64) as u32)
+        self.workers.unwrap_or_else(|| (2 * self.threads()).min(64) as u32)
+    }
+
+    fn forecasts(&self) -> Option<Forecasts> {
+        (self.max_forecast_bytes > 0).then(|| Forecasts::new(self.max_forecast_bytes as usize))
     }
 
     fn threads(&self) -> usize {

@@ -6,6 +6,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use analyzer::{Forecasts, Versions};
 use backon::{ConstantBuilder, Retryable};
 use graphile_worker::{IntoTaskHandlerResult, TaskHandler, WorkerContext, WorkerOptions};
 use model::{Error, Limits, Options, Report};
@@ -24,7 +25,7 @@ use crate::service::store::{self, Input, JobState, Packed, QUEUE_SCHEMA, Store, 
 const MOST_ATTEMPTS: i32 = 3;
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
 
-type Analyzer = fn(&[&[u8]], &Options, &Limits) -> Result<Report, Error>;
+type Analyzer = fn(&Versions, &[&[u8]], &Options, &Limits) -> Result<Report, Error>;
 
 #[derive(Clone, Debug)]
 struct Worker {
@@ -34,6 +35,7 @@ struct Worker {
     /// A job that a worker died under runs alone, so that only the one that kills it is failed.
     isolation: Arc<RwLock<()>>,
     analyzer: Analyzer,
+    forecasts: Option<Forecasts>,
     webhook: Option<Webhook>,
 }
 
@@ -63,7 +65,8 @@ pub async fn run_workers(
         progress,
         pool,
         isolation: Arc::default(),
-        analyzer: analyzer::analyze,
+        analyzer: Versions::analyze,
+        forecasts: settings.forecasts(),
         webhook,
     };
     while settings.workers() > 0 && !worker.progress.is_stopping() {
@@ -149,10 +152,12 @@ impl Worker {
     async fn analyze(&self, input: Input) -> Result<Packed, Error> {
         let internal = |error: std::io::Error| Error::internal(error.to_string());
         let analyzer = self.analyzer;
+        let forecasts = self.forecasts.clone();
         let work = self.pool.run(move |limits| {
             let files = input.unpack().map_err(internal)?;
             let files: Vec<&[u8]> = files.iter().map(Vec::as_slice).collect();
-            Packed::report(analyzer(&files, &input.options, limits)?).map_err(internal)
+            let report = analyzer(&Versions::new(forecasts), &files, &input.options, limits)?;
+            Packed::report(report).map_err(internal)
         });
         work.await
     }
@@ -192,7 +197,7 @@ mod tests {
 
     use super::*;
     use crate::service::progress::await_job;
-    use crate::service::store::{CommitFacts, Contents, TestDatabase, Upload};
+    use crate::service::store::{CommitFacts, Contents, Label, TestDatabase, Upload};
     use model::ErrorKind;
 
     const KERNEL: &str = include_str!("../../../examples/allocated/before/fir.mir");
@@ -202,14 +207,12 @@ mod tests {
             project: "demo".into(),
             commit: "a".into(),
             facts: CommitFacts::default(),
-            name: name.into(),
-            variant: None,
-            compiler: None,
             run: None,
         };
         let contents =
             Contents::new(vec![format!("# {name}\n{KERNEL}").into()], Options::default());
-        store.upload(&upload, store.upload_order().await.unwrap(), contents, 100).await.unwrap()
+        let modules = vec![(Label { name: name.into(), ..Label::default() }, contents)];
+        store.upload(&upload, store.upload_order().await.unwrap(), modules, 100).await.unwrap()[0]
     }
 
     #[tokio::test]
@@ -225,7 +228,8 @@ mod tests {
             pool: settings.pool().unwrap(),
             isolation: Arc::default(),
             webhook: None,
-            analyzer: |files, options, limits| {
+            forecasts: None,
+            analyzer: |_, files, options, limits| {
                 assert!(!files[0].starts_with(b"# cursed"), "a bug in a pass");
                 analyzer::analyze(files, options, limits)
             },

@@ -4,6 +4,7 @@ mod baseline;
 mod branches;
 mod cleanup;
 mod commits;
+mod contents;
 mod conversions;
 mod copy;
 mod error;
@@ -37,6 +38,7 @@ use sqlx::{Connection, PgConnection, PgPool};
 
 pub use cleanup::{Pruning, Retention};
 pub use commits::{Commit, CommitFacts};
+pub use contents::Contents;
 pub use error::{Error, Result};
 pub use figures::{Figures, KernelRow};
 pub use kernels::KernelFilter;
@@ -52,7 +54,7 @@ pub use testing::TestDatabase;
 pub use tokens::{Grant, Scope};
 pub use totals::{Grouping, Sums};
 pub use trends::{ModuleRow, ResultRow, SlotRow};
-pub use uploads::{Contents, Repeat, Upload};
+pub use uploads::{Label, Repeat, Upload};
 
 /// Uploads hold a connection while they compress, so only some of the pool is theirs.
 pub const UPLOAD_CONNECTIONS: u32 = 8;

@@ -47,9 +47,10 @@ pub(super) async fn enqueue(
              where r.id = wanted.id
              returning r.id, r.turn
          )
-         select graphile_worker.add_job($4, json_build_object('result', id), job_key => id::text,
-                                        priority => turn)
-         from queued",
+         select count(*) from graphile_worker.add_jobs(array(
+             select ($4, json_build_object('result', id), null, null, null, id::text, turn, null)
+                    ::graphile_worker.job_spec
+             from queued))",
     )
     .bind(lane)
     .bind(results)

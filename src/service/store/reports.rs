@@ -13,8 +13,8 @@ use serde::{Deserialize, Serialize};
 use sqlx::types::Json;
 use zstd::zstd_safe::{DCtx, ResetDirective};
 
+use super::contents::ZSTD_LEVEL;
 use super::pages::Functions;
-use super::uploads::ZSTD_LEVEL;
 use super::{Result, Store, blocking};
 
 pub type Outcome<T = Arc<Report>> = Result<T, AnalysisError>;

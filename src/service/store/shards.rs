@@ -95,23 +95,24 @@ pub(super) async fn resume(connection: &mut PgConnection, commit: i64, run: &str
     Ok(())
 }
 
-/// Notes what the run's shard has posted to a slot, if the commit has other shards.
+/// Notes what the run's shard has posted to each module's slot, if the commit has other shards.
 pub(super) async fn claim(
     connection: &mut PgConnection,
     run: &str,
     commit: i64,
-    module: i64,
-    result: i64,
+    modules: &[i64],
+    results: &[i64],
 ) -> Result<()> {
     let query = sqlx::query!(
         "insert into slot_claims
-         select $1, $3, shard, $4 from shard_runs
+         select $1, module, shard, result
+         from shard_runs, unnest($3::bigint[], $4::bigint[]) new (module, result)
          where commit_id = $1 and run = $2 and shards is distinct from 1
-         on conflict (commit_id, module_id, shard) do update set result_id = $4",
+         on conflict (commit_id, module_id, shard) do update set result_id = excluded.result_id",
         commit,
         run,
-        module,
-        result
+        modules,
+        results
     );
     query.execute(connection).await?;
     Ok(())

@@ -1,6 +1,7 @@
 //! Storing modules: slots, jobs and shared results.
 
-use serde_json::json;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::{Value, json};
 
 use super::{BROKEN, SlowUpload, distinct, form, good, spilling};
 use crate::support::{Ask, PROJECT, Server, column, example};
@@ -154,4 +155,77 @@ fn projects_take_turns_in_the_queue() {
         late["id"]
     );
     assert_eq!(server.database().session().count(&ahead), 1);
+}
+
+fn batch(modules: &[(&str, Vec<u8>)]) -> String {
+    let describe = |(name, file): &(&str, Vec<u8>)| json!({"name": name, "files": [BASE64_STANDARD.encode(file)]});
+    json!({"modules": Value::from_iter(modules.iter().map(describe))}).to_string()
+}
+
+#[test]
+fn a_batch_stores_what_its_uploads_would() {
+    let server = Server::start();
+    let modules = [
+        ("z", good()),
+        ("fir", spilling()),
+        ("twin", good()),
+        ("broken", Vec::new()),
+        ("new", distinct(1)),
+    ];
+    for commit in ["single", "batch"] {
+        server.upload(commit, "name=fir&wait=90", "").expect_problem(422, "");
+    }
+    server.upload("single", "name=z", good()).expect(202);
+    let jobs = server.post(&format!("{PROJECT}/commits/batch/batch"), batch(&modules)).expect(200);
+    for (index, (name, file)) in modules.into_iter().enumerate() {
+        let job = server.upload("single", &format!("name={name}"), file).expect(202);
+        assert_eq!(job["id"], jobs["jobs"][index], "{name}");
+    }
+    server.compare("base=single&head=batch");
+    assert_eq!(slots(&server, "batch", "state"), "failed done done done done");
+    for field in ["name", "target", "job"] {
+        assert_eq!(slots(&server, "batch", field), slots(&server, "single", field));
+    }
+}
+
+#[test]
+fn a_batch_is_refused_whole_and_names_the_module_at_fault() {
+    let server = Server::with(&["--max-body-bytes", &good().len().to_string()]);
+    let post = |body: String| server.post(&format!("{PROJECT}/commits/a/batch"), body);
+    post(batch(&[("fir", good()), ("long", distinct(1))])).expect_problem(413, "\"long\" is over");
+    post(batch(&[("fir", good()), ("a\nb", good())]))
+        .expect_problem(422, "\"a\\nb\": the module's name");
+    let with = |files| json!({"modules": [{"name": "m", "files": files}]}).to_string();
+    post(with(json!(["%"]))).expect_problem(422, "\"m\" is not in base64");
+    post(with(json!([]))).expect_problem(422, "\"m\" has no file");
+    post(with(json!(vec![""; 17]))).expect_problem(413, "16 files");
+    assert_eq!(server.database().session().count("results"), 0);
+}
+
+#[test]
+fn batches_that_overlap_in_any_order_make_one_result_of_each() {
+    let server = Server::with(&["--workers", "0"]);
+    let names = Vec::from_iter((0..12).map(|number| format!("m{number}")));
+    std::thread::scope(|scope| {
+        for seed in 0..8 {
+            let mut modules = Vec::from_iter((0..12).map(|at| (&*names[at], distinct(at))));
+            fastrand::Rng::with_seed(seed).shuffle(&mut modules);
+            let (server, path) = (&server, format!("{PROJECT}/commits/c{}/batch", seed % 2));
+            scope.spawn(move || server.post(&path, batch(&modules)).expect(200));
+        }
+    });
+    let mut database = server.database().session();
+    let tables = ["results", "blobs", "modules", "slots", "graphile_worker.jobs"];
+    assert_eq!(tables.map(|table| database.count(table)), [12, 12, 12, 24, 12]);
+}
+
+#[test]
+fn a_job_that_reuses_forecasts_gives_the_report_of_a_cold_one() {
+    let server = Server::start();
+    let mir = String::from_utf8(example("after/sgemm.mir")).unwrap();
+    let before = server.upload("a", "name=m&wait=90", mir.clone()).expect(200);
+    let moved = format!("\n\n{}", mir.replace("line: ", "line: 1"));
+    let after = server.upload("b", "name=m&wait=90", moved.clone()).expect(200);
+    assert_eq!(after, server.post("/v1/analyze", moved).expect(200));
+    assert_ne!(after, before);
 }

@@ -1,6 +1,7 @@
 //! The API: one module a resource. `openapi.yaml` is made from the handlers.
 
 mod analyze;
+mod batches;
 mod commits;
 mod compare;
 mod explain;
@@ -25,6 +26,7 @@ fn documented() -> OpenApiRouter<App> {
         .merge(projects::routes())
         .merge(commits::routes())
         .merge(modules::routes())
+        .merge(batches::routes())
         .merge(compare::routes())
         .merge(explain::routes())
         .merge(trends::routes())

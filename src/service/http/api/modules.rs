@@ -6,7 +6,6 @@ use axum::http::StatusCode;
 use axum::http::header::LOCATION;
 use axum::response::{IntoResponse, Response};
 use chrono::{DateTime, Utc};
-use hex::FromHex;
 use model::{Options, Report};
 use serde::{Deserialize, Serialize};
 use utoipa::openapi::RefOr;
@@ -18,11 +17,11 @@ use super::analyze::report_response;
 use crate::service::comparison::inheritance;
 use crate::service::http::accept::{TEXT_PLAIN, prefers};
 use crate::service::http::auth::{Caller, Writable};
-use crate::service::http::body::{File, FileParts, Files, JsonBody};
+use crate::service::http::body::{File, FileParts, Files};
 use crate::service::http::extract::{CommitPath, Wait, time};
 use crate::service::http::{App, Problem, Result};
 use crate::service::progress::await_job;
-use crate::service::store::{self, CommitFacts, Contents, JobState, Repeat, Upload};
+use crate::service::store::{self, CommitFacts, Contents, JobState, Label, Upload};
 
 pub fn routes() -> OpenApiRouter<App> {
     let (schemas, mut paths, handler) = routes!(upload_module);
@@ -33,10 +32,7 @@ pub fn routes() -> OpenApiRouter<App> {
             body.required = None;
         }
     }
-    OpenApiRouter::new()
-        .routes((schemas, paths, handler))
-        .routes(routes!(repeat_modules))
-        .routes(routes!(get_job))
+    OpenApiRouter::new().routes((schemas, paths, handler)).routes(routes!(get_job))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -60,10 +56,13 @@ struct UploadQuery {
     run: Option<String>,
 }
 
+/// A CI variable that is not set expands to nothing.
+pub(super) fn given(value: Option<String>) -> Option<String> {
+    value.filter(|value| !value.is_empty())
+}
+
 impl UploadQuery {
-    fn into_upload(self, project: String, commit: String) -> Result<Upload> {
-        // A CI variable that is not set expands to nothing.
-        let given = |value: Option<String>| value.filter(|value| !value.is_empty());
+    fn into_upload(self, project: String, commit: String) -> Result<(Upload, Label)> {
         let parents =
             given(self.parent).map(|list| list.split([',', ' ']).map(Into::into).collect());
         let committed_at = given(self.committed_at).map(|text| time("committed_at", &text));
@@ -74,7 +73,7 @@ impl UploadQuery {
             ..CommitFacts::default()
         };
         let [variant, compiler, run] = [self.variant, self.compiler, self.run].map(given);
-        Ok(Upload { project, commit, facts, name: self.name, variant, compiler, run })
+        Ok((Upload { project, commit, facts, run }, Label { name: self.name, variant, compiler }))
     }
 }
 
@@ -126,8 +125,10 @@ async fn upload_module(
     wait: Wait,
     request: Request,
 ) -> Result<Response> {
-    let upload = query.into_upload(project, commit)?;
+    let (upload, label) = query.into_upload(project, commit)?;
     upload.check()?;
+    label.check()?;
+    let compiler = label.compiler.clone();
     let as_table = prefers(request.headers(), TEXT_PLAIN);
     let order = app.store.upload_order().await?;
     let Files { files, frame, ticket } = Files::from_request(request, &app).await?;
@@ -135,21 +136,15 @@ async fn upload_module(
         .admission
         .unpack(move || (Contents::new(files, options).packed_as(frame), ticket))
         .await;
-    let bytes = contents.size();
-    let write = app.store.upload(&upload, order, contents, app.admission.limits.max_queue);
-    let id = app.disk.admit(&app.store, bytes, write).await?;
+    let id = store(&app, &upload, order, vec![(label, contents)]).await?[0];
     drop(ticket);
-    // A run passes its modules on when it completes.
-    if upload.run.is_none() {
-        pass_on(&app, &upload.project, &upload.commit).await?;
-    }
 
     let job = await_job(&app.store, id, wait.start(&app)).await?;
     let finished = wait.is_given() && matches!(job.state, JobState::Done | JobState::Failed);
     let outcome = if finished { app.store.outcomes(&[id]).await?.remove(&id) } else { None };
     let response = match outcome {
-        Some(Ok(report)) if upload.compiler.is_some() => {
-            report_response(&Report { compiler: upload.compiler, ..(*report).clone() }, as_table)
+        Some(Ok(report)) if compiler.is_some() => {
+            report_response(&Report { compiler, ..(*report).clone() }, as_table)
         }
         Some(Ok(report)) => report_response(&report, as_table),
         Some(Err(error)) => Problem::of_job(error).into_response(),
@@ -158,77 +153,28 @@ async fn upload_module(
     Ok(([(LOCATION, format!("/v1/jobs/{id}"))], response).into_response())
 }
 
-#[derive(Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-struct Repeats {
-    /// The run of a shard that posts them, as `begin` named it.
-    run: Option<String>,
-    #[serde(default)]
-    #[schema(max_items = 1000)]
-    modules: Vec<RepeatedModule>,
+/// Gives each module's job.
+pub(super) async fn store(
+    app: &App,
+    upload: &Upload,
+    order: i64,
+    modules: Vec<(Label, Contents)>,
+) -> Result<Vec<i64>> {
+    let bytes = modules.iter().map(|(_, contents)| contents.size()).sum();
+    let write = app.store.upload(upload, order, modules, app.admission.limits.max_queue);
+    let jobs = app.disk.admit(&app.store, bytes, write).await?;
+    pass_on(app, upload).await?;
+    Ok(jobs)
 }
 
-#[derive(Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-struct RepeatedModule {
-    name: String,
-    variant: Option<String>,
-    compiler: Option<String>,
-    /// An upload's options of analysis, such as `{"target": "gfx942"}`.
-    #[serde(default)]
-    #[schema(value_type = Object)]
-    options: Options,
-    /// The SHA-256 of each file, in hexadecimal, in the order in which they were uploaded.
-    files: Vec<String>,
-}
-
-#[derive(Serialize, ToSchema)]
-struct Repeated {
-    /// For each module its job, or null if it has to be uploaded.
-    jobs: Vec<Option<i64>>,
-}
-
-/// Store modules that the project has posted before, by their files' hashes.
-///
-/// Each one that is known fills its slot, as its upload would.
-#[utoipa::path(
-    post, path = "/v1/projects/{project}/commits/{commit}/repeats", tag = "commits",
-    params(("project" = String, Path), ("commit" = String, Path, description = "The whole id.")),
-    request_body = Repeats,
-    responses((status = 200, description = "Which were known.", body = Repeated))
-)]
-async fn repeat_modules(
-    State(app): State<App>,
-    Writable(project): Writable,
-    Path(CommitPath { commit }): Path<CommitPath>,
-    JsonBody(Repeats { run, modules }): JsonBody<Repeats>,
-) -> Result<Json<Repeated>> {
-    if modules.len() > 1000 {
-        return Err(Problem::invalid("a request may name 1000 modules at most"));
+/// A run passes its modules on when it completes.
+pub(super) async fn pass_on(app: &App, upload: &Upload) -> Result<()> {
+    if upload.run.is_none() {
+        let project = app.store.project(&upload.project).await?;
+        let commit = app.store.commit(&project, &upload.commit).await?;
+        inheritance::pass_on(&app.store, commit.id).await?;
     }
-    let repeat = |RepeatedModule { name, variant, compiler, options, files }| {
-        let hashes = files.iter().map(|text| <[u8; 32]>::from_hex(text).map(Vec::from));
-        let hashes = hashes.collect::<Result<_, _>>().map_err(|_| {
-            Problem::invalid(format!("each file of {name:?} must be 64 hexadecimal digits"))
-        })?;
-        let run = run.clone();
-        let branch = None;
-        let parent = None;
-        let committed_at = None;
-        let query = UploadQuery { name, variant, compiler, branch, parent, committed_at, run };
-        Ok(Repeat { upload: query.into_upload(project.clone(), commit.clone())?, hashes, options })
-    };
-    let modules = modules.into_iter().map(repeat).collect::<Result<_>>()?;
-    let jobs = app.disk.admit(&app.store, 0, app.store.repeat(modules)).await?;
-    if run.is_none() && jobs.iter().any(Option::is_some) {
-        pass_on(&app, &project, &commit).await?;
-    }
-    Ok(Json(Repeated { jobs }))
-}
-
-async fn pass_on(app: &App, project: &str, commit: &str) -> Result<()> {
-    let commit = app.store.commit(&app.store.project(project).await?, commit).await?;
-    Ok(inheritance::pass_on(&app.store, commit.id).await?)
+    Ok(())
 }
 
 /// Get a job's state.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use chrono::{DurationRound, TimeDelta, Utc};
 use model::{Options, Profile, ProfiledLaunch};
 
-use crate::service::store::{CommitFacts, Contents, Result, Store, Upload, blocking};
+use crate::service::store::{CommitFacts, Contents, Label, Result, Store, Upload, blocking};
 
 const PROJECT: &str = "examples";
 
@@ -70,20 +70,14 @@ pub async fn fill(store: &Store) -> Result<()> {
             parents: parent.replace(vec![commit.to_owned()]),
             ..CommitFacts::default()
         };
+        let mut posted = Vec::new();
         for (&name, &files) in &modules {
-            let upload = Upload {
-                project: PROJECT.to_owned(),
-                commit: commit.to_owned(),
-                facts: facts.clone(),
-                name: name.to_owned(),
-                variant: None,
-                compiler: None,
-                run: None,
-            };
             let files = files.iter().map(|file| file.to_vec()).collect();
             let contents = blocking(|| Contents::new(files, Options::default())).await;
-            store.upload(&upload, store.upload_order().await?, contents, u32::MAX).await?;
+            posted.push((Label { name: name.to_owned(), ..Label::default() }, contents));
         }
+        let upload = Upload { project: PROJECT.into(), commit: commit.into(), facts, run: None };
+        store.upload(&upload, store.upload_order().await?, posted, u32::MAX).await?;
     }
     let launch = |(kernel, nanoseconds): (&str, u64)| ProfiledLaunch {
         kernel: kernel.to_owned(),
