@@ -6,7 +6,8 @@ use model::figures::{self, Figure};
 use model::{Error, FunctionReport, Result};
 use serde::Deserialize;
 
-use super::{Cause, Policy, ReasonCode};
+use super::policy::Selector;
+use super::{Cause, Filter, Policy, ReasonCode};
 
 /// What is needed of a comparison's JSON, which may come from a service.
 #[derive(Deserialize)]
@@ -41,16 +42,23 @@ pub struct Acceptance {
     pub waivers: Vec<String>,
     /// The reasons that no waiver should answer, so that the comparison still cannot pass.
     pub unanswered: Vec<String>,
+    /// The failing kernels that were not chosen.
+    pub left_out: usize,
 }
 
 /// Adds to the policy `file` a waiver for each failing row of `comparison`, and for each module that was removed or
-/// rewritten.
-pub fn accept(comparison: &str, file: &[u8], reason: &str) -> Result<Acceptance> {
+/// rewritten. If `only` has patterns, just for the rows that match them.
+pub fn accept(comparison: &str, file: &[u8], reason: &str, only: &Filter) -> Result<Acceptance> {
     let policy = Policy::parse(file)?;
     let answer: Answer = serde_json::from_str(comparison)
         .map_err(|error| Error::bad_input(format!("cannot read the comparison: {error}")))?;
 
+    let patterns = only.patterns();
+    let selector = Selector(patterns.each_ref());
+    let takes_all = patterns.iter().all(Option::is_none);
+
     let mut rules = Vec::new();
+    let mut left_out = 0;
     let mut unanswered = Vec::new();
     for AnsweredReason { code, message, module } in answer.reasons {
         match (code, module) {
@@ -58,14 +66,22 @@ pub fn accept(comparison: &str, file: &[u8], reason: &str) -> Result<Acceptance>
                 let refusal = format!("nothing can be accepted without the baseline: {message}");
                 return Err(Error::bad_input(refusal));
             }
-            (ReasonCode::MissingModule | ReasonCode::UnpairedKernels, Some(module)) => {
+            (ReasonCode::MissingModule | ReasonCode::UnpairedKernels, Some(module))
+                if takes_all =>
+            {
                 rules.push(format!("module = {}\ncauses = [\"{code}\"]\n", pattern(&module)));
             }
             _ => unanswered.push(message),
         }
     }
     for row in answer.kernels.iter().filter(|row| !row.causes.is_empty() && row.waived.is_none()) {
-        rules.extend(row.head.as_ref().map(|head| rule_for(row, head, &policy)));
+        let Some(head) = &row.head else { continue };
+        let key = (&*row.module, &*row.target, row.variant.as_deref());
+        if selector.matches_key(key) && selector.matches_name(head) {
+            rules.push(rule_for(row, head, &policy));
+        } else {
+            left_out += 1;
+        }
     }
     let mut seen = BTreeSet::new();
     rules.retain(|rule| seen.insert(rule.clone()));
@@ -76,7 +92,7 @@ pub fn accept(comparison: &str, file: &[u8], reason: &str) -> Result<Acceptance>
     Policy::parse(&file).map_err(|error| {
         Error::bad_input(format!("the waivers cannot be added to it: {}", error.message))
     })?;
-    Ok(Acceptance { file, waivers, unanswered })
+    Ok(Acceptance { file, waivers, unanswered, left_out })
 }
 
 fn rule_for(row: &AnsweredRow, head: &FunctionReport, policy: &Policy) -> String {

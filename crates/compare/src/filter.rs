@@ -36,9 +36,14 @@ pub struct Filter {
 }
 
 impl Filter {
+    /// In the order of a [`Selector`].
+    pub(super) fn patterns(&self) -> [Option<Pattern>; 4] {
+        [&self.kernel, &self.module, &self.target, &self.variant]
+            .map(|text| text.clone().map(Pattern::from))
+    }
+
     pub(super) fn apply(&self, comparison: &mut Comparison) {
-        let pattern = |text: &Option<String>| text.clone().map(Pattern::from);
-        let patterns = [&self.kernel, &self.module, &self.target, &self.variant].map(pattern);
+        let patterns = self.patterns();
         let selector = Selector(patterns.each_ref());
         comparison.kernels.retain(|row| {
             (self.status.is_empty() || self.status.contains(&row.status)) && selector.matches(row)

@@ -257,7 +257,7 @@ impl Selector<'_> {
         (is_in(target) || is_in(kernel.target())) && self.matches_name(&kernel.entry)
     }
 
-    fn matches_name(self, function: &FunctionReport) -> bool {
+    pub fn matches_name(self, function: &FunctionReport) -> bool {
         self.0[0].as_ref().is_none_or(|pattern| pattern.matches_name(function))
     }
 

@@ -18,7 +18,8 @@ fn build(function: FunctionReport) -> Side {
 
 fn accepted(comparison: &Comparison, policy: &str) -> String {
     let json = render(comparison, Format::Json);
-    String::from_utf8(accept(&json, policy.as_bytes(), "Meant.").unwrap().file).unwrap()
+    String::from_utf8(accept(&json, policy.as_bytes(), "Meant.", &Filter::default()).unwrap().file)
+        .unwrap()
 }
 
 #[test]
@@ -151,7 +152,7 @@ fn an_accepted_regression_leaves_no_doubt_behind() {
 
     let stand_in = Side { state: SideState::StandIn("abc has no results".into()), ..base };
     let json = render(&sides(&stand_in, &head, ""), Format::Json);
-    assert!(accept(&json, b"", "Meant.").is_err());
+    assert!(accept(&json, b"", "Meant.", &Filter::default()).is_err());
 }
 
 #[test]
@@ -167,7 +168,20 @@ fn accepted_names_stay_text_in_any_encoding() {
     assert_eq!(sides(&with(40, 40), &with(120, 120), &policy).verdict, Verdict::Regression);
 
     let wide = Vec::from_iter("\u{feff}# Ours\r\n".encode_utf16().flat_map(u16::to_le_bytes));
-    let file = accept(&render(&failed, Format::Json), &wide, "Meant.").unwrap().file;
+    let file =
+        accept(&render(&failed, Format::Json), &wide, "Meant.", &Filter::default()).unwrap().file;
     assert!(file.starts_with(&wide));
     assert_eq!(Policy::parse(&file).unwrap().waivers.len(), 1);
+}
+
+#[test]
+fn one_kernel_can_be_accepted_alone() {
+    let with = |vgprs| side([slot("m", [kernel("k", vgprs), kernel("other", vgprs)])]);
+    let json = render(&sides(&with(40), &with(120), ""), Format::Json);
+    let only = Filter { kernel: Some("k".into()), ..Filter::default() };
+    let accepted = accept(&json, b"", "Meant.", &only).unwrap();
+    assert_eq!(accepted.left_out, 1);
+    let after = sides(&with(40), &with(120), &String::from_utf8(accepted.file).unwrap());
+    let failing = after.kernels.iter().filter(|row| row.fails());
+    assert_eq!(Vec::from_iter(failing.map(|row| &row.name)), ["other"]);
 }
