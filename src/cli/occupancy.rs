@@ -96,12 +96,9 @@ pub fn run(arguments: Arguments) -> Outcome {
 fn describe(query: &OccupancyQuery, occupancy: &Occupancy) -> model::Result<String> {
     let target = query.resolve_target()?;
     let unit = if target.cu_mode { "CU" } else { "WGP" };
-    let waves = match (occupancy.min_waves, occupancy.waves) {
-        (_, 0) => "0: cannot launch".to_owned(),
-        (fewest, most) if fewest < most && occupancy.workgroup_size.is_none() => {
-            format!("{most} of {} ({fewest} at the worst workgroup size)", occupancy.hardware_waves)
-        }
-        (_, most) => format!("{most} of {}", occupancy.hardware_waves),
+    let waves = match occupancy.waves {
+        0 => "0: cannot launch".to_owned(),
+        waves => format!("{waves} of {}", occupancy.hardware_waves),
     };
     let mut rows = vec![
         ("Target", format!("{}, wave{}, {unit} mode", target.name(), target.wave_size)),
@@ -116,6 +113,7 @@ fn describe(query: &OccupancyQuery, occupancy: &Occupancy) -> model::Result<Stri
         rows.push(("Next level", format!("{waves} per SIMD, with at most {}", amounts(level))));
     }
     rows.extend(occupancy.headroom.map(|headroom| ("Headroom", amounts(headroom))));
+    rows.extend(target::occupancy_caveats(target, occupancy).into_iter().map(|it| ("Note", it)));
     let lines: Vec<String> = rows.iter().map(|(name, value)| format!("{name:16}{value}")).collect();
     Ok(lines.join("\n"))
 }

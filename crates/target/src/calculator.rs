@@ -1,10 +1,12 @@
 //! Occupancy from figures that a user types in, and the list of targets to choose from.
 
+use model::text::count;
 use model::{Error, Occupancy, Result, Rules};
 use serde::{Deserialize, Serialize};
 
 use super::occupancy::Dispatch;
 use super::processor::PROCESSORS;
+use super::resolve::{FEATURES, features};
 use super::{Bounds, MAX_WORKGROUP_SIZE, Os, Target, TargetSources, Usage};
 
 #[derive(Clone, Debug, Default, Deserialize, utoipa::IntoParams)]
@@ -47,6 +49,14 @@ impl OccupancyQuery {
             ..TargetSources::default()
         };
         let mut target = sources.resolve()?;
+        // A file has all of LLVM's features. One that is typed here is meant to change the answer.
+        let mut requested = features(self.features.as_deref().unwrap_or_default()).flatten();
+        if let Some((name, _)) = requested.find(|(name, _)| !FEATURES.contains(name)) {
+            return Err(Error::bad_option(format!(
+                "the calculator has no feature '{name:.80}': it knows {}",
+                FEATURES.join(", ")
+            )));
+        }
         if let Some(size) = self.wave_size {
             target.set_wave_size(size)?;
         }
@@ -90,6 +100,32 @@ pub fn calculate_occupancy(query: &OccupancyQuery) -> Result<Occupancy> {
     Ok(Dispatch::new(target, sizes, &usage).occupancy_at(None))
 }
 
+/// What the waves of `occupancy` take for granted, and where fewer run, a sentence for each.
+pub fn occupancy_caveats(target: Target, occupancy: &Occupancy) -> Vec<String> {
+    let waves = occupancy.waves;
+    let mut caveats = Vec::new();
+    if occupancy.workgroup_size.is_none() && waves > 0 {
+        let worst = match occupancy.min_waves {
+            fewest if fewest < waves => format!(" The worst gives {fewest}."),
+            _ => String::new(),
+        };
+        caveats.push(format!("No workgroup size was given, so this is at the best one.{worst}"));
+    }
+    let simds = target.simds_per_cu();
+    if let Some((workgroups, in_all)) = occupancy.workgroups_per_cu.zip(occupancy.waves_per_cu)
+        && in_all < waves * simds
+    {
+        caveats.push(format!(
+            "LLVM counts {}, the most that a SIMD has room for. Only whole workgroups run, and a {} \
+             holds {workgroups}, so its {simds} SIMDs have {} each on average.",
+            count(waves as usize, "wave"),
+            if target.cu_mode { "CU" } else { "WGP" },
+            f64::from(in_all) / f64::from(simds),
+        ));
+    }
+    caveats
+}
+
 /// A processor as `GET /v1/targets` lists it, in its default modes under `current` rules.
 #[derive(Clone, Debug, Serialize, utoipa::ToSchema)]
 pub struct TargetDescription {
@@ -127,4 +163,36 @@ pub fn targets() -> Vec<TargetDescription> {
         }
     };
     PROCESSORS.iter().map(describe).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn query(vgprs: u32, workgroup_size: Option<u32>) -> OccupancyQuery {
+        let target = "gfx942".to_owned();
+        OccupancyQuery { target, vgprs: Some(vgprs), workgroup_size, ..OccupancyQuery::default() }
+    }
+
+    #[test]
+    fn an_answer_says_what_it_assumed_and_where_whole_workgroups_give_less() {
+        let caveats = |query: OccupancyQuery| {
+            let occupancy = calculate_occupancy(&query).unwrap();
+            occupancy_caveats(query.resolve_target().unwrap(), &occupancy).join(" ")
+        };
+        assert!(caveats(query(96, None)).starts_with("No workgroup size was given"));
+        assert_eq!(caveats(query(96, Some(256))), "");
+        let large = caveats(query(96, Some(512)));
+        assert!(large.starts_with("LLVM counts 5 waves"), "{large}");
+        assert!(large.ends_with("holds 2, so its 4 SIMDs have 4 each on average."), "{large}");
+    }
+
+    #[test]
+    fn a_feature_that_would_be_passed_over_is_refused() {
+        let with = |list: &str| {
+            calculate_occupancy(&OccupancyQuery { features: Some(list.into()), ..query(8, None) })
+        };
+        assert_eq!(with("+xnack,-trap-handler").unwrap().waves, 8);
+        assert!(with("+xnack,+turbo").unwrap_err().message.contains("no feature 'turbo'"));
+    }
 }

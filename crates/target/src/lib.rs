@@ -17,7 +17,9 @@ mod tests;
 mod workgroups;
 
 pub use budget::{Budget, FunctionFacts, RegisterCounts};
-pub use calculator::{OccupancyQuery, TargetDescription, calculate_occupancy, targets};
+pub use calculator::{
+    OccupancyQuery, TargetDescription, calculate_occupancy, occupancy_caveats, targets,
+};
 pub use id::TargetId;
 pub use launch::{Footprint, relaunch};
 pub use launch_bound::{LaunchBound, launch_bound_too_large, waves_held_to};

@@ -21,7 +21,7 @@ pub struct TargetSources<'a> {
 }
 
 /// The features that bear on our figures. LLVM has hundreds more, which are let through.
-const FEATURES: [&str; 7] = [
+pub(super) const FEATURES: [&str; 7] = [
     "wavefrontsize32",
     "wavefrontsize64",
     "cumode",
@@ -174,7 +174,7 @@ fn stated(text: Option<&str>) -> Option<&str> {
 }
 
 /// Each feature of a list with whether it is on, or the item if it has no sign.
-fn features(list: &str) -> impl Iterator<Item = Result<(&str, bool), &str>> {
+pub(super) fn features(list: &str) -> impl Iterator<Item = Result<(&str, bool), &str>> {
     list.split(',').filter(|item| !item.trim().is_empty()).map(|item| {
         let feature = item.trim();
         match (feature.strip_prefix('+'), feature.strip_prefix('-')) {
