@@ -61,6 +61,9 @@ fn heading(explanation: &Explanation) -> String {
         let uses = Vec::from_iter(function.scratch.iter().map(ToString::to_string));
         heading += &format!("\nIts scratch holds {}.", uses.join(" and "));
     }
+    for why in &explanation.unread {
+        heading += &format!("\nThe module was not read in full: {}.", printable(why));
+    }
     if explanation.functions.len() > 1 {
         let all = explanation.functions.len();
         heading += &format!("\nThe module has {all} functions; --kernel chooses one.");
@@ -231,21 +234,24 @@ pub fn loop_table<const SIDES: usize>(
 
 /// Unless `all`, only the largest.
 fn loops(explanation: &Explanation, all: bool) -> String {
-    let mut shown = Vec::from_iter(&explanation.loops);
-    shown.sort_by_key(|each| Reverse(each.report.mix.instructions));
-    shown.truncate(rows_shown(shown.len(), all));
-    shown.sort_by_key(|each| (each.report.first, each.report.depth));
-    let rows = shown.iter().map(|each| {
-        let place = each.source.as_ref().map_or(String::new(), |at| format!(", {at}"));
-        (
-            format!("depth {}, {} live{place}", each.report.depth, each.registers),
-            [Some(each.report.mix)],
-        )
-    });
-    match explanation.loops.len() {
-        0 => String::new(),
-        total => format!("Loops{}:\n{}", of_total(shown.len(), total), loop_table(rows)),
+    let compiled = explanation.compiled_loops.iter();
+    let mut shown = Vec::from_iter(compiled.filter_map(|it| Some((it.head.as_ref()?, it.listed))));
+    let total = shown.len();
+    if total == 0 {
+        return String::new();
     }
+    shown.sort_by_key(|(report, _)| Reverse(report.mix.instructions));
+    shown.truncate(rows_shown(total, all));
+    shown.sort_by_key(|(report, _)| (report.first, report.depth));
+    let rows = shown.iter().map(|&(report, listed)| {
+        let mut title = format!("depth {}", report.depth);
+        if let Some(listed) = listed.map(|at| &explanation.loops[at]) {
+            title += &format!(", {} live", listed.registers);
+            title.extend(listed.source.iter().map(|at| format!(", {at}")));
+        }
+        (title, [Some(report.mix)])
+    });
+    format!("Loops{}:\n{}", of_total(shown.len(), total), loop_table(rows))
 }
 
 fn slow_code(explanation: &Explanation) -> String {

@@ -107,6 +107,31 @@ fn files_that_disagree_are_refused_with_the_reason() {
 }
 
 #[test]
+fn mir_beside_a_binary_with_far_more_vgprs_is_of_another_build() {
+    let findings = |mir: &[u8], assembly: &str| {
+        let report = analyzer::analyze(
+            &[mir, assembly.as_bytes()],
+            &Default::default(),
+            &Default::default(),
+        );
+        let findings = report.unwrap().functions.into_iter().flat_map(|function| function.findings);
+        Vec::from_iter(
+            findings
+                .filter(|it| it.code == model::FindingCode::DifferentBuilds)
+                .map(|it| it.message),
+        )
+    };
+    let read = |name: &str| {
+        std::fs::read(crate::support::repository("tests/binaries").join(name)).unwrap()
+    };
+    let (mir, assembly) = (read("gfx942.mir"), String::from_utf8(read("gfx942.s")).unwrap());
+    assert_eq!(findings(&mir, &assembly), [""; 0]);
+    let larger = assembly.replacen("next_free_vgpr 97", "next_free_vgpr 200", 1);
+    let larger = larger.replacen(".vgpr_count:     70", ".vgpr_count:     200", 1);
+    assert!(findings(&mir, &larger)[0].contains("VGPRs, and the other 200"));
+}
+
+#[test]
 fn llvm_ir_goes_through_the_users_llc() {
     assert_refused(
         "analyze kernels.ll --target gfx942 --llc /nowhere/llc",

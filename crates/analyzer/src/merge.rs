@@ -8,7 +8,7 @@ use formats::{Binary, BinaryFile, FileKind, Kernel, Launch};
 use model::text::decode;
 use model::{
     Basis, Error, Finding, FindingCode, FunctionKind, FunctionReport, Limits, Options, Report,
-    Resources, Result, ScratchKind, Stage, TargetReport, WithinReach,
+    Resources, Result, ScratchKind, Stage, TargetReport, WithinReach, figures,
 };
 use rustc_hash::FxHashMap;
 use target::{Bounds, Budget, LaunchBound, RegisterCounts, Target, TargetId, TargetSources};
@@ -31,32 +31,38 @@ impl<'a> ModuleFiles<'a> {
         let (mut mir, mut binaries, mut launch) = (None, None, None);
         for (index, &file) in files.iter().enumerate() {
             let kind = formats::kind(file);
+            let in_file = |error: Error| match files.len() {
+                1 => error,
+                all => {
+                    let message = format!("file {} of {all}: {}", index + 1, error.message);
+                    Error { message, ..error }
+                }
+            };
             let (what, is_second) = match kind {
                 _ if kind.is_binary() => ("binary", binaries.replace((file, kind)).is_some()),
                 FileKind::LaunchFile => {
-                    ("launch file", launch.replace(Launch::read(file)?).is_some())
-                }
-                FileKind::Unknown | FileKind::Container if files.len() > 1 => {
-                    let other = || {
-                        "it is not AMDGPU MIR, assembly, a code object, an offload bundle or a Triton launch file".to_owned()
-                    };
-                    let what = formats::describe(file).unwrap_or_else(other);
-                    return Err(Error::unsupported(format!(
-                        "file {} of {}: {what}",
-                        index + 1,
-                        files.len()
-                    )));
+                    ("launch file", launch.replace(Launch::read(file).map_err(in_file)?).is_some())
                 }
                 FileKind::Unknown | FileKind::Container
                     if let Some(what) = formats::describe(file) =>
                 {
-                    return Err(Error::unsupported(what));
+                    return Err(in_file(Error::unsupported(what)));
+                }
+                FileKind::LlvmIr | FileKind::Bitcode if files.len() > 1 => {
+                    let what =
+                        "it is LLVM IR, which has no registers yet: give its MIR or its binary";
+                    return Err(in_file(Error::unsupported(what)));
+                }
+                FileKind::Unknown | FileKind::Container if files.len() > 1 => {
+                    let what = "it is not AMDGPU MIR, assembly, a code object, an offload bundle or a Triton launch file";
+                    return Err(in_file(Error::unsupported(what)));
                 }
                 // The MIR reader best says what is wrong with anything else.
                 _ => ("MIR file", mir.replace(decode(file)).is_some()),
             };
             if is_second {
-                return Err(Error::bad_input(format!("a module has one {what} at most, not two")));
+                let fault = format!("a module has one {what} at most, and this is the second");
+                return Err(in_file(Error::bad_input(fault)));
             }
         }
         let mut module = Self { mir, binary: None, launch, options: options.clone() };
@@ -387,10 +393,15 @@ fn other_build(mir: &FunctionReport, kernel: &Kernel) -> Option<Finding> {
         ]
     });
     let lds = mir.resources.lds_bytes.map(|bytes| ("bytes of LDS", bytes, kernel.lds_bytes));
+    // The forecast that is nearest to the binary. One that is in doubt may lie anywhere.
+    let is_sure = mir.doubts().next().is_none() && kernel.callee.is_none();
+    let vgprs = figures::VGPRS.range(mir).filter(|_| is_sure).map(|[least, most]| {
+        ("VGPRs", kernel.total_vgprs.max(least).min(most), kernel.total_vgprs)
+    });
     let (what, before, after) = lds
         .filter(|(_, a, b)| a != b)
         .into_iter()
-        .chain(counts.filter(|&(_, a, b)| is_far(a, b)))
+        .chain(counts.chain(vgprs).filter(|&(_, a, b)| is_far(a, b)))
         .next()?;
     let message = format!(
         "the MIR and the binary are of different builds: the one has {before} {what}, and the other {after}"

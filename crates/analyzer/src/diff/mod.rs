@@ -29,6 +29,8 @@ pub struct DiffQuestion {
 pub struct Diff {
     pub base: FunctionReport,
     pub head: FunctionReport,
+    /// The listings are the binaries', not the MIR's.
+    pub of_code: bool,
     /// In the order of the listings. A side is null for a loop that only the other has.
     pub loops: Vec<LoopPair>,
     /// Instructions that only the base has, and only the head.
@@ -133,6 +135,7 @@ pub fn diff(
     Ok(Diff {
         base: before.function.clone(),
         head: after.function.clone(),
+        of_code: new.is_code(),
         loops,
         removed: changed(0),
         added: changed(1),

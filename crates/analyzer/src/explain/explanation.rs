@@ -12,6 +12,10 @@ pub struct Explanation {
     pub function: FunctionReport,
     /// All the module's functions.
     pub functions: Vec<FunctionName>,
+    /// Device code that the files hold or name and that was not read, a sentence for each piece.
+    pub unread: Vec<String>,
+    /// The processor that the files name, where the options named another.
+    pub overridden_target: Option<String>,
     /// The registers whose peak this is about.
     pub file: RegisterFile,
     /// The instructions are a binary's, not the MIR's.
@@ -41,8 +45,10 @@ pub struct Explanation {
     pub base: Option<PeakDifference>,
     /// Null unless a callee sets the function's VGPRs, and its instructions can be read.
     pub callee: Option<CalleePeak>,
-    /// In the order of the code.
+    /// Those of `instructions`, in the order of the code. MIR from before allocation has no spills in them yet.
     pub loops: Vec<LoopPressure>,
+    /// The loops that a comparison judges, measured or predicted as `function` is, each beside the base's.
+    pub compiled_loops: Vec<CompiledLoop>,
     /// Those that are used in the deepest loops first.
     pub spills: Vec<SpillSlot>,
     pub blocks: Vec<BlockPressure>,
@@ -60,6 +66,15 @@ pub struct LoopPressure {
     pub registers: u32,
     /// That of the loop's own statement, in the function that has it.
     pub source: Option<SourceLine>,
+}
+
+/// A side is null for a loop that only the other has, and `base` also if no base was given.
+#[derive(Clone, Debug, Serialize, utoipa::ToSchema)]
+pub struct CompiledLoop {
+    pub base: Option<LoopReport>,
+    pub head: Option<LoopReport>,
+    /// The place among `loops` of the one that became `head`.
+    pub listed: Option<usize>,
 }
 
 /// The peak of the function that `function.callee` names. Its lines are that function's.

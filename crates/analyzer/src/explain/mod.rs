@@ -25,8 +25,8 @@ pub use values::{Value, live_at};
 use versions::Version;
 pub use versions::{Subject, Versions, chosen, named};
 
-use model::{FunctionReport, Limits, Result, Stage};
-use target::Target;
+use model::{FunctionReport, Limits, Options, Result, Stage, pair_loops};
+use target::{Target, TargetId};
 
 /// What to explain, as query parameters give it.
 #[derive(Clone, Debug, Default, Deserialize, utoipa::IntoParams)]
@@ -81,6 +81,8 @@ pub fn explain(
     let mut explanation = Explanation {
         function: function.clone(),
         functions: head.report.functions.iter().map(FunctionName::of).collect(),
+        unread: head.report.unread.clone(),
+        overridden_target: overridden_target(head, function),
         file,
         of_code: listing.as_ref().is_some_and(Listing::is_code),
         doubt: versions.head.doubt(),
@@ -101,6 +103,7 @@ pub fn explain(
         base: None,
         callee: callee_peak(&versions, budget.target, limits)?,
         loops: Vec::new(),
+        compiled_loops: Vec::new(),
         spills: Vec::new(),
         blocks: Vec::new(),
         profile: Vec::new(),
@@ -125,6 +128,8 @@ pub fn explain(
                 page.of(listing.rows.len()).map(|index| listing.instruction(index)).collect();
         }
     }
+    let former = versions.base.as_ref().map(|base| base.function);
+    explanation.compiled_loops = compiled_loops(former, function, &explanation.loops);
     if let Some(base) = &versions.base {
         limits.deadline.check()?;
         let before = base.listing(file, limits)?;
@@ -141,6 +146,36 @@ pub fn explain(
             Some(PeakDifference { function: base.function.clone(), of_code, peak, added, removed });
     }
     Ok(explanation)
+}
+
+fn overridden_target(subject: Subject<'_>, function: &FunctionReport) -> Option<String> {
+    // Only MIR can be taken for another processor than its own.
+    subject.options.target.as_ref().and(function.stage)?;
+    let files = Vec::from_iter(subject.files.iter().map(Vec::as_slice));
+    let own = crate::module_target(&files, &Options::default())?;
+    let own = TargetId::new(&own).processor().ok()?.name;
+    (own != function.target.cpu).then(|| own.to_owned())
+}
+
+fn compiled_loops(
+    base: Option<&FunctionReport>,
+    head: &FunctionReport,
+    listed: &[LoopPressure],
+) -> Vec<CompiledLoop> {
+    let before = Vec::from_iter(base.iter().flat_map(|base| base.loops.iter().flatten()));
+    let after = Vec::from_iter(head.loops.iter().flatten());
+    let mut origins = vec![None; after.len()];
+    for pair in pair_loops(&Vec::from_iter(listed.iter().map(|each| &each.report)), &after) {
+        if let [origin, Some(compiled)] = pair {
+            origins[compiled] = origin;
+        }
+    }
+    let describe = |[old, new]: [Option<usize>; 2]| CompiledLoop {
+        base: old.map(|at| before[at].clone()),
+        head: new.map(|at| after[at].clone()),
+        listed: new.and_then(|at| origins[at]),
+    };
+    pair_loops(&before, &after).into_iter().map(describe).collect()
 }
 
 /// The VGPRs that a function which spills would need. Its binary decides, so that MIR beside it changes nothing.

@@ -195,3 +195,20 @@ fn a_wrong_name_or_line_says_what_would_do() {
     assert_eq!(name, "the module has no function 'g'; it has f");
     assert!(fault(Question { line: Some(1), ..Question::default() }).ends_with("lines 8 to 22"));
 }
+
+#[test]
+fn the_compiled_loops_have_the_spills_that_the_mir_lacks() {
+    let (options, limits) = (Options::default(), Limits::default());
+    let analyze = |name: &str| {
+        let file = example(name).into_bytes();
+        (crate::analyze(&[&file], &options, &limits).unwrap(), [file])
+    };
+    let sides = [analyze("before/fir"), analyze("after/fir")];
+    let [base, head] =
+        sides.each_ref().map(|(report, files)| Subject { files, options: &options, report });
+    let found = explain(head, Some(base), &Question::default(), Page::default(), &limits).unwrap();
+    let scratch = |side: &Option<model::LoopReport>| side.as_ref().unwrap().mix.scratch;
+    let spilling = found.compiled_loops.iter().find(|each| scratch(&each.head) > 0).unwrap();
+    assert_eq!(scratch(&spilling.base), 0);
+    assert_eq!(found.loops[spilling.listed.unwrap()].report.mix.scratch, 0);
+}
