@@ -122,6 +122,7 @@ pub struct Coverage {
     pub modules: u32,
     /// The head's kernels that were held against the base's, with no doubt left.
     pub judged: u32,
+    /// With the base's kernels of a module for which the head has no result.
     pub not_judged: u32,
     /// The rest of the head's kernels, which the base lacks.
     pub without_base: u32,

@@ -76,12 +76,15 @@ pub fn coverage(rows: &[Row], base: &Side, head: &Side) -> Coverage {
     let is_judged = |row: &&Row| row.doubts.is_empty() && row.status != KernelStatus::Uncompared;
     let without_base = heads().filter(is_judged).filter(|row| row.base.is_none()).count() as u32;
     let judged = heads().filter(is_judged).count() as u32 - without_base;
+    // Where the head has no result for a module, only the base tells which kernels it has.
+    let unknown = |row: &&Row| row.head.is_none() && row.status == KernelStatus::Uncompared;
+    let all = (heads().count() + rows.iter().filter(unknown).count()) as u32;
     Coverage {
         base_files: base.files.clone(),
         head_files: head.files.clone(),
         modules: head.slots.len() as u32,
         judged,
-        not_judged: heads().count() as u32 - judged - without_base,
+        not_judged: all - judged - without_base,
         without_base,
     }
 }

@@ -162,6 +162,7 @@ fn a_module_that_failed_has_kernels_that_are_not_compared_and_a_stray_browser_ge
     for query in ["base=b&head=c", "base=c&head=b"] {
         assert_eq!(column(&server.compare(query)["kernels"], "status"), "uncompared");
     }
+    assert_eq!(server.compare("base=b&head=c")["coverage"]["not_judged"], 1);
     expect_page(server.get("/projects/demo/compare?head=c"), 200, "What could not be judged");
     expect_page(
         server

@@ -78,7 +78,7 @@ pub fn render(comparison: &Comparison) -> String {
     out + &totals
 }
 
-fn section(section: &Section) -> String {
+fn section<T>(section: &Section<'_, T>) -> String {
     let mut out = format!("**{}**\n\n", section.title);
     for item in &section.items {
         let lines =

@@ -4,7 +4,7 @@ mod csv;
 mod junit;
 mod markdown;
 mod sarif;
-mod screen;
+pub mod screen;
 mod text;
 pub mod words;
 

@@ -31,14 +31,16 @@ pub const FOOTNOTE: &str = "--all lists every kernel that changed and every reas
 pub const TARGETS_HEADER: [&str; 7] =
     ["Target", "Regressed", "Improved", "Added", "Removed", "VGPR spills", "Scratch bytes"];
 
-pub struct Section {
+pub struct Section<'a, T> {
     pub title: String,
-    pub items: Vec<Item>,
+    pub items: Vec<Item<'a, T>>,
 }
 
-pub struct Item {
+pub struct Item<'a, T> {
     pub line: String,
     pub details: Vec<String>,
+    /// The rows or reasons that it sums up.
+    pub members: Vec<&'a T>,
 }
 
 pub fn sums_up_rows(comparison: &Comparison) -> bool {
@@ -92,7 +94,7 @@ pub fn targets(comparison: &Comparison) -> Vec<[String; 7]> {
     lines
 }
 
-pub fn rows(comparison: &Comparison) -> Vec<Section> {
+pub fn rows(comparison: &Comparison) -> Vec<Section<'_, Row>> {
     let such = |is_such: fn(&Row) -> bool| {
         Vec::from_iter(comparison.kernels.iter().filter(|row| is_such(row)))
     };
@@ -161,14 +163,14 @@ fn members(group: &[&Row]) -> String {
     format!("{}: {} on {targets}", shorten(&template(group[0]), 100), count(group.len(), "kernel"))
 }
 
-fn rest(groups: &[Vec<&Row>], shown: usize) -> Option<Item> {
+fn rest<'a>(groups: &[Vec<&'a Row>], shown: usize) -> Option<Item<'a, Row>> {
     let rest = groups.get(shown..).filter(|rest| !rest.is_empty())?;
     let kernels = count(rest.iter().map(Vec::len).sum(), "more kernel");
     let line = format!("… and {kernels} in {}", count(rest.len(), "group"));
-    Some(Item { line, details: Vec::new() })
+    Some(Item { line, details: Vec::new(), members: rest.concat() })
 }
 
-fn regressions(rows: &[&Row]) -> Section {
+fn regressions<'a>(rows: &[&'a Row]) -> Section<'a, Row> {
     let key = |row: &Row| (template(row), row.causes[0].name(), row.changed_inputs.clone());
     let groups = gather(rows.iter().copied(), key);
     let mut items = Vec::new();
@@ -186,7 +188,7 @@ fn regressions(rows: &[&Row]) -> Section {
         } else if let Some(inputs) = words::inputs(worst) {
             line += &format!("; {inputs}");
         }
-        items.push(Item { line, details });
+        items.push(Item { line, details, members: group.clone() });
     }
     items.extend(rest(&groups, DETAILED + BRIEF));
     Section {
@@ -196,18 +198,22 @@ fn regressions(rows: &[&Row]) -> Section {
 }
 
 /// `note` is given each template's first row.
-fn by_template(title: &str, rows: &[&Row], note: fn(&Row) -> Option<String>) -> Section {
+fn by_template<'a>(
+    title: &str,
+    rows: &[&'a Row],
+    note: fn(&Row) -> Option<String>,
+) -> Section<'a, Row> {
     let groups = gather(rows.iter().copied(), template);
-    let item = |group: &Vec<&Row>| {
+    let item = |group: &Vec<&'a Row>| {
         let note = note(group[0]).map_or(String::new(), |note| format!("; {note}"));
-        Item { line: members(group) + &note, details: Vec::new() }
+        Item { line: members(group) + &note, details: Vec::new(), members: group.clone() }
     };
     let items = groups.iter().take(OTHERS).map(item).chain(rest(&groups, OTHERS)).collect();
     Section { title: format!("{title} ({})", count(rows.len(), "kernel")), items }
 }
 
 /// Each kind of reason and warning once, with its first case and what to do.
-pub fn reasons(comparison: &Comparison) -> Option<Section> {
+pub fn reasons(comparison: &Comparison) -> Option<Section<'_, Reason>> {
     let mut items = Vec::new();
     for (label, list) in [("cannot tell", &comparison.reasons), ("warning", &comparison.warnings)] {
         for kind in gather(list.iter(), |reason| (reason.code.to_string(), &reason.advice)) {
@@ -222,12 +228,18 @@ pub fn reasons(comparison: &Comparison) -> Option<Section> {
                 }
                 first.insert_str(0, "the first: ");
             }
-            items.push(Item { line: format!("{line}: {advice}"), details: vec![first] });
+            items.push(Item {
+                line: format!("{line}: {advice}"),
+                details: vec![first],
+                members: kind,
+            });
         }
     }
     if items.len() > KINDS {
-        let line = format!("… and {}", count(items.split_off(KINDS).len(), "more kind"));
-        items.push(Item { line, details: Vec::new() });
+        let rest = items.split_off(KINDS);
+        let line = format!("… and {}", count(rest.len(), "more kind"));
+        let members = rest.into_iter().flat_map(|item| item.members).collect();
+        items.push(Item { line, details: Vec::new(), members });
     }
     (!items.is_empty()).then(|| Section { title: "Reasons and warnings".to_owned(), items })
 }

@@ -35,7 +35,7 @@ fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [Stri
     format!("\n{}", table.trim_fmt())
 }
 
-fn section(section: &Section) -> String {
+fn section<T>(section: &Section<'_, T>) -> String {
     let mut text = format!("\n{}", section.title);
     for item in &section.items {
         text += &format!("\n  {}", printable(&item.line));
