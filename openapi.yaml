@@ -3356,6 +3356,24 @@ components:
           format: u-int32
           description: Those of `regressed` that the policy keeps from failing the gate.
           minimum: 0
+    CompiledLoop:
+      type: object
+      description: A side is null for a loop that only the other has, and `base` also if no base was given.
+      properties:
+        base:
+          oneOf:
+          - $ref: '#/components/schemas/LoopReport'
+          - type: 'null'
+        head:
+          oneOf:
+          - $ref: '#/components/schemas/LoopReport'
+          - type: 'null'
+        listed:
+          type:
+          - integer
+          - 'null'
+          description: The place among `loops` of the one that became `head`.
+          minimum: 0
     CompilerChange:
       type: object
       required:
@@ -3400,6 +3418,7 @@ components:
         not_judged:
           type: integer
           format: u-int32
+          description: With the base's kernels of a module for which the head has no result.
           minimum: 0
         without_base:
           type: integer
@@ -3475,6 +3494,7 @@ components:
       required:
       - function
       - functions
+      - unread
       - file
       - of_code
       - thresholds
@@ -3482,6 +3502,7 @@ components:
       - source_lines
       - passes
       - loops
+      - compiled_loops
       - spills
       - blocks
       - profile
@@ -3513,6 +3534,11 @@ components:
           - $ref: '#/components/schemas/CalleePeak'
             description: Null unless a callee sets the function's VGPRs, and its instructions can be read.
           - type: 'null'
+        compiled_loops:
+          type: array
+          items:
+            $ref: '#/components/schemas/CompiledLoop'
+          description: The loops that a comparison judges, measured or predicted as `function` is, each beside the base's.
         curves:
           oneOf:
           - $ref: '#/components/schemas/OccupancyCurves'
@@ -3548,10 +3574,15 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/LoopPressure'
-          description: In the order of the code.
+          description: Those of `instructions`, in the order of the code. MIR from before allocation has no spills in them yet.
         of_code:
           type: boolean
           description: The instructions are a binary's, not the MIR's.
+        overridden_target:
+          type:
+          - string
+          - 'null'
+          description: The processor that the files name, where the options named another.
         passes:
           type: array
           items:
@@ -3595,6 +3626,11 @@ components:
           format: u-int32
           description: How many fewer live VGPRs would end the spills. Null if there are none.
           minimum: 0
+        unread:
+          type: array
+          items:
+            type: string
+          description: Device code that the files hold or name and that was not read, a sentence for each piece.
     FigureChange:
       type: object
       required:
@@ -4542,6 +4578,7 @@ components:
       required:
       - base
       - head
+      - of_code
       - loops
       - removed
       - added
@@ -4573,6 +4610,9 @@ components:
           items:
             $ref: '#/components/schemas/LoopPair'
           description: In the order of the listings. A side is null for a loop that only the other has.
+        of_code:
+          type: boolean
+          description: The listings are the binaries', not the MIR's.
         removed:
           type: integer
           description: Instructions that only the base has, and only the head.
@@ -5756,7 +5796,12 @@ components:
       - sgpr_spills
       - scratch_bytes
       - instructions
+      - cliff_kernels
       properties:
+        cliff_kernels:
+          type: integer
+          format: int64
+          description: Those that 4 more VGPRs or SGPRs, or 512 more bytes of LDS, would cost a wave.
         instructions:
           type: integer
           format: int64

@@ -14,9 +14,6 @@ use super::table::{self, Row};
 /// With more rows than this, a table opens with a summary and shows only the worst.
 const LARGE: usize = 200;
 const WORST_SHOWN: usize = 30;
-/// A kernel is near a cliff if this many more VGPRs, or bytes of LDS, would cost it a wave.
-const NEAR_VGPRS: u32 = 4;
-const NEAR_LDS_BYTES: u32 = 512;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, clap::Args)]
 pub struct Selection {
@@ -26,7 +23,7 @@ pub struct Selection {
     /// List only kernels that spill VGPRs, or use scratch and do not say why.
     #[arg(long)]
     spills: bool,
-    /// List only kernels that 4 more VGPRs or 512 more bytes of LDS would cost a wave.
+    /// List only kernels that 4 more VGPRs or SGPRs, or 512 more bytes of LDS, would cost a wave.
     #[arg(long)]
     near_cliff: bool,
     /// Put the worst by this figure first. Over 200 rows are sorted by spills, then waves.
@@ -59,25 +56,11 @@ impl Selection {
     }
 }
 
-fn spills(function: &FunctionReport) -> bool {
-    function.resources.vgpr_spills.or(function.resources.scratch_bytes) > Some(0)
-}
-
-fn is_near_a_cliff(function: &FunctionReport) -> bool {
-    // A kernel with one wave has none to lose.
-    let headroom = function.occupancy.as_ref().filter(|it| it.waves > 1).and_then(|it| it.headroom);
-    let is_within = |left: Option<u32>, near: u32| left.is_some_and(|left| left < near);
-    headroom.is_some_and(|left| {
-        is_within(left.total_vgprs, NEAR_VGPRS) || is_within(left.lds_bytes, NEAR_LDS_BYTES)
-    })
-}
-
 impl Order {
     /// The worst has the least. What cannot launch goes last, as autotuners leave many such.
     fn rank(self, function: &FunctionReport) -> impl Ord {
         let of = |figure: Figure| i64::from((figure.of)(function).unwrap_or(0));
         let waves = (figures::WAVES.of)(function).map_or(i64::MAX, i64::from);
-        let headroom = function.occupancy.as_ref().and_then(|it| it.headroom?.total_vgprs);
         let first = match self {
             Self::Spills => -of(figures::VGPR_SPILLS),
             Self::Waves => waves,
@@ -86,7 +69,7 @@ impl Order {
             Self::Lds => -of(figures::LDS),
             Self::Scratch => -of(figures::SCRATCH),
             Self::Instructions => -of(figures::INSTRUCTIONS),
-            Self::Headroom => headroom.map_or(i64::MAX, i64::from),
+            Self::Headroom => function.margin().map_or(i64::MAX, |margin| margin.width().into()),
             Self::Name => return ((false, 0, 0, 0), &function.display_name),
         };
         let is_idle = waves == 0 || function.kind == FunctionKind::Function;
@@ -142,8 +125,8 @@ impl<'a> Survey<'a> {
         let is_wanted = |function: &&FunctionReport| {
             let names = [&function.name, function.symbol(), &function.display_name];
             pattern.as_ref().is_none_or(|pattern| names.iter().any(|name| pattern.matches(name)))
-                && (!selection.spills || spills(function))
-                && (!selection.near_cliff || is_near_a_cliff(function))
+                && (!selection.spills || function.spills())
+                && (!selection.near_cliff || function.is_at_cliff())
         };
         let mut rows = Vec::new();
         for (index, &(module, target, report)) in reports.iter().enumerate() {
@@ -211,7 +194,7 @@ impl<'a> Survey<'a> {
                 template,
                 target,
                 kernels: all.len(),
-                spilling: all.iter().filter(|function| spills(function)).count(),
+                spilling: all.iter().filter(|function| function.spills()).count(),
                 waves: span(figures::WAVES),
                 total_vgprs: span(figures::VGPRS),
                 vgpr_spills: span(figures::VGPR_SPILLS),
@@ -264,8 +247,8 @@ impl<'a> Survey<'a> {
             vec![
                 printable(target),
                 all.len().to_string(),
-                number(spills),
-                number(is_near_a_cliff),
+                number(FunctionReport::spills),
+                number(FunctionReport::is_at_cliff),
                 number(|it| (figures::WAVES.of)(it) == Some(0)),
                 waves.get(waves.len() / 2).map_or("?".to_owned(), u32::to_string),
             ]

@@ -2,6 +2,7 @@
 
 mod advice;
 mod causes;
+mod cliff;
 mod deadline;
 mod error;
 pub mod figures;
@@ -27,6 +28,7 @@ pub use advice::{AdviceOption, Change, Schedule};
 pub use causes::{
     Callee, ChangedInput, InputKind, ScratchKind, ScratchUse, Tuning, changed_inputs,
 };
+pub use cliff::Margin;
 pub use deadline::Deadline;
 pub use error::{Error, ErrorKind, Result};
 pub use files::{Excluded, Files, Unread};

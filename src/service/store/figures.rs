@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 use std::io;
 
-use model::figures::{DYNAMIC_LDS, Figure, LDS, STATIC_LDS, STORED};
-use model::{FunctionReport, Range, template_of};
+use model::figures::{DYNAMIC_LDS, Figure, LDS, STATIC_LDS, STORED, STUB, WAVES};
+use model::{FunctionReport, Levels, Margin, Range, template_of};
 use serde::{Serialize, Serializer};
 use sqlx::postgres::PgRow;
 use sqlx::types::Json;
@@ -31,11 +31,38 @@ pub struct KernelRow {
     pub basis: String,
     pub lower_bound: bool,
     pub limited_by: Vec<String>,
-    pub vgpr_headroom: Option<i64>,
-    pub lds_headroom: Option<i64>,
+    vgpr_headroom: Option<i64>,
+    sgpr_headroom: Option<i64>,
+    lds_headroom: Option<i64>,
+    /// Null until an upgrade has converted the row.
+    spills: Option<bool>,
+    at_cliff: Option<bool>,
     pub forecast: Option<Json<Range>>,
     #[sqlx(flatten)]
     pub figures: Figures,
+}
+
+impl KernelRow {
+    pub fn is_stub(&self) -> bool {
+        self.figures.get(&STUB) == Some(1)
+    }
+
+    pub fn spills(&self) -> bool {
+        self.spills == Some(true)
+    }
+
+    pub fn is_at_cliff(&self) -> bool {
+        self.at_cliff == Some(true)
+    }
+
+    pub fn margin(&self) -> Option<Margin> {
+        let [total_vgprs, sgprs, lds_bytes] =
+            [self.vgpr_headroom, self.sgpr_headroom, self.lds_headroom]
+                .map(|amount| amount.map(|amount| amount as u32));
+        let waves = self.figures.get(&WAVES).filter(|_| !self.is_stub())?;
+        let headroom = Levels { waves: None, total_vgprs, sgprs, lds_bytes };
+        Margin::narrowest(waves as u32, headroom, self.spills())
+    }
 }
 
 /// A function's value for each of [`STORED`].
@@ -97,7 +124,7 @@ impl ToSchema for Figures {
 }
 
 /// The page's id, then what [`rows`] gives before the figures.
-const COLUMNS: [&str; 14] = [
+const COLUMNS: [&str; 17] = [
     "page_id",
     "place_in_page",
     "name",
@@ -109,7 +136,10 @@ const COLUMNS: [&str; 14] = [
     "lower_bound",
     "limited_by",
     "vgpr_headroom",
+    "sgpr_headroom",
     "lds_headroom",
+    "spills",
+    "at_cliff",
     "forecast",
     "template",
 ];
@@ -134,10 +164,15 @@ pub(super) fn rows(functions: &[FunctionReport]) -> io::Result<Rows> {
         rows.field(function.lower_bound)?;
         rows.field(occupancy.map_or(&[][..], |occupancy| &occupancy.limited_by))?;
         rows.field(headroom.total_vgprs.map(i64::from))?;
+        rows.field(headroom.sgprs.map(i64::from))?;
         rows.field(headroom.lds_bytes.map(i64::from))?;
+        rows.field(function.spills())?;
+        rows.field(function.is_at_cliff())?;
         rows.field(function.range.map(Json))?;
         rows.field(names::storable(&template_of(&function.display_name)))?;
-        Figures::of(function).0.into_iter().try_for_each(|value| rows.field(value))?;
+        for value in Figures::of(function).0 {
+            rows.field(value)?;
+        }
         rows.end_row();
     }
     Ok(rows)

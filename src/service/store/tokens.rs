@@ -21,6 +21,9 @@ pub enum Scope {
 /// What a token allows.
 #[derive(Clone, Debug)]
 pub struct Grant {
+    /// The token's, as `wavegauge token list` has them.
+    pub id: i64,
+    pub label: Option<String>,
     pub project: String,
     pub scope: Scope,
 }
@@ -118,7 +121,7 @@ impl Store {
         let hash = Sha256::digest(secret);
         let query = sqlx::query_as!(
             Grant,
-            r#"select p.name as project, t.scope as "scope: Scope"
+            r#"select t.id, t.label, p.name as project, t.scope as "scope: Scope"
                from tokens t join projects p on p.id = t.project_id
                where (t.sha256 = $1 or $2 and t.cookie_sha256 = $1) and t.revoked_at is null"#,
             &hash[..],

@@ -34,6 +34,8 @@ pub struct Sums {
     pub sgpr_spills: i64,
     pub scratch_bytes: i64,
     pub instructions: i64,
+    /// Those that 4 more VGPRs or SGPRs, or 512 more bytes of LDS, would cost a wave.
+    pub cliff_kernels: i64,
 }
 
 impl Store {
@@ -64,7 +66,7 @@ impl Store {
              ), parts as (
                  select result_id, case when $6 then template end as template, stub is distinct from 1 as works,
                         count(*) as kernels, count(*) filter (where basis = 'measured') as measured,
-                        count(*) filter (where vgpr_spills > 0) as spilling,
+                        count(*) filter (where spills) as spilling, count(*) filter (where at_cliff) as at_cliff,
                         count(*) filter (where waves = 0) as unlaunchable,
                         count(waves) as with_waves, sum(waves) as waves, sum(vgpr_spills) as vgpr_spills,
                         sum(sgpr_spills) as sgpr_spills, sum(scratch_bytes) as scratch_bytes,
@@ -85,7 +87,8 @@ impl Store {
                     coalesce(sum(vgpr_spills) filter (where works), 0)::bigint as "vgpr_spills!",
                     coalesce(sum(sgpr_spills) filter (where works), 0)::bigint as "sgpr_spills!",
                     coalesce(sum(scratch_bytes) filter (where works), 0)::bigint as "scratch_bytes!",
-                    coalesce(sum(instructions) filter (where works), 0)::bigint as "instructions!"
+                    coalesce(sum(instructions) filter (where works), 0)::bigint as "instructions!",
+                    coalesce(sum(at_cliff) filter (where works), 0)::bigint as "cliff_kernels!"
              from chosen join modules m on m.id = module_id join parts using (result_id)
              group by 1, 2, 3, 4, 5 order by 1, 2, 3, 4, 5"#,
             commits,

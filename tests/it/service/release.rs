@@ -42,6 +42,8 @@ fn differences(then: &Value, now: &Value, place: &str) -> Vec<String> {
         (Value::Object(then), Value::Object(now)) => (then.iter())
             .flat_map(|(key, value)| match now.get(key) {
                 Some(_) if key == "revision" => Vec::new(),
+                // A release counted them in its reports, but not in its rows.
+                Some(_) if key == "loops" && value.is_null() => Vec::new(),
                 Some(new) => differences(value, new, &format!("{place}.{key}")),
                 None => vec![format!("{place}.{key} is gone")],
             })
@@ -78,11 +80,15 @@ fn the_releases_database_gives_the_answers_that_it_gave() {
         let database = restore(release, todays_revision());
         let mut session = database.session();
         for view in VIEWS {
-            let rows = format!("select to_jsonb(v) as was from wavegauge_views.{view} v");
+            // What was not known may be, once the rows are written again from the reports.
+            let was = "jsonb_strip_nulls(to_jsonb(v)) as was";
+            let rows = format!("select {was} from wavegauge_views.{view} v");
             session.execute(&format!("create temp table {view} as {rows}"));
         }
         let server = Server::on(&database, &["--workers", "0"]);
-        for unconverted in ["conversions", "pages where sha256 is null"] {
+        for unconverted in
+            ["conversions", "pages where sha256 is null", "page_kernels where at_cliff is null"]
+        {
             assert_eq!(session.count(unconverted), 0, "{release}");
         }
 

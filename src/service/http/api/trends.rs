@@ -158,7 +158,7 @@ async fn get_totals(
 fn totals_as_csv(rows: &[TotalRow]) -> csv::Result<Vec<u8>> {
     let mut out = csv::WriterBuilder::new().has_headers(false).from_writer(Vec::new());
     let names = "commit time target module variant template kernels stubs measured_kernels spilling_kernels \
-                 unlaunchable_kernels mean_waves vgpr_spills sgpr_spills scratch_bytes instructions";
+                 unlaunchable_kernels mean_waves vgpr_spills sgpr_spills scratch_bytes instructions cliff_kernels";
     out.write_record(names.split(' '))?;
     for TotalRow { commit, time, sums } in rows {
         let mut sums = sums.clone();

@@ -5,14 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use askama::Template;
 use axum::extract::State;
-use model::figures::{VGPR_SPILLS, WAVES};
+use model::figures::WAVES;
 use model::{FunctionReport, Profile, TargetReport, template_of};
 use serde::Deserialize;
 
 use super::links::Links;
 use super::parts::{self, Choice, Commit};
 use super::project::{self, Position, branch_choices};
-use super::ranking::is_at_cliff;
 use super::{Fields, HtmlResult, Shell, render};
 use crate::service::comparison::inheritance;
 use crate::service::http::App;
@@ -70,8 +69,8 @@ impl Cell {
     fn add(&mut self, kernel: &KernelRow) {
         self.kernels += 1;
         self.is_predicted |= kernel.basis == "predicted";
-        self.spilling += usize::from(kernel.figures.get(&VGPR_SPILLS) > Some(0));
-        self.at_cliff += usize::from(is_at_cliff(kernel));
+        self.spilling += usize::from(kernel.spills());
+        self.at_cliff += usize::from(kernel.is_at_cliff());
         if let Some(waves) = kernel.figures.get(&WAVES) {
             let [least, most] = self.waves.unwrap_or([waves; 2]);
             self.waves = Some([least.min(waves), most.max(waves)]);

@@ -4,11 +4,10 @@ use askama::Template;
 use chrono::{DateTime, Utc};
 use compare::words;
 use model::figures::{DYNAMIC_LDS, Figure, LDS, Unit, WAVES};
-use model::{Occupancy, Range, Rules, distinct_labels};
+use model::{Margin, Occupancy, Range, Rules, distinct_labels};
 use target::{Os, Target, TargetId};
 
 use super::links::{KernelId, Links};
-use super::ranking;
 use crate::service::store::{CommitStatus, CommitSummary, KernelRow, Slot};
 
 /// A name past this loses what it shares with the others in its list.
@@ -116,11 +115,12 @@ impl KernelItem {
 
     /// What may be added of the resource that is nearest to costing a wave.
     pub fn headroom(&self) -> String {
-        match (ranking::lds_is_nearer(&self.row), self.row.vgpr_headroom) {
-            (true, _) if self.row.lds_headroom == Some(0) => "no LDS".to_owned(),
-            (true, _) => format!("{} of LDS", bytes(self.row.lds_headroom)),
-            (false, Some(vgprs)) => words::count(vgprs as usize, "VGPR"),
-            (false, None) => "?".to_owned(),
+        match self.row.margin() {
+            Some(Margin::Vgprs(vgprs)) => words::count(vgprs as usize, "VGPR"),
+            Some(Margin::Sgprs(sgprs)) => words::count(sgprs as usize, "SGPR"),
+            Some(Margin::LdsBytes(0)) => "no LDS".to_owned(),
+            Some(Margin::LdsBytes(amount)) => format!("{} of LDS", bytes(Some(amount.into()))),
+            None => "–".to_owned(),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use model::figures::{LDS, VGPR_SPILLS, VGPRS, WAVES};
+use model::figures::{VGPR_SPILLS, VGPRS, WAVES};
 use serde::Deserialize;
 
 use crate::service::store::KernelRow;
@@ -42,9 +42,9 @@ impl Ranking {
     pub fn apply(self, kernels: &[KernelRow]) -> Vec<&KernelRow> {
         let is_listed = match self {
             Self::Occupancy | Self::Registers | Self::Name => |_: &KernelRow| true,
-            Self::Spills => spills,
-            Self::Cliff => has_a_wave_to_lose,
-            Self::AtCliff => is_at_cliff,
+            Self::Spills => KernelRow::spills,
+            Self::Cliff => |kernel: &KernelRow| kernel.margin().is_some(),
+            Self::AtCliff => KernelRow::is_at_cliff,
             Self::Full => is_full,
         };
         let mut listed = Vec::from_iter(kernels.iter().filter(|kernel| is_listed(kernel)));
@@ -56,10 +56,9 @@ impl Ranking {
             Self::Registers => listed.sort_by_cached_key(|it| Reverse(it.figures.get(&VGPRS))),
             Self::Name | Self::Full => listed.sort_by_key(|&it| (it.slot, &it.display_name)),
             Self::Spills => listed.sort_by_cached_key(|it| most_spills(it)),
-            Self::Cliff | Self::AtCliff => listed.sort_by_cached_key(|it| {
-                let nearest = margins(it).into_iter().flatten().min();
-                (nearest.unwrap_or(i64::MAX), waves(it))
-            }),
+            Self::Cliff | Self::AtCliff => {
+                listed.sort_by_cached_key(|it| (it.margin().map(model::Margin::width), waves(it)))
+            }
         }
         listed
     }
@@ -73,39 +72,11 @@ impl Census {
             kernels: kernels.len() as i64,
             measured: count(|kernel| kernel.basis == "measured"),
             full: count(is_full),
-            spilling: count(spills),
-            at_cliff: count(is_at_cliff),
+            spilling: count(KernelRow::spills),
+            at_cliff: count(KernelRow::is_at_cliff),
             cannot_launch: count(|kernel| kernel.figures.get(&WAVES) == Some(0)),
         }
     }
-}
-
-/// 2 VGPRs, or 5% of its LDS, are all that it may add.
-pub fn is_at_cliff(kernel: &KernelRow) -> bool {
-    let lds = kernel.lds_headroom.zip(kernel.figures.get(&LDS));
-    let is_tight = kernel.vgpr_headroom.is_some_and(|headroom| headroom <= 2)
-        || lds.is_some_and(|(headroom, used)| headroom * 100 < used * 5);
-    is_tight && has_a_wave_to_lose(kernel)
-}
-
-/// Whether LDS is nearer to costing it a wave than VGPRs are.
-pub fn lds_is_nearer(kernel: &KernelRow) -> bool {
-    matches!(margins(kernel), [Some(vgprs), Some(lds)] if lds < vgprs)
-}
-
-/// The headroom of VGPRs and of LDS in millionths of what is used, so that the two can be ranked together.
-fn margins(kernel: &KernelRow) -> [Option<i64>; 2] {
-    [(kernel.vgpr_headroom, VGPRS), (kernel.lds_headroom, LDS)]
-        .map(|(headroom, figure)| (headroom? * 1_000_000).checked_div(kernel.figures.get(&figure)?))
-}
-
-fn spills(kernel: &KernelRow) -> bool {
-    kernel.figures.get(&VGPR_SPILLS) > Some(0)
-}
-
-/// A kernel that spills is over its cliff already.
-fn has_a_wave_to_lose(kernel: &KernelRow) -> bool {
-    kernel.figures.get(&WAVES) > Some(1) && !spills(kernel)
 }
 
 fn is_full(kernel: &KernelRow) -> bool {
