@@ -2137,7 +2137,7 @@ paths:
         schema:
           type: string
       requestBody:
-        description: rocprofv3's kernel trace, or its sums.
+        description: A kernel trace in CSV, or its sums.
         content:
           application/json:
             schema:
@@ -5241,6 +5241,13 @@ components:
       - kernel
       - nanoseconds
       properties:
+        dynamic_lds_bytes:
+          type:
+          - integer
+          - 'null'
+          format: u-int32
+          description: The dynamic part alone.
+          minimum: 0
         kernel:
           type: string
           description: 'As the profiler has it: mangled, demangled, or cut to its identifier.'
@@ -5261,6 +5268,13 @@ components:
         nanoseconds:
           type: integer
           format: u-int64
+          minimum: 0
+        rounded_lds_bytes:
+          type:
+          - integer
+          - 'null'
+          format: u-int32
+          description: Rounded up to 512. Whether it has the dynamic part depends on the profiler's release.
           minimum: 0
         workgroup_size:
           type:

@@ -40,7 +40,8 @@ impl Search {
     pub fn profile(&self) -> Result<Option<Profile>, Failure> {
         let Some(path) = &self.profile else { return Ok(None) };
         let file = std::fs::File::open(path).map_err(|error| in_file(path, error))?;
-        formats::read_profile(file).map(Some).map_err(|error| in_file(path, error))
+        let size = file.metadata().map_err(|error| in_file(path, error))?.len();
+        formats::read_profile(file, size as usize).map(Some).map_err(|error| in_file(path, error))
     }
 
     pub fn exclusions(&self, policy: &Policy) -> Vec<String> {

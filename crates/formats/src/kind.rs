@@ -5,7 +5,7 @@ use model::text::decode;
 use object::read::elf::ElfFile64;
 
 use super::bitcode::{Bitcode, is_host_triple};
-use super::container::Container;
+use super::container::{self, Container};
 use super::{log, offload};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -89,27 +89,38 @@ pub fn host_data(bytes: &[u8]) -> Option<Vec<u8>> {
     is_host_triple(triple).then(|| offload::spelled_out(text.as_bytes()))
 }
 
+/// What shows of a code object, or of a packed stream, that is cut into pages or written another way.
+const TRACES: [&[u8]; 6] = [
+    offload::CODE_OBJECT_MAGIC,
+    offload::BUNDLE_MAGIC,
+    b"amdhsa.kernels",
+    b"amdgcn-amd-amd",
+    b"1AY&SY",
+    b"\xfd7zXZ\0",
+];
+
+fn has_any(bytes: &[u8], marks: &[&[u8]]) -> bool {
+    marks.iter().any(|mark| memmem::find(bytes, mark).is_some())
+}
+
+/// Whether data of no known layout has a sign of device code, or of something packed. A target's name in text is none.
+pub fn shows_code(bytes: &[u8]) -> bool {
+    const PACKED: [&[u8]; 3] = [b"\x28\xb5\x2f\xfd", b"\x1f\x8b\x08\0", b"CCOB"];
+    const TEXT: [&[u8]; 3] = [b".amdhsa_kernel", b"amdgpu_kernel", offload::SPELLED_CODE_OBJECT];
+    match bytes.contains(&0) {
+        true => {
+            has_any(bytes, &TRACES) || has_any(bytes, &PACKED) || Container::of(bytes).is_some()
+        }
+        false => has_any(bytes, &TEXT),
+    }
+}
+
 /// What a file that holds or may hold AMDGPU code is, if it is of a kind that we cannot open.
 pub fn sealed(bytes: &[u8]) -> Option<&'static str> {
-    /// What shows of a code object, or of a packed stream, that is cut into pages or written another way.
-    const TRACES: [&[u8]; 7] = [
-        offload::CODE_OBJECT_MAGIC,
-        offload::BUNDLE_MAGIC,
-        b"amdhsa.kernels",
-        b"amdgcn-amd-amd",
-        b"kernel_blob",
-        b"1AY&SY",
-        b"\xfd7zXZ\0",
-    ];
-    const SHORT_TRACES: [&[u8]; 2] = [b"\x28\xb5\x2f\xfd", b"\x1f\x8b\x08\0"];
-    let has = |marks: &[&[u8]]| marks.iter().any(|mark| memmem::find(bytes, mark).is_some());
-    let is_sqlite = bytes.starts_with(b"SQLite format 3\0") || bytes.starts_with(b"\x37\x7f\x06");
+    let has = |marks: &[&[u8]]| has_any(bytes, marks);
     Some(match bytes {
         [b'K', b'P', b'A', b'K', ..] => {
             "it is a kpack file; post the libraries from before their device code was moved out"
-        }
-        [b'A', b'K', b'S', b'2', ..] => {
-            "it is an AOTriton archive; post the code objects that went into it"
         }
         [0xed, 0xab, 0xee, 0xdb, ..] => "it is an RPM package; unpack it",
         [b'7', b'z', 0xbc, 0xaf, ..]
@@ -127,8 +138,8 @@ pub fn sealed(bytes: &[u8]) -> Option<&'static str> {
         {
             "it is a script with an archive at its end; unpack it"
         }
-        _ if is_sqlite && (has(&TRACES) || has(&SHORT_TRACES)) => {
-            "it is an SQLite database that may hold kernels, as MIOpen's and tinygrad's caches do; post their code objects"
+        _ if container::is_write_ahead_log(bytes) && shows_code(bytes) => {
+            "it is the write-ahead log of an SQLite database, and may hold kernels; unpack the two into one folder"
         }
         // A code object that a pickle has as plain bytes is found like any other.
         [0x80, 2..=5, .., b'.']
@@ -146,7 +157,8 @@ pub fn sealed(bytes: &[u8]) -> Option<&'static str> {
 
 /// Whether a file of no known kind goes on as a packed one does. What it holds would not show in a search.
 pub fn lacks_only_its_first_byte(bytes: &[u8]) -> bool {
-    const ENDS: [&[u8]; 8] = [
+    const ENDS: [&[u8]; 9] = [
+        b"QLite format 3\0",
         b"COB\x01\0",
         b"COB\x02\0",
         b"COB\x03\0",

@@ -1,4 +1,4 @@
-//! The files that a build leaves: MIR, assembly, code objects, bundles, archives, launch files and logs.
+//! The files that a build leaves: MIR, assembly, code objects, bundles, archives, caches, launch files, logs and traces.
 
 mod assembly;
 mod bitcode;
@@ -17,6 +17,7 @@ mod offload;
 mod profile;
 mod scratch;
 mod signature;
+mod sqlite;
 #[cfg(test)]
 mod tests;
 
@@ -28,7 +29,7 @@ pub use kind::{
 };
 pub use launch::Launch;
 pub use offload::{Piece, bundle_header, is_holder, pieces, spelled_out};
-pub use profile::read_profile;
+pub use profile::{read_csv_profile, read_profile};
 pub use scratch::name_arrays;
 pub use signature::{Signature, signatures};
 

@@ -6,8 +6,8 @@ use std::time::Duration;
 use analyzer::explain::{self, Page, Question, Subject};
 use formats::code::decode::Decoder;
 use formats::code::{ListingBuilder, Memo, Walker};
-use formats::container::{self, Container, Member};
-use model::{Deadline, Limits, Options, Result, Rules};
+use formats::container::{self, Container, Contents, Member};
+use model::{Allowance, Deadline, Limits, Options, Result, Rules};
 use target::isa::Dialect;
 use target::{Os, Target};
 
@@ -57,29 +57,63 @@ pub fn decoder(bytes: &[u8]) {
 /// Opens archives as a search of a build does, and explains any kernel in them.
 pub fn containers(bytes: &[u8]) {
     open(bytes, 0);
-    let _ = formats::read_profile(bytes);
     let _ = formats::signatures(bytes, formats::kind(bytes), Some("gfx942"));
     let _ = formats::host_data(bytes);
 }
 
+/// Reads a kernel trace of any format.
+pub fn traces(bytes: &[u8]) {
+    if let Ok(profile) = formats::read_profile(bytes, 0) {
+        assert!(profile.launches.is_sorted_by(|a, b| a.nanoseconds >= b.nanoseconds));
+    }
+}
+
+/// Lists a cache's members. xz would turn most changes away before our code saw them, so what follows an `.aks2`'s
+/// header is also packed first.
+pub fn caches(bytes: &[u8]) {
+    let allowance = Allowance::for_file(0);
+    let _ = match Container::of(bytes) {
+        Some(Container::Sqlite) => {
+            container::database_members(bytes, &[], &allowance, &mut |_| Ok(()))
+        }
+        Some(Container::Aks2) => {
+            container::aks2_members(bytes, &limits(), &allowance, &mut |_| Ok(()))
+        }
+        _ => Ok(()),
+    };
+    if let Some((header, body)) = bytes.split_at_checked(16).filter(|_| bytes.starts_with(b"AKS2"))
+    {
+        let mut file = header.to_vec();
+        liblzma::read::XzEncoder::new(body, 0).read_to_end(&mut file).expect("it packs in memory");
+        let _ = container::aks2_members(&file, &limits(), &allowance, &mut |_| Ok(()));
+    }
+}
+
 fn open(bytes: &[u8], depth: usize) {
     const MOST_BYTES: u64 = 1 << 20;
-    let mut visit = |_: &str, member: Member<'_>| {
+    let read = |reader: &mut dyn Read| {
         let mut contents = Vec::new();
-        if let Member::Contents(reader) = member {
-            reader.take(MOST_BYTES).read_to_end(&mut contents).map_err(container::damaged)?;
-        }
+        reader.take(MOST_BYTES).read_to_end(&mut contents).map_err(container::damaged)?;
         open(&contents, depth + 1);
         Ok(())
     };
+    let mut visit = |member: Member<'_>| match member.contents {
+        Contents::Bytes(bytes) => read(&mut &*bytes),
+        Contents::Zipped(zipped) => zipped.open(|reader| read(reader?)),
+        _ => Ok(()),
+    };
+    let allowance = &Allowance::for_file(0);
     let _ = match Container::of(bytes).filter(|_| depth < 3) {
         Some(Container::Zip) => container::zip_members(bytes, &mut visit).map(drop),
         Some(Container::Archive) => container::archive_members(bytes, &mut visit),
-        Some(Container::Tar) => container::tar_members(&mut &*bytes, &mut visit),
-        Some(Container::Compressed(how)) => how
-            .decoder(bytes)
-            .map_err(container::damaged)
-            .and_then(|mut reader| visit("", Member::Contents(&mut reader))),
+        Some(Container::Aks2) => container::aks2_members(bytes, &limits(), allowance, &mut visit),
+        Some(Container::Sqlite) => container::database_members(bytes, &[], allowance, &mut visit),
+        Some(Container::Tar) => {
+            container::tar_members(&mut &*bytes, &mut |_, reader| reader.map_or(Ok(()), read))
+        }
+        Some(Container::Compressed(how)) => {
+            how.decoder(bytes).map_err(container::damaged).and_then(|mut reader| read(&mut reader))
+        }
         None => explain_first(bytes),
     };
 }

@@ -49,7 +49,7 @@ pub fn promises_code(extension: &str, bytes: &[u8]) -> bool {
     let has = |word: &str| memmem::find(bytes, word.as_bytes()).is_some();
     match extension {
         _ if formats::lacks_only_its_first_byte(bytes) => true,
-        "mir" | "hsaco" | "hipfb" | "kdb" => true,
+        "mir" | "hsaco" | "hipfb" | "kdb" | "aks2" => true,
         _ if ASSEMBLY.contains(&extension) => has(".amdhsa_kernel"),
         "ll" | "llir" => has("amdgpu_kernel"),
         // These are also linker scripts, and files of other tools.

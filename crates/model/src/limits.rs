@@ -1,6 +1,6 @@
 //! Bounds on one analysis. Input past one of them is refused before it costs time or memory.
 
-use std::cell::Cell;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::{Deadline, Error, Result};
 
@@ -40,26 +40,25 @@ impl Default for Limits {
 #[derive(Debug)]
 pub struct Allowance {
     whole: u64,
-    left: Cell<u64>,
+    left: AtomicU64,
 }
 
 impl Allowance {
     /// Libraries of kernels shrink to a thirtieth at best.
     pub fn for_file(size: usize) -> Self {
         let whole = (size as u64).saturating_mul(200).saturating_add(256 << 20).min(64 << 30);
-        Self { whole, left: Cell::new(whole) }
+        Self { whole, left: AtomicU64::new(whole) }
     }
 
     pub fn spend(&self, bytes: u64) -> Result<()> {
-        let left = self.left.get().checked_sub(bytes);
-        self.left.set(left.unwrap_or(0));
+        let left = self.left.update(Relaxed, Relaxed, |left| left.saturating_sub(bytes));
         let refusal = || {
             format!("it unpacks to over {} MiB, the most for a file of its size", self.whole >> 20)
         };
-        left.map(drop).ok_or_else(|| Error::too_large(refusal()))
+        if bytes <= left { Ok(()) } else { Err(Error::too_large(refusal())) }
     }
 
     pub fn is_spent(&self) -> bool {
-        self.left.get() == 0
+        self.left.load(Relaxed) == 0
     }
 }

@@ -17,7 +17,7 @@ pub struct Profile {
 }
 
 /// The dispatches of one kernel with one workgroup size and one amount of LDS.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ProfiledLaunch {
     /// As the profiler has it: mangled, demangled, or cut to its identifier.
@@ -27,6 +27,12 @@ pub struct ProfiledLaunch {
     pub lds_bytes: Option<u32>,
     /// The static part, rounded up. It says nothing of the launch, and is not used.
     pub lds_block_bytes: Option<u32>,
+    /// The dynamic part alone.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dynamic_lds_bytes: Option<u32>,
+    /// Rounded up to 512. Whether it has the dynamic part depends on the profiler's release.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rounded_lds_bytes: Option<u32>,
     pub nanoseconds: u64,
 }
 
@@ -51,6 +57,14 @@ enum Key {
     AnyInstance(String),
 }
 
+/// What a profiler says of a launch's LDS.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Lds {
+    Total(u32),
+    Dynamic(u32),
+    Rounded(u32),
+}
+
 /// The dispatches that go by one key.
 #[derive(Debug, Default)]
 struct Run {
@@ -59,7 +73,7 @@ struct Run {
     kernels: usize,
     is_guess: bool,
     /// Workgroup size and LDS, the longest running first.
-    launches: Vec<(Option<u32>, Option<u32>)>,
+    launches: Vec<(Option<u32>, Option<Lds>)>,
     has_more_launches: bool,
 }
 
@@ -168,6 +182,11 @@ impl ProfiledLaunch {
     fn name(&self) -> &str {
         SUFFIXES.iter().find_map(|suffix| self.kernel.strip_suffix(suffix)).unwrap_or(&self.kernel)
     }
+
+    fn lds(&self) -> Option<Lds> {
+        let dynamic = self.dynamic_lds_bytes.map(Lds::Dynamic);
+        dynamic.or(self.lds_bytes.map(Lds::Total)).or(self.rounded_lds_bytes.map(Lds::Rounded))
+    }
 }
 
 impl Profile {
@@ -207,7 +226,7 @@ impl Run {
     fn add(&mut self, launch: &ProfiledLaunch) {
         self.nanoseconds += launch.nanoseconds as f64;
         // Instances of a template often share a workgroup size, and seldom their LDS.
-        let facts = (launch.workgroup_size, launch.lds_bytes.filter(|_| self.is_sure()));
+        let facts = (launch.workgroup_size, launch.lds().filter(|_| self.is_sure()));
         if self.launches.contains(&facts) {
             return;
         }
@@ -297,8 +316,8 @@ impl Runs {
         let was_found = self.of(name).any(Run::is_sure);
         let mut launches = Vec::new();
         for run in self.of(name).filter(|run| run.is_sure() == was_found) {
-            for &(workgroup_size, lds_bytes) in &run.launches {
-                let dynamic_lds = lds_bytes.map(|total| dynamic_part(total, static_lds));
+            for &(workgroup_size, lds) in &run.launches {
+                let dynamic_lds = lds.and_then(|lds| lds.dynamic_part(static_lds));
                 let launch = Launch { workgroup_size, dynamic_lds };
                 let is_allowed = workgroup_size.is_none_or(|size| (least..=most).contains(&size));
                 if is_allowed && !launches.contains(&launch) {
@@ -314,12 +333,19 @@ impl Runs {
     }
 }
 
-/// Where the total is no build's static LDS, the least of those is taken off, so that a growth in it stays to be seen.
-fn dynamic_part(total: u32, static_lds: &[u32]) -> u32 {
-    if static_lds.contains(&total) {
-        return 0;
+impl Lds {
+    fn dynamic_part(self, static_lds: &[u32]) -> Option<u32> {
+        let rounds_to = |total: u32| static_lds.iter().any(|it| it.div_ceil(512) == total / 512);
+        match self {
+            Self::Dynamic(bytes) => Some(bytes),
+            Self::Total(total) if static_lds.contains(&total) => Some(0),
+            Self::Rounded(total) if rounds_to(total) => None,
+            // The least static LDS is taken off, so that a growth in it stays to be seen.
+            Self::Total(total) | Self::Rounded(total) => {
+                Some(total.saturating_sub(static_lds.iter().copied().min().unwrap_or(0)))
+            }
+        }
     }
-    total.saturating_sub(static_lds.iter().copied().min().unwrap_or(0))
 }
 
 #[cfg(test)]

@@ -227,12 +227,8 @@ fn a_compilers_numbered_dumps_are_one_module() {
 }
 
 #[test]
-fn caches_that_hold_kernels_are_unread_and_other_databases_are_not() {
-    let database = |contents: &[u8]| [b"SQLite format 3\0", contents].concat();
+fn pickles_that_hold_kernels_are_unread_and_others_are_not() {
     for (contents, status) in [
-        (database(b"CREATE TABLE kern_db (kernel_blob BLOB)"), 3),
-        (database(&super::packages::fir("before")[..1000]), 3),
-        (database(b"CREATE TABLE line_bits (numbits BLOB)"), 0),
         (b"\x80\x04\x8cbin = \"\\7FELF\\02\\01\\01@\\04\"\x94.".to_vec(), 3),
         (b"\x80\x04\x8c\x07weights\x94.".to_vec(), 0),
     ] {

@@ -1,5 +1,6 @@
 //! `submit` and `compare`, run as a CI job would run them.
 
+mod caches;
 mod damage;
 mod discovery;
 mod history;

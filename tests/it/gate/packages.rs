@@ -135,6 +135,29 @@ fn bombs_and_deep_nesting_are_refused_and_no_name_becomes_a_path() {
 }
 
 #[test]
+fn an_archives_members_get_the_same_names_and_fates_on_any_number_of_cores() {
+    let mut here = Workspace::new();
+    let versions = [fir("before"), fir("after"), b"notes".to_vec()];
+    let inner = zip(&[("k.hsaco", &versions[1])]);
+    let mut rng = fastrand::Rng::with_seed(31);
+    let member = |_| match rng.choice(["k.o", "j.o", "in.zip", "in.zip/k.hsaco"]).unwrap() {
+        "in.zip" => ("in.zip", &inner[..]),
+        name => (name, &versions[rng.usize(..3)][..]),
+    };
+    let members = Vec::from_iter((0..40).map(member));
+    here.write(
+        "libk.a",
+        ar(&Vec::from_iter(members.iter().copied().filter(|it| !it.0.contains('/')))),
+    );
+    here.write("k.whl", Vec::from_iter(members.chunks(1).take(6).map(zip)).concat());
+    let fates = ["1", "8"].map(|threads| {
+        here.variables = vec![("RAYON_NUM_THREADS", threads.to_owned())];
+        here.run("submit --dry-run .").ok()
+    });
+    assert!(fates[0].contains("libk/3/k") && fates[0] == fates[1], "{fates:#?}");
+}
+
+#[test]
 fn a_build_tree_counts_each_kernel_once() {
     if !has_tool("clang-22") {
         return;

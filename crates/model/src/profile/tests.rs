@@ -8,7 +8,7 @@ fn kernel(name: &str) -> FunctionReport {
 fn launch(kernel: &str, nanoseconds: u64) -> ProfiledLaunch {
     let kernel = kernel.to_owned();
     let workgroup_size = Some(256);
-    ProfiledLaunch { kernel, workgroup_size, lds_bytes: None, lds_block_bytes: None, nanoseconds }
+    ProfiledLaunch { kernel, workgroup_size, nanoseconds, ..ProfiledLaunch::default() }
 }
 
 /// Each kernel's share, or `≤` and the most that it can be.
@@ -136,12 +136,16 @@ fn time_that_may_be_several_kernels_is_no_ones_share() {
 
 #[test]
 fn only_lds_that_is_no_builds_static_part_is_dynamic() {
-    let dynamic = |lds_bytes, lds_block_bytes| {
-        let launches = vec![ProfiledLaunch { lds_bytes, lds_block_bytes, ..launch("k", 1) }];
-        let runs = Profile { launches }.runs([kernel("k")].iter());
-        runs.launches("k", &kernel("k"), &[1024, 40_000])[0].dynamic_lds
-    };
-    assert_eq!(dynamic(Some(50_176), None), Some(49_152));
-    assert_eq!(dynamic(Some(40_000), None), Some(0));
-    assert_eq!(dynamic(None, Some(40_448)), None);
+    let plain = || launch("k", 1);
+    for (launch, expected) in [
+        (ProfiledLaunch { lds_bytes: Some(50_176), ..plain() }, Some(49_152)),
+        (ProfiledLaunch { lds_bytes: Some(40_000), ..plain() }, Some(0)),
+        (ProfiledLaunch { lds_block_bytes: Some(40_448), ..plain() }, None),
+        (ProfiledLaunch { dynamic_lds_bytes: Some(1024), ..plain() }, Some(1024)),
+        (ProfiledLaunch { rounded_lds_bytes: Some(40_448), ..plain() }, None),
+        (ProfiledLaunch { rounded_lds_bytes: Some(50_176), ..plain() }, Some(49_152)),
+    ] {
+        let runs = Profile { launches: vec![launch] }.runs([kernel("k")].iter());
+        assert_eq!(runs.launches("k", &kernel("k"), &[1024, 40_000])[0].dynamic_lds, expected);
+    }
 }

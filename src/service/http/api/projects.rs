@@ -114,7 +114,7 @@ struct ProfileQuery {
 /// Every comparison whose head has no profile of its own then uses it. One with no launches removes it.
 #[utoipa::path(
     put, path = "/v1/projects/{project}/profile", tag = "projects", params(("project" = String, Path), ProfileQuery),
-    request_body(description = "rocprofv3's kernel trace, or its sums.", content((Profile = "application/json"), (String = "text/csv"))),
+    request_body(description = "A kernel trace in CSV, or its sums.", content((Profile = "application/json"), (String = "text/csv"))),
     responses((status = 204, description = "It is stored."))
 )]
 async fn put_profile(
@@ -141,7 +141,7 @@ async fn put_profile(
 pub(super) fn parse_profile(file: &[u8]) -> Result<Profile> {
     let text = model::text::decode(file);
     if !text.trim_start().starts_with('{') {
-        return Ok(formats::read_profile(file)?);
+        return Ok(formats::read_csv_profile(file)?);
     }
     serde_json::from_str(&text)
         .map_err(|error| Problem::invalid(format!("invalid profile: {error}")))

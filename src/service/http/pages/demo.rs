@@ -81,10 +81,8 @@ pub async fn fill(store: &Store) -> Result<()> {
     }
     let launch = |(kernel, nanoseconds): (&str, u64)| ProfiledLaunch {
         kernel: kernel.to_owned(),
-        workgroup_size: None,
-        lds_bytes: None,
-        lds_block_bytes: None,
         nanoseconds,
+        ..ProfiledLaunch::default()
     };
     store.put_profile(PROJECT, None, &Profile { launches: GPU_TIME.map(launch).into() }).await?;
     tracing::info!("posted the example kernels' history to the project '{PROJECT}'");

@@ -1,14 +1,22 @@
-//! Archives and compressed files: wheels and other zips, tarballs, static libraries, `.deb` and `.conda`.
+//! Archives and compressed files: wheels and other zips, tarballs, static libraries, `.deb`, `.conda` and kernel caches.
 //!
 //! A member's name is only ever text to us. Nothing is written under it.
 
+mod aks2;
+mod database;
+
+use std::borrow::Cow;
 use std::cell::Cell;
 use std::io::{self, Cursor, Read};
 
 use memchr::memmem;
-use model::{Error, Result};
+use model::{Allowance, Error, Launch, Result};
 use object::read::archive::ArchiveFile;
+use zip::read::ZipFileEntry;
 use zip::unstable::read::ZipIterable;
+
+pub use aks2::aks2_members;
+pub use database::{database_members, is_write_ahead_log};
 
 const TAR_BLOCK: usize = 512;
 /// What the headers of one member of a tar may take, with its long name and its attributes.
@@ -20,6 +28,9 @@ pub enum Container {
     /// A static library, or a Debian package.
     Archive,
     Tar,
+    /// AOTriton's kernel images.
+    Aks2,
+    Sqlite,
     Compressed(Compression),
 }
 
@@ -33,17 +44,73 @@ pub enum Compression {
     Bzip2,
 }
 
-pub enum Member<'a> {
-    Contents(&'a mut dyn Read),
-    /// A link or a device. What a link leads to is a member too, or no part of the archive.
-    Link,
+/// A member that can be opened at any time, on any thread.
+pub struct Member<'a> {
+    pub name: String,
+    pub contents: Contents<'a>,
+    /// How its kernels are launched, if the archive says.
+    pub launch: Launch,
+}
+
+pub enum Contents<'a> {
+    Bytes(Cow<'a, [u8]>),
+    Zipped(Zipped<'a>),
+    /// A link, a kernel that did not compile, or a table that was searched and has no code.
+    Nothing,
     /// A thin archive only names its files.
     Elsewhere,
     /// The other members can still be read.
     Unreadable(Error),
 }
 
-type Visit<'v> = &'v mut dyn FnMut(&str, Member<'_>) -> Result<()>;
+pub struct Zipped<'a> {
+    zip: &'a [u8],
+    entry: Box<ZipFileEntry<'static>>,
+}
+
+pub type Visit<'v, 'a> = &'v mut dyn FnMut(Member<'a>) -> Result<()>;
+
+/// A tar's members can only be read in turn. A link or a device has no contents.
+type VisitTar<'v> = &'v mut dyn FnMut(&str, Option<&mut dyn Read>) -> Result<()>;
+
+impl<'a> Member<'a> {
+    fn new(name: impl Into<String>, contents: Contents<'a>) -> Self {
+        Self { name: name.into(), contents, launch: Launch::default() }
+    }
+
+    /// As far as the archive says.
+    pub fn size(&self) -> u64 {
+        match &self.contents {
+            Contents::Bytes(bytes) => bytes.len() as u64,
+            Contents::Zipped(zipped) => zipped.entry.size(),
+            _ => 0,
+        }
+    }
+}
+
+impl Zipped<'_> {
+    pub fn open<T>(self, take: impl FnOnce(Result<&mut dyn Read>) -> T) -> T {
+        match self.entry.with_reader(&mut Cursor::new(self.zip), Default::default()) {
+            Ok(mut contents) => take(Ok(&mut contents)),
+            Err(cause) => take(Err(damaged(cause))),
+        }
+    }
+}
+
+/// Charges what is read to the allowance.
+pub struct Metered<'a>(pub &'a mut dyn Read, pub &'a Allowance);
+
+impl Read for Metered<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = self.0.read(buffer)?;
+        self.1.spend(length as u64).map(|()| length).map_err(io::Error::other)
+    }
+}
+
+/// What tells apart members of one name.
+fn tag(bytes: &[u8]) -> String {
+    format!("{:012x}", xxhash_rust::xxh3::xxh3_64(bytes) >> 16)
+}
 
 pub fn damaged(cause: impl std::fmt::Display) -> Error {
     Error::bad_input(format!("the archive is damaged or cut short: {cause}"))
@@ -57,6 +124,8 @@ impl Container {
             _ if has_tar_checksum(head) => Self::Tar,
             [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => Self::Zip,
             _ if head.starts_with(b"!<arch>\n") || head.starts_with(b"!<thin>\n") => Self::Archive,
+            [b'A', b'K', b'S', b'2', ..] => Self::Aks2,
+            _ if head.starts_with(crate::sqlite::MAGIC) => Self::Sqlite,
             _ if let Some(compression) = Compression::of(head) => Self::Compressed(compression),
             _ if head.get(257..262) == Some(b"ustar") => Self::Tar,
             _ => return None,
@@ -127,7 +196,7 @@ impl<R: Read> Read for Rationed<'_, R> {
 }
 
 /// Tars that were joined end to end are all read.
-pub fn tar_members(stream: &mut dyn Read, visit: Visit<'_>) -> Result<()> {
+pub fn tar_members(stream: &mut dyn Read, visit: VisitTar<'_>) -> Result<()> {
     let mut block = Vec::new();
     loop {
         one_tar(block.as_slice().chain(&mut *stream), visit)?;
@@ -148,7 +217,7 @@ pub fn tar_members(stream: &mut dyn Read, visit: Visit<'_>) -> Result<()> {
     }
 }
 
-fn one_tar(stream: impl Read, visit: Visit<'_>) -> Result<()> {
+fn one_tar(stream: impl Read, visit: VisitTar<'_>) -> Result<()> {
     let ration = Cell::new(MAX_TAR_HEADER_BYTES);
     let mut archive = tar::Archive::new(Rationed(stream, &ration));
     for entry in archive.entries().map_err(damaged)? {
@@ -161,9 +230,9 @@ fn one_tar(stream: impl Read, visit: Visit<'_>) -> Result<()> {
         ration.set(stored.saturating_add(MAX_TAR_HEADER_BYTES));
         let name = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
         if stored == 0 && !kind.is_file() && !kind.is_dir() {
-            visit(&name, Member::Link)?;
+            visit(&name, None)?;
         } else if !kind.is_pax_global_extensions() && (stored > 0 || !kind.is_dir()) {
-            visit(&name, Member::Contents(&mut entry))?;
+            visit(&name, Some(&mut entry))?;
         }
     }
     Ok(())
@@ -179,7 +248,7 @@ pub fn ends_with_zip(bytes: &[u8]) -> bool {
 }
 
 /// Members of one name are all read. Gives what stands before the first member.
-pub fn zip_members<'a>(bytes: &'a [u8], visit: Visit<'_>) -> Result<&'a [u8]> {
+pub fn zip_members<'a>(bytes: &'a [u8], visit: Visit<'_, 'a>) -> Result<&'a [u8]> {
     let mut zip = ZipIterable::try_new(Cursor::new(bytes), Default::default()).map_err(damaged)?;
     let mut start = None;
     for entry in zip.files().map_err(damaged)? {
@@ -187,12 +256,10 @@ pub fn zip_members<'a>(bytes: &'a [u8], visit: Visit<'_>) -> Result<&'a [u8]> {
         start = Some(entry.header_start().min(start.unwrap_or(u64::MAX)));
         let name = String::from_utf8_lossy(entry.name_raw()).into_owned();
         if entry.is_symlink() {
-            visit(&name, Member::Link)?;
+            visit(Member::new(name, Contents::Nothing))?;
         } else if !entry.is_dir() || entry.size() > 0 {
-            match entry.with_reader(&mut Cursor::new(bytes), Default::default()) {
-                Ok(mut contents) => visit(&name, Member::Contents(&mut contents))?,
-                Err(cause) => visit(&name, Member::Unreadable(damaged(cause)))?,
-            }
+            let zipped = Zipped { zip: bytes, entry: Box::new(entry) };
+            visit(Member::new(name, Contents::Zipped(zipped)))?;
         }
     }
     // With no member, only the record that ends the directory is the zip's.
@@ -200,15 +267,15 @@ pub fn zip_members<'a>(bytes: &'a [u8], visit: Visit<'_>) -> Result<&'a [u8]> {
     start.and_then(|start| bytes.get(..start)).ok_or_else(|| damaged("a member is past its end"))
 }
 
-pub fn archive_members(bytes: &[u8], visit: Visit<'_>) -> Result<()> {
+pub fn archive_members<'a>(bytes: &'a [u8], visit: Visit<'_, 'a>) -> Result<()> {
     let archive = ArchiveFile::parse(bytes).map_err(damaged)?;
     for member in archive.members() {
         let member = member.map_err(damaged)?;
-        let name = String::from_utf8_lossy(member.name());
-        match member.is_thin() {
-            true => visit(&name, Member::Elsewhere)?,
-            false => visit(&name, Member::Contents(&mut member.data(bytes).map_err(damaged)?))?,
-        }
+        let contents = match member.is_thin() {
+            true => Contents::Elsewhere,
+            false => Contents::Bytes(member.data(bytes).map_err(damaged)?.into()),
+        };
+        visit(Member::new(String::from_utf8_lossy(member.name()), contents))?;
     }
     Ok(())
 }

@@ -1,10 +1,13 @@
 //! Opens one file of a build, and all that it holds. Whatever is looked at comes out as a fate or as code.
 
+mod archives;
+
 use std::collections::BTreeMap;
 use std::io::{self, Read};
 use std::path::PathBuf;
+use std::sync::Mutex;
 
-use formats::container::{self, Container, Member};
+use formats::container::{self, Container};
 use formats::{BinaryFile, FileKind, Launch, Piece};
 use model::text::decode;
 use model::{Allowance, Error, ErrorKind, Limits, Options, Result};
@@ -14,9 +17,6 @@ use super::file::{File, Stage};
 use super::names::{self, Exclusions};
 use super::place::{Bounds, Place};
 use super::{Fate, Record, fault, includes, manifest};
-
-/// A conda package has a static library four levels down.
-const MAX_NESTING: usize = 8;
 
 #[derive(Clone, Default)]
 pub struct Found {
@@ -44,8 +44,8 @@ impl Found {
 pub fn file(place: &Place, bounds: &Bounds, exclude: &Exclusions) -> Result<Found> {
     let contents = Extent::of_file(place.real_path.clone()).map_err(|it| fault(&place.path, it))?;
     let allowance = &Allowance::for_file(contents.size());
-    let mut search =
-        Search { bounds, exclude, allowance, namesakes: BTreeMap::new(), found: Found::default() };
+    let namesakes = &Mutex::default();
+    let mut search = Search { bounds, exclude, allowance, namesakes, found: Found::default() };
     search.visit(place, Source::File(contents)).map_err(|error| error.in_file(&place.path))?;
     Ok(search.found)
 }
@@ -72,18 +72,8 @@ struct Search<'a> {
     exclude: &'a Exclusions,
     allowance: &'a Allowance,
     /// How many members with code have had each path. An archive may have several of one name.
-    namesakes: BTreeMap<PathBuf, usize>,
+    namesakes: &'a Mutex<BTreeMap<PathBuf, usize>>,
     found: Found,
-}
-
-/// Charges what is read to the allowance.
-struct Metered<'a>(&'a mut dyn Read, &'a Allowance);
-
-impl Read for Metered<'_> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let length = self.0.read(buffer)?;
-        self.1.spend(length as u64).map(|()| length).map_err(io::Error::other)
-    }
 }
 
 impl Search<'_> {
@@ -143,100 +133,15 @@ impl Search<'_> {
             Some(Container::Archive) => {
                 self.members(place, |visit| container::archive_members(bytes, visit))
             }
+            Some(Container::Aks2) => self.aks2(place, bytes),
+            Some(Container::Sqlite) => self.database(place, bytes),
             Some(kind) => self.open_stream(place, kind, &mut &*bytes),
+            None if let Some(of) = self.database_of_log(place, bytes) => {
+                Ok(Seen::Settled(Fate::Duplicate { of }))
+            }
             None if container::ends_with_zip(bytes) => self.zip(place, bytes, keep),
             None => self.plain(place, bytes, keep),
         }
-    }
-
-    fn open_stream(
-        &mut self,
-        place: &Place,
-        kind: Container,
-        contents: &mut dyn Read,
-    ) -> Result<Seen> {
-        let Container::Compressed(compression) = kind else {
-            return self.members(place, |visit| container::tar_members(contents, visit));
-        };
-        check_depth(place)?;
-        let mut decoder = compression.decoder(contents).map_err(container::damaged)?;
-        self.stream(&place.unpacked(), &mut Metered(&mut decoder, self.allowance))
-    }
-
-    /// What stands before a zip is searched too. It may be a program, or another zip.
-    fn zip(&mut self, place: &Place, bytes: &[u8], keep: Keep<'_>) -> Result<Seen> {
-        let mut prefix = &bytes[..0];
-        let seen = self.members(place, |visit| {
-            prefix = container::zip_members(bytes, visit)?;
-            Ok(())
-        })?;
-        // The extension is the zip's, and promises nothing of a script before it.
-        let stable = names::module(&place.stable) + ".bin";
-        let before = Place { stable, is_named: false, depth: place.depth + 1, ..place.clone() };
-        let rest = if prefix.is_empty() {
-            return Ok(seen);
-        } else if bytes.starts_with(b"\x7fELF") {
-            // The zip may lie inside it.
-            self.plain(&before, bytes, keep)?
-        } else {
-            self.bytes(&before, prefix, &|| keep()?.of_part(bytes, prefix))?
-        };
-        Ok(if matches!(rest, Seen::Settled(Fate::NoDeviceCode)) { seen } else { rest })
-    }
-
-    fn members(
-        &mut self,
-        archive: &Place,
-        list: impl FnOnce(&mut dyn FnMut(&str, Member<'_>) -> Result<()>) -> Result<()>,
-    ) -> Result<Seen> {
-        check_depth(archive)?;
-        let mut seen = Seen::Settled(Fate::NoDeviceCode);
-        list(&mut |name, member| {
-            seen = Seen::Opened;
-            self.member(archive, name, member)
-        })?;
-        Ok(seen)
-    }
-
-    fn member(&mut self, archive: &Place, name: &str, member: Member<'_>) -> Result<()> {
-        let first = archive.member(name)?;
-        // What is kept of a member costs too, so that millions of empty ones are a bomb like any other.
-        self.allowance.spend(4096 + 64 * first.relative.len() as u64)?;
-        let earlier = self.namesakes.get(&first.path).copied().unwrap_or(0);
-        let place = match earlier {
-            0 => first.clone(),
-            _ => archive.member(&format!("{}/{name}", earlier + 1))?,
-        };
-        let has_code = match member {
-            Member::Contents(contents) => {
-                self.visit(&place, Source::Stream(&mut Metered(contents, self.allowance)))?
-            }
-            Member::Elsewhere => {
-                let source = self.thin_member(archive, name);
-                self.visit(&place, source.map_or_else(Source::Unreadable, Source::File))?
-            }
-            Member::Unreadable(error) => self.visit(&place, Source::Unreadable(error))?,
-            Member::Link => {
-                self.found.settle(&place, Fate::NoDeviceCode);
-                false
-            }
-        };
-        if has_code {
-            self.namesakes.insert(first.path, earlier + 1);
-        }
-        Ok(())
-    }
-
-    fn thin_member(&self, archive: &Place, name: &str) -> Result<Extent> {
-        if archive.depth > 0 {
-            return Err(Error::unsupported(
-                "a thin archive inside another archive has no contents",
-            ));
-        }
-        let path = self.bounds.resolve(&archive.real_path.with_file_name(name));
-        path.and_then(Extent::of_file).map_err(|_| {
-            Error::bad_input("the thin archive names this file, and it is not inside the build")
-        })
     }
 
     /// A file that is no archive.
@@ -474,11 +379,4 @@ fn stops_the_run(place: &Place, error: &Error) -> bool {
 
 fn unreadable(error: io::Error) -> Error {
     Error::bad_input(error.to_string())
-}
-
-fn check_depth(place: &Place) -> Result<()> {
-    if place.depth >= MAX_NESTING {
-        return Err(Error::too_large(format!("it has archives that nest over {MAX_NESTING} deep")));
-    }
-    Ok(())
 }
