@@ -1,4 +1,5 @@
-//! `wavegauge compare`: the gate, on two commits that the service holds, two local builds, or one of each.
+//! `wavegauge compare`: the gate, on two commits that the service holds, two local builds, one of each, or one corpus
+//! under two compilers.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -10,13 +11,18 @@ use rayon::prelude::*;
 
 use super::flags::{AnalysisFlags, one_of};
 use super::policy::Search;
-use super::{Failure, Outcome, Status, files};
-use crate::client::{self, CommentFlags, Commit, Llc, Service, ServiceFlags, StoredSide};
+use super::{Failure, Outcome, Status, bisect, files};
+use crate::client::compilers::{Sides, corpus};
+use crate::client::{self, CommentFlags, Commit, Service, ServiceFlags, StoredSide};
 
 #[derive(clap::Args)]
 pub struct Arguments {
     #[arg(long, value_parser = one_of::<Format>(), default_value = "text")]
     format: Format,
+    /// Exit as `git bisect run` wants, on the kernels that --kernel names alone: 0 if they are no worse, 1 if one is,
+    /// even with a waiver, and 125 if this build cannot be judged.
+    #[arg(long, requires = "kernel", conflicts_with_all = ["comment", "status", "limit", "group"])]
+    bisect: bool,
     #[command(flatten)]
     subjects: Subjects,
     #[command(flatten, next_help_heading = "Pull requests")]
@@ -28,6 +34,7 @@ pub struct Arguments {
 #[derive(clap::Args)]
 pub struct Subjects {
     /// A file, folder or archive to compare AFTER with, with no server. With --base, the build to hold against that commit.
+    /// Alone, with two compilers, the LLVM IR that both build.
     before: Option<PathBuf>,
     /// The newer one.
     after: Option<PathBuf>,
@@ -40,14 +47,14 @@ pub struct Subjects {
     #[arg(long, value_name = "NAME", requires = "before")]
     compiler: Option<String>,
     /// That of BEFORE.
-    #[arg(long, value_name = "NAME", requires_all = ["after", "compiler"])]
+    #[arg(long, value_name = "NAME", requires = "compiler", conflicts_with = "base")]
     base_compiler: Option<String>,
     #[command(flatten, next_help_heading = "Commits on a server")]
     commits: Commits,
     #[command(flatten, next_help_heading = "Analysis of local files")]
     analysis: AnalysisFlags,
-    #[command(flatten)]
-    llc: Llc,
+    #[command(flatten, next_help_heading = "Compilers of LLVM IR")]
+    sides: Sides,
 }
 
 #[derive(clap::Args)]
@@ -109,9 +116,18 @@ impl From<RowFlags> for Filter {
     }
 }
 
-pub fn run(Arguments { format, subjects, comment, rows }: Arguments) -> Outcome {
+pub fn run(Arguments { format, bisect, subjects, comment, rows }: Arguments) -> Outcome {
+    let filter = rows.into();
+    if bisect {
+        let judge = || {
+            let (_, [report, json]) = subjects.compare([format, Format::Json], &filter, None)?;
+            files::print(&report)?;
+            bisect::status(&json)
+        };
+        return judge().map_err(|failure| Failure { status: Status::Skip, ..failure });
+    }
     let comment = comment.comment.is_some().then_some(&comment);
-    let (verdict, report) = subjects.compare(format, &rows.into(), comment)?;
+    let (verdict, [report]) = subjects.compare([format], &filter, comment)?;
     files::print(&report)?;
     Ok(match verdict {
         Verdict::Pass => Status::Success,
@@ -123,34 +139,57 @@ pub fn run(Arguments { format, subjects, comment, rows }: Arguments) -> Outcome 
 impl Subjects {
     /// The whole comparison.
     pub fn json(&self) -> Result<String, Failure> {
-        Ok(self.compare(Format::Json, &Filter::default(), None)?.1)
+        let (_, [json]) = self.compare([Format::Json], &Filter::default(), None)?;
+        Ok(json)
     }
 
-    fn compare(
+    /// The verdict, and the report in each format.
+    fn compare<const N: usize>(
         &self,
-        format: Format,
+        formats: [Format; N],
         filter: &Filter,
         comment: Option<&CommentFlags>,
-    ) -> Result<(Verdict, String), Failure> {
+    ) -> Result<(Verdict, [String; N]), Failure> {
+        let is_stored = self.before.is_none() || self.commits.base.is_some();
+        if is_stored && self.sides.names_a_base() {
+            return Err(Failure::bad_input(
+                "--base-llc and --base-llc-flags are for local LLVM IR",
+            ));
+        }
+        let is_review = !is_stored && self.sides.are_two();
         let (mut comparison, head) = match (&self.before, &self.after, &self.commits.base) {
-            (None, ..) => return self.ask_service(format, filter, comment),
+            (None, ..) => return self.ask_service(formats, filter, comment),
+            (Some(before), after, _) if is_review => {
+                self.compare_compilers(before, after.as_deref(), filter)?
+            }
             (Some(before), Some(after), _) => self.compare_builds([before, after], filter)?,
             (Some(path), None, Some(base)) => self.compare_with_commit(base, path, filter)?,
             (Some(_), None, None) => {
                 return Err(Failure::bad_input(
-                    "name a second build, or a stored commit with --base",
+                    "name a second build, a stored commit with --base, or a second compiler with --base-llc or --llc-flags",
                 ));
             }
         };
-        let rows = Vec::from_iter(comparison.rows_to_annotate(format));
-        rows.into_par_iter().for_each(|row| client::annotate(row, &head, &self.llc));
+        let rows = Vec::from_iter(comparison.rows_to_annotate(formats[0]));
+        rows.into_par_iter().for_each(|row| client::annotate(row, &head, &self.sides.head));
 
-        let unwritten = |error| Failure::bad_input(format!("cannot write the report: {error}"));
-        let render = |format| compare::render(&comparison, format).map_err(unwritten);
+        let render = |format| {
+            let render = if is_review { compare::render_review } else { compare::render };
+            render(&comparison, format)
+                .map_err(|error| Failure::bad_input(format!("cannot write the report: {error}")))
+        };
         if let Some(comment) = comment {
             comment.publish(&render(Format::Markdown)?);
         }
-        Ok((comparison.verdict, render(format)?))
+        Ok((comparison.verdict, in_each(formats, render)?))
+    }
+
+    fn local_notes(&self) -> Result<Notes, Failure> {
+        Ok(Notes {
+            profile: self.search.profile()?.map(Arc::new),
+            base_policy: self.base_policy()?.map(Arc::new),
+            ..Notes::default()
+        })
     }
 
     fn compare_builds(
@@ -162,18 +201,42 @@ impl Subjects {
             return Err(Failure::bad_input("--compiler needs --base-compiler to be held against"));
         }
         let (policy, _) = self.search.policy()?;
-        let notes = Notes {
-            profile: self.search.profile()?.map(Arc::new),
-            base_policy: self.base_policy()?.map(Arc::new),
-            ..Notes::default()
-        };
+        let notes = self.local_notes()?;
         let builds =
             client::find_sides(paths, &self.analysis.options(), &self.search.exclusions(&policy))?;
-        let [mut base, mut head] = client::analyze_builds(&builds, &self.llc)?;
+        let [mut base, mut head] = client::analyze_builds(&builds, &self.sides.head)?;
         label(&mut base, paths[0], &self.base_compiler);
         label(&mut head, paths[1], &self.compiler);
         let [_, build] = builds;
         Ok((compare::compare(&base, &head, notes, &policy, filter), build))
+    }
+
+    fn compare_compilers(
+        &self,
+        before: &Path,
+        after: Option<&Path>,
+        filter: &Filter,
+    ) -> Result<(Comparison, Build), Failure> {
+        let (policy, _) = self.search.policy()?;
+        let mut notes = self.local_notes()?;
+        let options = self.analysis.options();
+        let exclude = self.search.exclusions(&policy);
+        let (base_build, build) = match after {
+            Some(after) => {
+                let [base, head] = client::find_sides([before, after], &options, &exclude)?;
+                (Some(base), head)
+            }
+            None => (None, corpus::find(before, &options, exclude)?),
+        };
+        let builds = [base_build.as_ref().unwrap_or(&build), &build];
+        let names = [self.base_compiler.clone(), self.compiler.clone()];
+        let [base, head] = corpus::compile(builds, &self.sides, names, &mut notes)?;
+        let mut comparison = compare::compare(&base, &head, notes, &policy, filter);
+        // It is the same for every row, and said once above them.
+        for row in &mut comparison.kernels {
+            row.compilers = None;
+        }
+        Ok((comparison, build))
     }
 
     /// The build is taken for the variant that the rows are limited to.
@@ -186,14 +249,15 @@ impl Subjects {
         let (policy, _) = self.search.policy()?;
         let exclude = self.search.exclusions(&policy);
         let variant = filter.variant.as_deref().filter(|name| !name.is_empty());
-        let build = Build::find(&[path.to_owned()], variant, &self.analysis.options(), &exclude)?;
+        let build =
+            client::find_build(&[path.to_owned()], variant, &self.analysis.options(), &exclude)?;
         let builds = [build.require_modules(path.display())?];
         let mut base =
             StoredSide::fetch(&Service::new(&self.commits.service)?, base, self.commits.wait)?;
         if variant.is_some() {
             base.side.slots.retain(|slot| slot.variant.as_deref() == variant);
         }
-        let [mut head] = client::analyze_builds(&builds, &self.llc)?;
+        let [mut head] = client::analyze_builds(&builds, &self.sides.head)?;
         label(&mut head, path, &self.compiler);
         let notes = Notes {
             profile: self.search.profile()?.or(base.profile).map(Arc::new),
@@ -215,12 +279,12 @@ impl Subjects {
         Ok(file.and_then(|file| Policy::parse(&file).ok()))
     }
 
-    fn ask_service(
+    fn ask_service<const N: usize>(
         &self,
-        format: Format,
+        formats: [Format; N],
         filter: &Filter,
         comment: Option<&CommentFlags>,
-    ) -> Result<(Verdict, String), Failure> {
+    ) -> Result<(Verdict, [String; N]), Failure> {
         if self.analysis.options() != Options::default() || !self.search.exclude.is_empty() {
             let message = "analysis options apply to local files; a commit has those that it was submitted with";
             return Err(Failure::bad_input(message));
@@ -238,17 +302,29 @@ impl Subjects {
             profile: profile.as_ref(),
             filter,
         };
-        let (verdict, report) = service.compare(&request, format, *wait)?;
+        let (verdict, first) = service.compare(&request, formats[0], *wait)?;
+        let fetch = |format| match format == formats[0] {
+            true => Ok(first.clone()),
+            false => service.compare(&request, format, 0).map(|(_, report)| report),
+        };
         if let Some(comment) = comment {
-            let markdown = match format {
-                Format::Markdown => report.clone(),
-                _ => service.compare(&request, Format::Markdown, 0)?.1,
-            };
+            let markdown = fetch(Format::Markdown)?;
             let link = service.link(&request);
             comment.publish(&format!("{markdown}\n[Open in the dashboard](<{link}>)\n"));
         }
-        Ok((verdict, report))
+        Ok((verdict, in_each(formats, fetch)?))
     }
+}
+
+fn in_each<const N: usize>(
+    formats: [Format; N],
+    write: impl Fn(Format) -> Result<String, Failure>,
+) -> Result<[String; N], Failure> {
+    let mut reports = formats.map(|_| String::new());
+    for (report, format) in reports.iter_mut().zip(formats) {
+        *report = write(format)?;
+    }
+    Ok(reports)
 }
 
 fn label(side: &mut Side, path: &Path, compiler: &Option<String>) {

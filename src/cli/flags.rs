@@ -24,7 +24,8 @@ pub enum Format {
 
 #[derive(clap::Args)]
 pub struct AnalysisFlags {
-    /// The processor, such as gfx942, fiji or gfx90a:xnack-. By default, the file's own.
+    /// The processor, such as gfx942, fiji or gfx90a:xnack-. By default, the file's own. compare and submit take a list,
+    /// with commas between.
     #[arg(long, value_name = "CPU")]
     target: Option<String>,
     /// Target features, such as +wavefrontsize64,+cumode.

@@ -4,6 +4,9 @@ mod accept;
 mod admin;
 mod advise;
 mod analyze;
+mod bisect;
+mod blame;
+mod case;
 mod compare;
 mod database;
 mod diff;
@@ -16,6 +19,7 @@ mod listing;
 mod occupancy;
 mod opt;
 mod policy;
+mod reduce;
 mod runtime;
 mod serve;
 mod subject;
@@ -59,10 +63,16 @@ enum Command {
     Init(init::Arguments),
     /// Post a build's kernels to the service, for the commit that is checked out.
     Submit(submit::Arguments),
-    /// Compare a commit with its baseline, or two local files or folders.
+    /// Compare a commit with its baseline, two local files or folders, or two compilers on the same LLVM IR.
     Compare(compare::Arguments),
     /// Write waivers into the policy for the regressions that `compare` finds.
     Accept(accept::Arguments),
+    /// Name the pass of llc that makes a kernel worse, or with one compiler, show the pressure after each pass.
+    Blame(blame::Arguments),
+    /// Cut LLVM IR down to a small test of a regression between two compilers.
+    Reduce(reduce::Arguments),
+    #[command(name = crate::client::compilers::reduce::TEST_COMMAND, hide = true)]
+    ReduceTest(reduce::TestArguments),
     /// Run the service: the API, the dashboard and workers.
     Serve(serve::Arguments),
     /// Run more workers on the service's database.
@@ -95,6 +105,9 @@ pub fn run_command_line() -> ExitCode {
         Command::Completions { shell } => completions(shell),
         Command::Compare(arguments) => compare::run(arguments),
         Command::Accept(arguments) => accept::run(arguments),
+        Command::Blame(arguments) => blame::run(arguments),
+        Command::Reduce(arguments) => reduce::run(arguments),
+        Command::ReduceTest(arguments) => reduce::test(arguments),
         Command::Serve(arguments) => serve::run(arguments),
         Command::Worker(arguments) => worker::run(arguments),
         Command::Token(arguments) => token::run(arguments),

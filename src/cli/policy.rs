@@ -24,6 +24,11 @@ pub struct Search {
 }
 
 impl Search {
+    /// For a command that searches no build.
+    pub fn of_policy(policy: Option<PathBuf>) -> Self {
+        Self { policy, exclude: Vec::new(), profile: None }
+    }
+
     pub fn policy_path(&self) -> Option<PathBuf> {
         self.policy.clone().or_else(find_policy)
     }

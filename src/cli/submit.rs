@@ -66,7 +66,7 @@ pub fn run(arguments: Arguments) -> Outcome {
         (arguments.search.policy()?, arguments.search.profile()?);
     let exclude = arguments.search.exclusions(&policy);
     let mut build =
-        Build::find(&arguments.paths, variant, &arguments.analysis.options(), &exclude)?;
+        client::find_build(&arguments.paths, variant, &arguments.analysis.options(), &exclude)?;
     if !arguments.allow_empty {
         let paths: Vec<_> = arguments.paths.iter().map(|path| path.display().to_string()).collect();
         build = build.require_modules(paths.join(", "))?;

@@ -10,6 +10,8 @@ pub enum Status {
     BadInput = 2,
     Inconclusive = 3,
     Unreachable = 4,
+    /// To `git bisect run`, a commit that is neither good nor bad.
+    Skip = 125,
 }
 
 /// A command that could not do its job. It is shown on the user's terminal, and nowhere else.

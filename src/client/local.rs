@@ -1,12 +1,12 @@
 //! Builds that are analysed here, with no server.
 
-use std::collections::BTreeMap;
-use std::path::Path;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use analyzer::explain::Subject;
 use compare::{Outcome, Row, Side, Slot};
-use inventory::{Build, Module, batches};
+use inventory::{Build, Fate, Module, batches};
 use model::{Error, Limits, Options, Result, Unread};
 use rayon::prelude::*;
 
@@ -15,10 +15,54 @@ use super::{Failure, Llc, progress};
 /// Room for the forecasts of a module with as many functions as one may have.
 const FORECAST_BYTES: usize = 512 << 20;
 
+/// As [`Build::find`], for a target that may be a list. IR is then a module for each.
+pub fn find_build(
+    paths: &[PathBuf],
+    variant: Option<&str>,
+    options: &Options,
+    exclude: &[String],
+) -> Result<Build> {
+    let find = |target: Option<&str>| {
+        let options = Options { target: target.map(str::to_owned), ..options.clone() };
+        Build::find(paths, variant, &options, exclude)
+    };
+    let mut targets = options.target.iter().flat_map(|list| list.split(',')).map(str::trim);
+    let mut build = find(targets.next())?;
+    let others = Vec::from_iter(targets.filter(|target| !target.is_empty()));
+    if others.is_empty() {
+        return Ok(build);
+    }
+    for target in others {
+        let Build { modules, fates, .. } = find(Some(target))?;
+        build.modules.extend(modules);
+        build.fates.records.extend(fates.records);
+        for (of, names) in fates.repeats {
+            build.fates.repeats.entry(of).or_default().extend(names);
+        }
+    }
+    // A manifest's own target gives the same module each time.
+    let mut slots = BTreeSet::new();
+    build.modules.retain(|it| {
+        slots.insert((it.name.clone(), it.variant.clone(), it.target().map(str::to_owned)))
+    });
+    // What one target excludes, another may take.
+    let records = &mut build.fates.records;
+    let is_excluded = |fate: &Fate| matches!(fate, Fate::Excluded { .. });
+    let taken = records.iter().filter(|it| !is_excluded(&it.fate));
+    let taken = BTreeSet::from_iter(taken.map(|it| (it.path.clone(), it.target.clone())));
+    records.retain(|it| {
+        !is_excluded(&it.fate) || !taken.contains(&(it.path.clone(), it.target.clone()))
+    });
+    records.sort();
+    records.dedup();
+    build.files = build.fates.count(&[]);
+    Ok(build)
+}
+
 /// Two files, folders or archives, with their modules named so that they pair.
 pub fn find_sides(paths: [&Path; 2], options: &Options, exclude: &[String]) -> Result<[Build; 2]> {
     let find = |path: &Path| {
-        Build::find(&[path.to_owned()], None, options, exclude)?.require_modules(path.display())
+        find_build(&[path.to_owned()], None, options, exclude)?.require_modules(path.display())
     };
     let (base, head) = rayon::join(|| find(paths[0]), || find(paths[1]));
     let mut builds = [base?, head?];

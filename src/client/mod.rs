@@ -1,9 +1,11 @@
 //! What `submit` and `compare` do on the user's machine: run the user's LLVM tools, tell which commit
 //! a build is of, and talk to the service.
 
+mod cache;
 mod ci;
 mod comment;
 mod commit;
+pub mod compilers;
 mod failure;
 mod git;
 mod http;
@@ -16,7 +18,7 @@ pub use commit::{Commit, CommitFlags, policy_of_baseline};
 pub use failure::{Failure, Status};
 pub use http::{Plan, Request, Service, ServiceFlags};
 pub use llc::Llc;
-pub use local::{analyze_builds, annotate, find_sides, unread_or_stop};
+pub use local::{analyze_builds, annotate, find_build, find_sides, unread_or_stop};
 pub use stored::StoredSide;
 pub use upload::{Sent, Uploader};
 pub use {comment::CommentFlags, git::Repository};

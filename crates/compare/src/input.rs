@@ -58,6 +58,8 @@ pub enum Outcome {
     Done(Arc<Report>),
     /// The analysis failed with this message.
     Failed(String),
+    /// The side's compiler refused its IR, crashed or hung, with this message.
+    Uncompiled(String),
     Pending,
 }
 
@@ -112,7 +114,7 @@ impl Slot {
     pub fn report(&self) -> Option<&Arc<Report>> {
         match &self.outcome {
             Outcome::Done(report) => Some(report),
-            Outcome::Failed(_) | Outcome::Pending => None,
+            Outcome::Failed(_) | Outcome::Uncompiled(_) | Outcome::Pending => None,
         }
     }
 

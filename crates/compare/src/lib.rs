@@ -44,7 +44,7 @@ pub use libraries::has_kernels;
 pub use policy::Policy;
 pub use reason::{Reason, ReasonCode};
 pub use render::inert;
-pub use render::{Format, count, render, screen, words, write};
+pub use render::{Format, count, render, render_review, screen, words, write};
 
 use gate::Gate;
 use input::SlotKey;

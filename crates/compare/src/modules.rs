@@ -41,6 +41,9 @@ pub fn check_side(ledger: &mut Ledger<'_>, side: &Side, role: &str) {
             Outcome::Failed(error) => {
                 add(ReasonCode::FailedJob, &format!("could not be analysed: {error}"));
             }
+            Outcome::Uncompiled(error) => {
+                add(ReasonCode::CompileFailed, &format!("was not compiled: {error}"));
+            }
             Outcome::Pending => add(ReasonCode::Incomplete, "is still being analysed"),
         }
         if slot.is_contested {

@@ -1,13 +1,11 @@
 //! Assembles hand-written kernels whose macros, conditions or expressions our reader does not follow.
 
-use std::path::PathBuf;
-
 use formats::{BinaryFile, FileKind};
 use model::text::decode;
 use model::{Error, ErrorKind, Limits, Result};
 use target::TargetId;
 
-use super::{Llc, tool};
+use super::{Llc, Tool, tool};
 
 /// The file as it is if we are sure of it, and otherwise its code object.
 pub fn assemble_if_unsure(llc: &Llc, file: Vec<u8>, target: Option<&str>) -> Result<Vec<u8>> {
@@ -41,10 +39,8 @@ pub fn assemble_if_unsure(llc: &Llc, file: Vec<u8>, target: Option<&str>) -> Res
 fn assemble(llc: &Llc, text: &str, id: TargetId<'_>) -> Result<Vec<u8>> {
     llc.check_tools_may_run()?;
     let find = |name: &'static str| {
-        let beside = llc.program.as_ref().and_then(|llc| {
-            Some(llc.with_file_name(llc.file_name()?.to_str()?.replacen("llc", name, 1)))
-        });
-        beside.filter(|program: &PathBuf| program.is_file()).or_else(|| tool::find_on_path(name))
+        let beside = llc.program.as_ref().and_then(|llc| tool::beside(llc, name));
+        beside.or_else(|| tool::find_on_path(name))
     };
     let squeezed = text.replace([' ', '\t'], "");
     let is_wave64 =
@@ -67,5 +63,5 @@ fn assemble(llc: &Llc, text: &str, id: TargetId<'_>) -> Result<Vec<u8>> {
         flags.extend(is_wave64.then(|| "-mwavefrontsize64".to_owned()));
         (program, flags)
     };
-    tool::assemble(&program, flags.iter().map(String::as_str), text, text.as_bytes())
+    Tool { program, flags, time_limit: llc.time_limit() }.assemble(text, text.as_bytes())
 }

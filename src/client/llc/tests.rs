@@ -63,7 +63,8 @@ fn target(name: &str) -> Target {
 }
 
 fn opt(flags: &[&str], ir: &str) -> Vec<u8> {
-    run(Path::new("opt-22"), ["-mcpu=gfx942"].iter().chain(flags).copied(), ir.as_bytes()).unwrap()
+    let opt = Llc { program: Some("opt-22".into()), ..Llc::default() }.with_flag("-mcpu=gfx942");
+    opt.tool().unwrap().with(flags.iter().copied()).run(ir.as_bytes()).unwrap()
 }
 
 fn optimized(pass: &str, ir: &str) -> String {

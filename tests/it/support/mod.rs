@@ -23,6 +23,7 @@ fn without_settings(mut command: Command) -> Command {
             command.env_remove(name);
         }
     }
+    command.env("WAVEGAUGE_CACHE", Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache"));
     command
 }
 

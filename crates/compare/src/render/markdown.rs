@@ -16,21 +16,26 @@ const MAX_SECTION_BYTES: usize = 10_000;
 const ROW_BYTES: usize = 50;
 
 const GROUP_HEADER: &str = "| Template | Status | Kernels | The worst |\n|---|---|--:|---|\n";
-const HEADER: &str = "\
+pub const HEADER: &str = "\
 | Kernel | Status | Waves | VGPRs | SGPRs | LDS bytes | VGPR spills | Scratch bytes | Notes |
 |---|---|--:|--:|--:|--:|--:|--:|---|
 ";
 
-pub fn render(comparison: &Comparison) -> String {
+/// The verdict and what it is about. `separator` comes between the sentences of the context.
+pub fn opening(comparison: &Comparison, separator: &str) -> String {
     let mark = match comparison.verdict {
         Verdict::Pass => '✅',
         Verdict::Regression => '❌',
         Verdict::Inconclusive => '❔',
     };
     let mut out = format!("## {mark} {}\n\n", words::headline(comparison));
-    let separator = if screen::sums_up_rows(comparison) { " " } else { "\n\n" };
     out += &screen::context(comparison, |name| code(name, 100)).join(separator);
-    out += &format!("\n\n{} {}\n\n", words::summary(comparison), words::coverage(comparison));
+    out + &format!("\n\n{} {}\n\n", words::summary(comparison), words::coverage(comparison))
+}
+
+pub fn render(comparison: &Comparison) -> String {
+    let separator = if screen::sums_up_rows(comparison) { " " } else { "\n\n" };
+    let mut out = opening(comparison, separator);
     if screen::sums_up_rows(comparison) {
         out +=
             &format!("| {} |\n|---|--:|--:|--:|--:|--:|--:|\n", screen::TARGETS_HEADER.join(" | "));
@@ -78,7 +83,7 @@ pub fn render(comparison: &Comparison) -> String {
     out + &totals
 }
 
-fn section<T>(section: &Section<'_, T>) -> String {
+pub fn section<T>(section: &Section<'_, T>) -> String {
     let mut out = format!("**{}**\n\n", section.title);
     for item in &section.items {
         let lines =
@@ -125,7 +130,7 @@ fn group_row(group: &Group) -> String {
     )
 }
 
-fn table_row(row: &Row, label: &str) -> String {
+pub fn table_row(row: &Row, label: &str) -> String {
     let name = code(label, 300);
     let module = code(&row.module, 120);
     let kernel = format!("{name}<br>{module} {}", code(&words::build(row), 60));
@@ -149,7 +154,7 @@ fn table_row(row: &Row, label: &str) -> String {
     format!("| {} |\n", cells.join(" | "))
 }
 
-fn totals(comparison: &Comparison) -> String {
+pub fn totals(comparison: &Comparison) -> String {
     let lines: String = words::totals(comparison)
         .iter()
         .map(|cells| format!("| {} |\n", cells.join(" | ")))
@@ -177,7 +182,7 @@ fn code(name: &str, most: usize) -> String {
 }
 
 /// A sentence that may quote names.
-fn plain(text: &str) -> String {
+pub fn plain(text: &str) -> String {
     let mut out = String::new();
     for c in shorten(&printable(text), 450)
         .replace("://", ":\u{200b}//")

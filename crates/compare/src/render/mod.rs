@@ -3,6 +3,7 @@
 mod csv;
 mod junit;
 mod markdown;
+mod review;
 mod sarif;
 pub mod screen;
 mod text;
@@ -14,6 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Comparison;
 pub use csv::inert;
+pub use review::render_review;
 pub use words::count;
 
 #[derive(

@@ -214,9 +214,22 @@ fn by_template<'a>(
 
 /// Each kind of reason and warning once, with its first case and what to do.
 pub fn reasons(comparison: &Comparison) -> Option<Section<'_, Reason>> {
+    let reasons = Vec::from_iter(&comparison.reasons);
+    reasons_by_kind(&reasons, &Vec::from_iter(&comparison.warnings), false)
+}
+
+/// With `all`, each is a kind of its own.
+pub fn reasons_by_kind<'a>(
+    reasons: &[&'a Reason],
+    warnings: &[&'a Reason],
+    all: bool,
+) -> Option<Section<'a, Reason>> {
     let mut items = Vec::new();
-    for (label, list) in [("cannot tell", &comparison.reasons), ("warning", &comparison.warnings)] {
-        for kind in gather(list.iter(), |reason| (reason.code.to_string(), &reason.advice)) {
+    for (label, list) in [("cannot tell", reasons), ("warning", warnings)] {
+        let kinds = gather(list.iter().copied(), |reason| {
+            (reason.code.to_string(), if all { &reason.message } else { &reason.advice })
+        });
+        for kind in kinds {
             let Reason { code, message, advice, .. } = kind[0];
             let mut line = format!("{label} [{code}]");
             let mut first = shorten(&message.replacen(&format!(" {advice}"), "", 1), 400);
@@ -235,7 +248,7 @@ pub fn reasons(comparison: &Comparison) -> Option<Section<'_, Reason>> {
             });
         }
     }
-    if items.len() > KINDS {
+    if items.len() > KINDS && !all {
         let rest = items.split_off(KINDS);
         let line = format!("… and {}", count(rest.len(), "more kind"));
         let members = rest.into_iter().flat_map(|item| item.members).collect();

@@ -10,13 +10,18 @@ use crate::{Comparison, KernelStatus, Length, Row};
 /// Rows that did not regress are listed up to this many.
 const OTHER_ROWS: usize = 50;
 
-pub fn render(comparison: &Comparison) -> String {
+/// The verdict and what it is about.
+pub fn opening(comparison: &Comparison) -> Vec<String> {
     let mut lines = vec![words::headline(comparison)];
     lines.extend(screen::context(comparison, printable));
     lines.extend([words::summary(comparison), words::coverage(comparison)]);
+    lines
+}
+
+pub fn render(comparison: &Comparison) -> String {
+    let mut lines = opening(comparison);
     if screen::sums_up_rows(comparison) {
-        let targets = screen::targets(comparison).into_iter();
-        lines.push(table(screen::TARGETS_HEADER, targets.map(|row| row.map(|it| printable(&it)))));
+        lines.push(targets(comparison));
         lines.extend(screen::rows(comparison).iter().map(section));
         lines.extend(reasons(comparison));
     } else {
@@ -35,7 +40,17 @@ fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [Stri
     format!("\n{}", table.trim_fmt())
 }
 
-fn section<T>(section: &Section<'_, T>) -> String {
+pub fn targets(comparison: &Comparison) -> String {
+    let targets = screen::targets(comparison).into_iter();
+    table(screen::TARGETS_HEADER, targets.map(|row| row.map(|it| printable(&it))))
+}
+
+pub fn totals(comparison: &Comparison) -> Option<String> {
+    let totals = words::totals(comparison);
+    (!totals.is_empty()).then(|| table(words::TOTALS_HEADER, totals))
+}
+
+pub fn section<T>(section: &Section<'_, T>) -> String {
     let mut text = format!("\n{}", section.title);
     for item in &section.items {
         text += &format!("\n  {}", printable(&item.line));
@@ -77,22 +92,24 @@ fn rows(comparison: &Comparison) -> Vec<String> {
     let regressed = rows.iter().filter(|row| row.status == KernelStatus::Regressed).count();
     let most = if comparison.length == Length::All { rows.len() } else { regressed + OTHER_ROWS };
     let (shown, hidden) = rows.split_at(rows.len().min(most));
-    for (row, name) in shown.iter().zip(words::labels(shown, 120)) {
+    lines.extend(kernels(shown));
+    if !hidden.is_empty() {
+        let more = words::count(hidden.len(), "more kernel");
+        lines.push(format!("\n… and {more}, which --all lists."));
+    }
+    lines.extend(totals(comparison));
+    lines
+}
+
+pub fn kernels(rows: &[&Row]) -> Vec<String> {
+    let mut lines = Vec::new();
+    for (row, name) in rows.iter().zip(words::labels(rows, 120)) {
         let (status, build, basis) = (words::status(row), words::build(row), words::basis(row));
         lines.push(String::new());
         lines.push(printable(&format!("[{status}] {name} in {} ({build}, {basis})", row.module)));
         lines.extend(
             words::details(row, COMPARED).iter().map(|line| format!("    {}", printable(line))),
         );
-    }
-    if !hidden.is_empty() {
-        let more = words::count(hidden.len(), "more kernel");
-        lines.push(format!("\n… and {more}, which --all lists."));
-    }
-
-    let totals = words::totals(comparison);
-    if !totals.is_empty() {
-        lines.push(table(words::TOTALS_HEADER, totals));
     }
     lines
 }
