@@ -17,7 +17,10 @@ def pytest_configure(config: pytest.Config) -> None:
         # Runs that do not ask for it need no Triton.
         from .triton import record
 
+        is_worker = hasattr(config, "workerinput")
         stack = ExitStack()
-        # Of pytest-xdist's processes, the first has cleared the folder before its workers start.
-        stack.enter_context(record(folder, append=hasattr(config, "workerinput")))
+        stack.enter_context(record(folder, append=is_worker))
         config.add_cleanup(stack.close)
+        # pytest-xdist's first process only clears the folder. Its workers record, each with the usual cache.
+        if config.getoption("dist", "no") != "no" and not is_worker:
+            stack.close()

@@ -1,6 +1,7 @@
 //! Names for Triton's modules, whose own paths change with every edit.
 //!
 //! A cache entry is a folder named by a hash, holding `<kernel>.hsaco`, `.json`, `.llir` and `.ttir`.
+//! `wavegauge.triton.record` writes such entries too, and adds to the `.json` what Triton does not keep.
 //! An MIR dump lies elsewhere, as `<kernel>_<SHA-256 of the .llir>.txt`.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -9,6 +10,7 @@ use std::path::{Path, PathBuf};
 use formats::{FileKind, Launch};
 use model::text::decode;
 use model::{Result, without_inductors_number};
+use serde::Deserialize;
 use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
@@ -18,7 +20,7 @@ use super::file::File;
 use super::place::{Bounds, Place};
 
 /// What a launch file has that differs from build to build, or is a result and no part of the configuration.
-const NOT_CONFIGURATION: [&str; 4] = ["hash", "name", "shared", "triton_version"];
+const NOT_CONFIGURATION: [&str; 5] = ["extern_libs", "hash", "name", "shared", "triton_version"];
 
 type TritonIr = BTreeMap<PathBuf, Extent>;
 
@@ -63,10 +65,20 @@ pub fn add_launch_files(files: &mut Vec<File>) -> Result<()> {
     Ok(())
 }
 
-/// What the cache shows of how an entry was compiled. It does not keep a kernel's `constexpr` arguments.
+/// What our recorder saw of a kernel's source. The cache only hints at it, in Triton's IR.
+#[derive(Deserialize)]
+struct Recorded {
+    /// Such as `ops.norm.softmax`.
+    function: String,
+    /// Such as `rows=*fp32:16` and `BLOCK=1024`.
+    arguments: Vec<String>,
+}
+
+/// How an entry was compiled.
 struct CacheEntry {
     stem: PathBuf,
     launch: Map<String, Value>,
+    recorded: Option<Recorded>,
     /// Empty with `TRITON_STORE_BINARY_ONLY`.
     ttir: String,
     /// What orders entries that nothing else tells apart: Inductor's number, and the size of the code.
@@ -107,22 +119,34 @@ fn name_cache_entries(files: &mut [File], triton_ir: &TritonIr) -> Result<()> {
             .unwrap_or(0);
         let operations = ttir.lines().filter(|line| !line.starts_with('#')).count();
         let rank = (number, operations, sizes.get(&stem).copied().unwrap_or(0));
-        let launch = serde_json::from_str(&text(&file.contents)?)
+        let mut launch: Map<_, _> = serde_json::from_str(&text(&file.contents)?)
             .map_err(|error| fault(file.path(), error))?;
+        // Whether Inductor compiles a kernel where the recorder sees it is down to chance.
+        let recorded =
+            launch.remove("wavegauge").filter(|_| without_inductors_number(kernel) == kernel);
+        let recorded = recorded.and_then(|it| serde_json::from_value(it).ok());
         kernels.entry((parts.join("/"), &file.target)).or_default().push(CacheEntry {
             stem,
             launch,
+            recorded,
             ttir,
             rank,
         });
     }
     let mut names = BTreeMap::new();
-    for ((kernel, _), entries) in kernels {
+    for ((kernel, _), mut entries) in kernels {
+        if entries.iter().any(|entry| entry.recorded.is_none()) {
+            for entry in &mut entries {
+                entry.recorded = None;
+            }
+        }
         let mut groups = vec![(kernel, entries)];
-        let steps: [(char, Describe); 4] = [
+        let steps: [(char, Describe); 6] = [
             ('/', CacheEntry::tiling),
             ('-', CacheEntry::options),
             ('-', CacheEntry::arguments),
+            ('-', CacheEntry::function),
+            ('-', CacheEntry::lists),
             ('-', CacheEntry::operations),
         ];
         for (separator, describe) in steps {
@@ -160,10 +184,13 @@ fn split(
 ) -> BTreeMap<String, Vec<CacheEntry>> {
     const LONGEST: usize = 80;
     let words = Vec::from_iter(entries.iter().map(describe));
-    // Several entries always show their tiling, as they did when nothing else told them apart.
-    let is_telling = |word: &&String| {
-        (separator == '/' && words.len() > 1) || words.iter().any(|other| !other.contains(*word))
-    };
+    let mut counts: BTreeMap<&String, usize> = BTreeMap::new();
+    for word in words.iter().flatten() {
+        *counts.entry(word).or_default() += 1;
+    }
+    // Several entries always show their tiling.
+    let is_telling =
+        |word: &&String| (separator == '/' && words.len() > 1) || counts[word] < words.len();
     let mut groups: BTreeMap<String, Vec<CacheEntry>> = BTreeMap::new();
     for (entry, own) in entries.into_iter().zip(&words) {
         let mut label = Vec::from_iter(own.iter().filter(is_telling).map(String::as_str)).join("-");
@@ -179,7 +206,8 @@ fn split(
 }
 
 impl CacheEntry {
-    /// `w4-s2-32x64-64x64`: warps, stages, any waves per EU, and the shapes of the tiles, in which block sizes show.
+    /// `w4-s2-32x64-64x64`: warps, stages, any waves per EU, and the shapes of the tiles, which stand in for block
+    /// sizes that were not recorded.
     fn tiling(&self) -> BTreeSet<String> {
         let number = |key: &str| self.launch.get(key).and_then(Value::as_u64).unwrap_or(0);
         let mut parts = vec![format!("w{}-s{}", number("num_warps"), number("num_stages"))];
@@ -188,28 +216,46 @@ impl CacheEntry {
                 .filter(|&waves| waves > 0)
                 .map(|waves| format!("e{waves}")),
         );
-        parts.extend(tile_shapes(&self.ttir));
+        if self.recorded.is_none() {
+            parts.extend(tile_shapes(&self.ttir));
+        }
         [parts.join("-")].into()
     }
 
-    /// Such as `kpack=2`. Keys in capitals are variables of the environment, and hold paths.
+    /// Such as `kpack=2`.
     fn options(&self) -> BTreeSet<String> {
-        let is_option = |key: &str| {
-            !NOT_CONFIGURATION.contains(&key)
-                && !key.contains("scratch")
-                && !key.starts_with(char::is_uppercase)
-        };
-        let options = self
-            .launch
-            .iter()
-            .filter(|(key, value)| is_option(key) && !value.is_array() && !value.is_object());
+        let options = self.configuration().filter(|(_, it)| !it.is_array() && !it.is_object());
         options
             .map(|(key, value)| format!("{key}={}", value.to_string().replace(['"', '/'], "")))
             .collect()
     }
 
-    /// Such as `arg0=f16`, and `arg3%16` for one that the kernel was specialised on.
+    /// Such as `llvm_fn_attrs=amdgpu-sched-strategy,iterative-ilp`.
+    fn lists(&self) -> BTreeSet<String> {
+        let lists =
+            self.configuration().filter(|(_, it)| it.as_array().is_some_and(|it| !it.is_empty()));
+        let spell = |list: &Value| list.to_string().replace(['"', '/', '[', ']'], "");
+        lists.map(|(key, list)| format!("{key}={}", spell(list))).collect()
+    }
+
+    /// Keys in capitals are variables of the environment, and hold paths.
+    fn configuration(&self) -> impl Iterator<Item = (&String, &Value)> {
+        self.launch.iter().filter(|(key, _)| {
+            !NOT_CONFIGURATION.contains(&key.as_str())
+                && !key.contains("scratch")
+                && !key.starts_with(char::is_uppercase)
+        })
+    }
+
+    fn function(&self) -> BTreeSet<String> {
+        self.recorded.iter().map(|it| it.function.clone()).collect()
+    }
+
+    /// As they were recorded. Else such as `arg0=f16`, and `arg3%16` for one that the kernel was specialised on.
     fn arguments(&self) -> BTreeSet<String> {
+        if let Some(recorded) = &self.recorded {
+            return recorded.arguments.iter().cloned().collect();
+        }
         let signature =
             self.ttir.lines().find(|line| line.contains("tt.func public")).unwrap_or_default();
         let mut words = BTreeSet::new();
