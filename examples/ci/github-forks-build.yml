@@ -3,9 +3,11 @@
 name: wavegauge
 
 on:
+  # A request into any branch needs that branch's build. To build fewer, list the same branches for both events.
   push:
-    branches: ["main"]
+    branches-ignore: ["gh-readonly-queue/**"]
   pull_request:
+  merge_group:
 
 permissions:
   contents: read
@@ -30,5 +32,7 @@ jobs:
         with:
           name: kernels
           path: ${{ env.KERNELS }}
+          # libtool, for one, builds into .libs.
+          include-hidden-files: true
           if-no-files-found: error
           retention-days: 1

@@ -1,4 +1,4 @@
-"""The comment APIs of GitHub and GitLab, as their docs describe them, on a loopback port."""
+"""The APIs of GitHub and GitLab that we use, as their docs describe them, on a loopback port."""
 
 import json
 import re
@@ -17,6 +17,8 @@ class Forge(ThreadingHTTPServer):
         self.kind, self.comments, self.read_only = kind, [], False
         # Each is used up by one write: "limit", "secondary", or "lost" for an answer that does not arrive.
         self.mishaps = []
+        # Request 5, as its API gives it, and the last state that was set for each commit.
+        self.request, self.statuses = None, {}
         self.url = f"http://127.0.0.1:{self.server_port}"
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
@@ -64,6 +66,10 @@ class Handler(BaseHTTPRequestHandler):
         forge, url = self.server, urlsplit(self.path)
         is_github = forge.kind == "github"
         sent = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "{}")
+        url = url._replace(path=url.path.replace("team%2Fkernels", "12"))
+        # The project is public.
+        if (self.command, url.path) == ("GET", "/api/v4/projects/12/merge_requests/5"):
+            return self.answer(200, forge.request)
         thread = "/repos/team/kernels/issues/5/comments" if is_github else "/api/v4/projects/12/merge_requests/5/notes"
         one = re.fullmatch(r"/repos/team/kernels/issues/comments/(\d+)" if is_github else thread + r"/(\d+)", url.path)
         if self.headers["Authorization"] != "Bearer secret" or not self.headers["User-Agent"]:
@@ -71,6 +77,12 @@ class Handler(BaseHTTPRequestHandler):
         if (self.command, url.path) == ("GET", "/user" if is_github else "/api/v4/user"):
             refusal = {"message": "Resource not accessible by integration"}
             return self.answer(403, refusal) if is_github else self.answer(200, BOT)
+        if (self.command, url.path) == ("GET", "/repos/team/kernels/pulls"):
+            is_asked_for = parse_qs(url.query)["head"] == [forge.request["head"]["label"]]
+            return self.answer(200, [forge.request] if is_asked_for else [])
+        if self.command == "POST" and url.path.startswith("/repos/team/kernels/statuses/") and not forge.read_only:
+            forge.statuses[url.path.rsplit("/")[-1], sent["context"]] = sent["state"]
+            return self.answer(201, sent)
         if (self.command, url.path) == ("GET", thread):
             query = parse_qs(url.query)
             size, page = min(100, int(query.get("per_page", [20])[0])), int(query.get("page", [1])[0])

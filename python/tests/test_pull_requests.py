@@ -1,6 +1,4 @@
-import json
 import os
-import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -19,33 +17,21 @@ def comment(forge, examples, after="after", status=1, flag="--comment", **variab
     return sh(script, status, **forge.variables(), **variables)
 
 
-def test_from_an_empty_repository_to_one_comment_that_is_kept_up_to_date(forge, service):
+def test_the_comment_on_a_services_comparison_links_to_its_dashboard(forge, service):
     sh("git init -qb main && git config user.name Test && git config user.email test@example.com")
     shutil.copy(Path(__file__).with_name("kernels.py"), ".")
-    Path(".gitignore").write_text("out\n.triton\n")
-    sh(f"""wavegauge init --ci {forge.kind} --build 'python kernels.py out "$(cat block)"' --kernels out""")
-    workflow = Path(
-        ".github/workflows/wavegauge.yml" if forge.kind == "github" else ".gitlab/wavegauge.yml"
-    ).read_text()
-    job = {key: json.loads(re.search(f'{key}: .*?(".*")', workflow)[1]) for key in ["BUILD", "KERNELS"]}
-    job |= {"WAVEGAUGE_URL": service, "WAVEGAUGE_PROJECT": "kernels"}
-    steps = re.findall(
-        r"^ *(?:- |run: )?(bash -ec .*|wavegauge submit .*|wavegauge compare --comment)$", workflow, re.M
+    job = {"WAVEGAUGE_URL": service, "WAVEGAUGE_PROJECT": "kernels"}
+    submit = "git commit --allow-empty -qm $BLOCK && python kernels.py out $BLOCK && wavegauge submit out"
+    sh(submit, BLOCK="1024", **job)
+    sh(
+        f"git checkout -qb topic && {submit} && wavegauge compare --comment",
+        1,
+        BLOCK="32768",
+        **job,
+        **forge.variables(),
     )
-    assert len(steps) == 3
-
-    def commit(block, steps, status, **variables):
-        sh(f"echo {block} > block && git add --all && git commit -qm {block}")
-        sh("\n".join(steps), status, **job, **variables)
-
-    commit(1024, steps[:2], 0)
-    sh("git checkout -qb topic")
-    commit(32768, steps, 1, **forge.variables())
     (body,) = forge.ours()
     assert "Regression: 1 kernel got worse" in body and f"{service}/projects/kernels/compare?head=" in body
-    commit(2048, steps, 0, **forge.variables())
-    (body,) = forge.ours()
-    assert "Pass: no kernel regressed" in body
 
 
 def test_our_comment_is_found_on_any_page_and_no_other_is_touched(forge, examples):

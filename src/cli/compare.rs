@@ -128,7 +128,10 @@ pub fn run(Arguments { format, bisect, subjects, comment, rows }: Arguments) -> 
     }
     let comment = comment.comment.is_some().then_some(&comment);
     let (verdict, [report]) = subjects.compare([format], &filter, comment)?;
-    files::print(&report)?;
+    files::print(&match format {
+        Format::Sarif => compare::onto_files(&report, &client::Repository::tracked_files()),
+        _ => report,
+    })?;
     Ok(match verdict {
         Verdict::Pass => Status::Success,
         Verdict::Regression => Status::Regression,
@@ -171,7 +174,9 @@ impl Subjects {
             }
         };
         let rows = Vec::from_iter(comparison.rows_to_annotate(formats[0]));
-        rows.into_par_iter().for_each(|row| client::annotate(row, &head, &self.sides.head));
+        rows.into_par_iter().for_each(|(row, seeks_cure)| {
+            client::annotate(row, seeks_cure, &head, &self.sides.head)
+        });
 
         let render = |format| {
             let render = if is_review { compare::render_review } else { compare::render };

@@ -1,6 +1,6 @@
 //! `wavegauge init`: a policy and a CI workflow for the repository that we are in.
 
-use std::path::Path;
+use std::path::{Component, Path};
 
 use super::files::{self, in_file};
 use super::{Failure, Outcome, Status};
@@ -14,13 +14,16 @@ pub struct Arguments {
     /// The command that builds the kernels.
     #[arg(long, value_name = "COMMAND", default_value = EXAMPLE_BUILD)]
     build: String,
-    /// The folder or file that it puts them in.
-    #[arg(long, value_name = "PATH", default_value = EXAMPLE_KERNELS)]
+    /// The folder or file that it puts them in, from the repository's root.
+    #[arg(long, value_name = "PATH", default_value = EXAMPLE_KERNELS, value_parser = inside_checkout)]
     kernels: String,
-    /// Need no service: keep the default branch's build as a CI artifact, and compare with that.
+    /// What the workflow has pip install: git+URL@COMMIT, or a wheel's URL. By default, this program's own revision.
+    #[arg(long, value_name = "URL", value_parser = pinned)]
+    source: Option<String>,
+    /// List no settings for a service. Until it has those, the workflow builds the merge base and compares with that.
     #[arg(long)]
     no_server: bool,
-    /// For GitHub: take pull requests from forks, with a second workflow that alone has the secrets.
+    /// For GitHub: post and comment on forks' pull requests too, from a second workflow that alone has the secrets.
     #[arg(long, conflicts_with = "no_server")]
     forks: bool,
     /// Replace files that exist.
@@ -37,7 +40,9 @@ enum Ci {
 /// What the examples have where a repository's own values go.
 const EXAMPLE_BUILD: &str = "make kernels";
 const EXAMPLE_KERNELS: &str = "build/kernels";
-const EXAMPLE_BRANCH: &str = "main";
+const EXAMPLE_SOURCE: &str =
+    "git+https://example.com/wavegauge.git@0123456789abcdef0123456789abcdef01234567";
+const EXAMPLE_STAGE: &str = ".post";
 
 const WORKFLOW: &str = ".github/workflows/wavegauge.yml";
 const GITLAB_JOB: &str = ".gitlab/wavegauge.yml";
@@ -48,25 +53,48 @@ macro_rules! example {
     };
 }
 
+/// The base is built in a checkout of its own, and must not write over the head's kernels.
+fn inside_checkout(path: &str) -> Result<String, &'static str> {
+    let is_inside = |part| matches!(part, Component::Normal(_) | Component::CurDir);
+    match Path::new(path).components().all(is_inside) {
+        true => Ok(path.to_owned()),
+        false => Err("give a path inside the repository, from its root"),
+    }
+}
+
+/// The wheel is cached under this name, so the name must always mean the same code.
+fn pinned(source: &str) -> Result<String, &'static str> {
+    let revision = source.rsplit('@').next().unwrap_or_default();
+    let is_commit = revision.len() >= 40 && revision.bytes().all(|it| it.is_ascii_hexdigit());
+    match is_commit || !source.starts_with("git+") {
+        true => Ok(source.to_owned()),
+        false => Err("end it with @ and a commit's whole id"),
+    }
+}
+
 pub fn run(arguments: Arguments) -> Outcome {
     let repository = Repository::current()?;
-    let is_gitlab =
-        repository.root.join(".gitlab-ci.yml").exists() || repository.origin.contains("gitlab");
+    let source =
+        arguments.source.as_deref().or(option_env!("WAVEGAUGE_SOURCE")).ok_or_else(|| {
+            Failure::bad_input(
+                "this program was not built from a git checkout: pass --source git+URL@COMMIT",
+            )
+        })?;
+    let has_pipeline = repository.root.join(".gitlab-ci.yml").exists();
+    let is_gitlab = has_pipeline || repository.origin.contains("gitlab");
     let ci = arguments.ci.unwrap_or(if is_gitlab { Ci::Gitlab } else { Ci::Github });
-    let mut wanted = match (ci, arguments.no_server, arguments.forks) {
-        (Ci::Github, true, _) => vec![(WORKFLOW, example!("github-no-server.yml"))],
-        (Ci::Github, _, true) => vec![
+    let mut wanted = match (ci, arguments.forks) {
+        (Ci::Github, false) => vec![(WORKFLOW, example!("github-actions.yml"))],
+        (Ci::Github, true) => vec![
             (WORKFLOW, example!("github-forks-build.yml")),
             (".github/workflows/wavegauge-report.yml", example!("github-forks-report.yml")),
         ],
-        (Ci::Github, ..) => vec![(WORKFLOW, example!("github-actions.yml"))],
-        (Ci::Gitlab, _, true) => {
+        (Ci::Gitlab, false) => vec![(GITLAB_JOB, example!("gitlab-ci.yml"))],
+        (Ci::Gitlab, true) => {
             return Err(Failure::bad_input(
-                "GitLab runs a fork's pipeline in the fork, with none of your secrets: use --no-server",
+                "GitLab runs a fork's pipeline in the fork, where the job needs no secret: leave out --forks",
             ));
         }
-        (Ci::Gitlab, true, _) => vec![(GITLAB_JOB, example!("gitlab-no-server.yml"))],
-        (Ci::Gitlab, ..) => vec![(GITLAB_JOB, example!("gitlab-ci.yml"))],
     };
     wanted.push(("wavegauge.toml", example!("wavegauge.toml")));
 
@@ -78,7 +106,9 @@ pub fn run(arguments: Arguments) -> Outcome {
     let values = [
         (EXAMPLE_BUILD, &literal(&arguments.build)),
         (EXAMPLE_KERNELS, &literal(&arguments.kernels)),
-        (EXAMPLE_BRANCH, &repository.default_branch),
+        (EXAMPLE_SOURCE, &literal(source)),
+        // With no other job, there would be no pipeline to join.
+        (EXAMPLE_STAGE, &if has_pipeline { EXAMPLE_STAGE } else { "test" }.to_owned()),
     ];
     let mut said = String::new();
     for (name, example) in wanted {
@@ -90,21 +120,27 @@ pub fn run(arguments: Arguments) -> Outcome {
         write(&path, &fill(example, &values)).map_err(|error| in_file(&path, error))?;
         said += &format!("Wrote {name}.\n");
     }
-    let mut settings = vec!["the variable WAVEGAUGE_WHEEL, which says what pip installs"];
+    if source.starts_with("git+file:") {
+        said += &format!(
+            "It installs {source}, which only this machine has. For other runners, push that \
+             revision, and run this again with --force --source git+URL@COMMIT.\n"
+        );
+    }
+    let mut settings = Vec::new();
     if !arguments.no_server {
         settings.extend([
-            "the variable WAVEGAUGE_URL",
-            "the secret WAVEGAUGE_TOKEN, from `wavegauge token create`",
+            "set the variable WAVEGAUGE_URL",
+            "set the secret WAVEGAUGE_TOKEN, from `wavegauge token create`",
         ]);
     }
-    if let Ci::Gitlab = ci {
-        settings.push("the secret GITLAB_TOKEN, with the api scope, for the comment");
-        said += &format!("Add `include: {GITLAB_JOB}` to .gitlab-ci.yml.\n");
+    match ci {
+        Ci::Github => settings.push("require the check \"wavegauge\""),
+        Ci::Gitlab => {
+            settings.push("set the secret GITLAB_TOKEN, with the api scope, to find a branch's request and comment on it");
+            said += &format!("Add `include: {GITLAB_JOB}` to .gitlab-ci.yml.\n");
+        }
     }
-    files::print(&format!(
-        "{said}In the repository's settings, set:\n- {}\n",
-        settings.join("\n- ")
-    ))?;
+    files::print(&format!("{said}In the repository's settings:\n- {}\n", settings.join("\n- ")))?;
     Ok(Status::Success)
 }
 

@@ -24,7 +24,6 @@ pub struct Repository {
     pub root: PathBuf,
     /// The URL of `origin`, or empty.
     pub origin: String,
-    pub default_branch: String,
 }
 
 impl Repository {
@@ -32,16 +31,14 @@ impl Repository {
         check_access()?;
         let root = git(&["rev-parse", "--show-toplevel"])
             .ok_or_else(|| Failure::bad_input("this is no git repository"))?;
-        let usual =
-            ["main", "master"].into_iter().find(|name| resolve(name).is_some()).map(str::to_owned);
-        Ok(Self {
-            root: root.into(),
-            origin: git(&["remote", "get-url", "origin"]).unwrap_or_default(),
-            default_branch: origin_head()
-                .or(usual)
-                .or_else(current_branch)
-                .unwrap_or_else(|| "main".to_owned()),
-        })
+        let origin = git(&["remote", "get-url", "origin"]).unwrap_or_default();
+        Ok(Self { root: root.into(), origin })
+    }
+
+    /// The files that it tracks, from its root. None outside a repository.
+    pub fn tracked_files() -> Vec<String> {
+        let listed = git(&["ls-files", "-z", "--full-name", ":/"]).unwrap_or_default();
+        listed.split_terminator('\0').map(str::to_owned).collect()
     }
 }
 

@@ -99,7 +99,7 @@ pub fn unread_or_stop(module: &Module, error: Error) -> Result<Unread> {
 }
 
 /// Looks into the head's files for the cure and the source line of a row that regressed.
-pub fn annotate(row: &mut Row, head: &Build, llc: &Llc) {
+pub fn annotate(row: &mut Row, seeks_cure: bool, head: &Build, llc: &Llc) {
     let is_rows = |module: &&Module| {
         (&module.name, &module.variant) == (&row.module, &row.variant)
             && module.target().is_none_or(|target| target == row.target)
@@ -109,8 +109,8 @@ pub fn annotate(row: &mut Row, head: &Build, llc: &Llc) {
     };
     let Ok(files) = llc.read(module) else { return };
     let subject = Subject { files: &files, options: &module.options, report: entry.report() };
-    (row.cure, row.source) =
-        analyzer::annotate(subject, row.base.as_deref(), entry, &Limits::default());
+    let base = row.base.as_deref().filter(|_| seeks_cure);
+    (row.cure, row.source) = analyzer::annotate(subject, base, entry, &Limits::default());
 }
 
 pub fn analyze_builds<const N: usize>(builds: &[Build; N], llc: &Llc) -> Result<[Side; N]> {

@@ -1,11 +1,14 @@
 //! What a look into a kernel that regressed adds to its row of a comparison.
 
+use formats::FileKind;
+use memchr::memmem;
+use model::text::decode;
 use model::{AdviceOption, FunctionReport, Limits, SourceLine, Stage};
 
 use super::advise;
 use super::explain::{self, Page, Question, Subject};
 
-/// The option that would undo the harm, and the source line at which the pressure peaks.
+/// The option that would bring back `base`, and the source line at which the pressure peaks.
 ///
 /// The verdict rests on neither, so a kernel that cannot be looked into only goes without them.
 pub fn annotate(
@@ -18,6 +21,9 @@ pub fn annotate(
     let cure = base
         .filter(|_| can_be_tried)
         .and_then(|base| advise::cure(subject, base, &head.name, limits).ok()?);
+    if !subject.files.iter().any(|file| may_have_source_lines(file)) {
+        return (cure, None);
+    }
     let question = Question { kernel: Some(head.name.clone()), brief: true, ..Question::default() };
     let source = explain::explain(subject, None, &question, Page::default(), limits).ok().and_then(
         |found| {
@@ -26,4 +32,14 @@ pub fn annotate(
         },
     );
     (cure, source)
+}
+
+/// To list one kernel of a text file takes a reading of it all, which a search for these words can save.
+fn may_have_source_lines(file: &[u8]) -> bool {
+    if !matches!(formats::kind(file), FileKind::Mir | FileKind::Assembly | FileKind::LaunchFile) {
+        return true;
+    }
+    let text = decode(file);
+    let has = |word: &str| memmem::find(text.as_bytes(), word.as_bytes()).is_some();
+    ["debug-location", ".loc ", ".loc\t"].into_iter().any(has)
 }

@@ -278,19 +278,22 @@ pub enum Cause {
 }
 
 impl Comparison {
-    /// The failing rows that are worth a look into their files. Each look costs an analysis or more, and in a binary it
-    /// finds only a source line, which only SARIF needs.
-    pub fn rows_to_annotate(&mut self, format: Format) -> impl Iterator<Item = &mut Row> {
-        let most = if format == Format::Sarif { 25 } else { 5 };
+    /// The failing rows that are worth a look into their files, each with whether to seek its cure. That costs several
+    /// analyses. Else a look finds only a source line, which only SARIF needs.
+    pub fn rows_to_annotate(&mut self, format: Format) -> impl Iterator<Item = (&mut Row, bool)> {
+        const CURED: usize = 5;
+        let most = match format {
+            Format::Sarif => 25,
+            Format::Csv | Format::Junit => 0,
+            _ => CURED,
+        };
         let is_wanted = move |row: &&mut Row| {
             row.fails()
                 && !row.causes[0].is_harm()
                 && (format == Format::Sarif || row.latest().stage.is_some())
         };
-        self.kernels
-            .iter_mut()
-            .filter(is_wanted)
-            .take(if matches!(format, Format::Csv | Format::Junit) { 0 } else { most })
+        let rows = self.kernels.iter_mut().filter(is_wanted).take(most);
+        rows.enumerate().map(|(rank, row)| (row, rank < CURED))
     }
 }
 

@@ -43,8 +43,8 @@ pub use input::{Notes, Outcome, Side, SideState, Slot};
 pub use libraries::has_kernels;
 pub use policy::Policy;
 pub use reason::{Reason, ReasonCode};
-pub use render::inert;
 pub use render::{Format, count, render, render_review, screen, words, write};
+pub use render::{inert, onto_files};
 
 use gate::Gate;
 use input::SlotKey;

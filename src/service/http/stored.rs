@@ -66,7 +66,7 @@ pub async fn versions(
 /// Gives the worst rows their cure and source line. A row whose files cannot be looked into goes without.
 pub async fn annotate(app: &App, project: &Project, comparison: &mut Comparison, format: Format) {
     let Some(head) = comparison.head.clone() else { return };
-    for row in comparison.rows_to_annotate(format) {
+    for (row, seeks_cure) in comparison.rows_to_annotate(format) {
         let look = async {
             let variant = Some(row.variant.clone().unwrap_or_default());
             let query =
@@ -74,7 +74,7 @@ pub async fn annotate(app: &App, project: &Project, comparison: &mut Comparison,
             let commit = app.store.commit(project, &head).await?;
             let stored =
                 Stored::read(app, &find_slot(app, project, &commit, &query).await?).await?;
-            let base = row.base.clone();
+            let base = row.base.clone().filter(|_| seeks_cure);
             let head = row.latest().clone();
             let work = app.pool.run(move |limits| {
                 Ok(analyzer::annotate(

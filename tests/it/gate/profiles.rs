@@ -144,3 +144,35 @@ fn sarif_has_each_regression_at_its_source_line() {
     assert!(place["artifactLocation"]["uri"].as_str().unwrap().ends_with("fir.hip"), "{place}");
     assert!(place["region"]["startLine"].as_u64() > Some(1) && run.status == 1);
 }
+
+#[test]
+fn sarif_names_files_of_the_repository_and_leaves_out_what_is_waived() {
+    let here = three_regressions();
+    here.copy("examples/binaries/before/fir.hsaco", "old/fir.hsaco");
+    here.copy("examples/binaries/after/fir.hsaco", "new/fir.hsaco");
+    here.write("policy.toml", "[[waiver]]\nkernel = \"copy\"\nreason = \"Known.\"");
+    here.tool("git init --quiet");
+    let results = |tracked: &str| {
+        here.write(tracked, "");
+        here.tool(&format!("git add {tracked}"));
+        let log = here.run("compare old new --policy policy.toml --format sarif").stdout;
+        let log: Value = serde_json::from_str(&log).unwrap();
+        assert_eq!(log["runs"][0]["properties"]["waived"], 1);
+        let results = log["runs"][0]["results"].as_array().unwrap().iter();
+        Vec::from_iter(results.filter(|it| it["level"] == "error").cloned())
+    };
+    let file = |result: &Value| {
+        result["locations"][0]["physicalLocation"]["artifactLocation"]["uri"].clone()
+    };
+    assert_eq!(Vec::from_iter(results("README").iter().map(file)), ["README"; 3]);
+    results("ci/wavegauge.toml");
+    let results = results("src/größe/fir.hip");
+    assert_eq!(
+        Vec::from_iter(results.iter().map(file)),
+        ["src/gr%C3%B6%C3%9Fe/fir.hip", "ci/wavegauge.toml", "ci/wavegauge.toml"]
+    );
+    let hashes = results
+        .iter()
+        .filter_map(|it| it["partialFingerprints"]["primaryLocationLineHash"].as_str());
+    assert_eq!(std::collections::BTreeSet::from_iter(hashes).len(), 3);
+}

@@ -16,6 +16,7 @@ use serde::{Deserialize, Serialize};
 use super::Comparison;
 pub use csv::inert;
 pub use review::render_review;
+pub use sarif::onto_files;
 pub use words::count;
 
 #[derive(
@@ -63,7 +64,7 @@ pub fn render(comparison: &Comparison, format: Format) -> io::Result<String> {
     String::from_utf8(text).map_err(io::Error::other)
 }
 
-/// JSON, which is by far the longest, is written as it is made.
+/// JSON and SARIF, which are by far the longest, are written as they are made.
 pub fn write(comparison: &Comparison, format: Format, mut out: impl io::Write) -> io::Result<()> {
     let text = match format {
         Format::Json => {
@@ -73,7 +74,10 @@ pub fn write(comparison: &Comparison, format: Format, mut out: impl io::Write) -
         Format::Text => text::render(comparison),
         Format::Markdown => markdown::render(comparison),
         Format::Junit => junit::render(comparison)?,
-        Format::Sarif => sarif::render(comparison),
+        Format::Sarif => {
+            sarif::write(comparison, &mut out)?;
+            "\n".to_owned()
+        }
         Format::Csv => csv::render(comparison)?,
     };
     out.write_all(text.as_bytes())
