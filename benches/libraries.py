@@ -6,10 +6,13 @@ Times are CPU seconds, user and system. It needs GNU time, and pip or apt-get to
 
 import argparse
 import itertools
+import json
 import re
+import statistics
 import subprocess
 import sys
 import tempfile
+import time
 import zipfile
 from pathlib import Path
 
@@ -18,6 +21,7 @@ from analyzer import MIB, Cost, measure
 LINE = re.compile(r"\t(.*?)\s*// ([0-9A-F]{12}):")
 # What lies between functions, which wavegauge does not print.
 PADDING = {"s_code_end", "s_nop 0"}
+BITSANDBYTES = ["0.49.2", "0.51.0"]
 
 
 def wheel(folder: Path, package: str, version: str) -> Path:
@@ -59,6 +63,37 @@ def compare(args: argparse.Namespace) -> None:
     print(f"{ours.seconds:.1f} s and {ours.peak_bytes // MIB} MiB; LLVM {theirs:.1f} s: {theirs / ours.seconds:.2f}")
 
 
+def wheels(args: argparse.Namespace) -> None:
+    old, new = (wheel(args.folder, "bitsandbytes", version) for version in BITSANDBYTES)
+    shares = []
+    with tempfile.NamedTemporaryFile("r") as report:
+        for _ in range(5):
+            start = time.perf_counter()
+            ours = cost('"$1" compare "$2" "$3" >"$4"', args.wavegauge, old, new, report.name)
+            shares.append((time.perf_counter() - start) / ours.seconds)
+        covered = re.search(r"Covered: ([1-9]\d*) kernels judged", report.read())
+    assert covered, "no kernel was compared"
+    print(f"{covered[1]} kernels, {ours.seconds:.1f} s and {ours.peak_bytes // MIB} MiB")
+    print(f"elapsed: {statistics.median(shares):.2f} of the CPU time")
+
+
+def report(args: argparse.Namespace) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        unpack(hip_library(args.folder, "0.2.18"), Path(scratch))
+        theirs = cost('llvm-objdump-22 -d "$1"/*gfx942', scratch)
+        runs = [cost('"$2" analyze --format json "$1"/*gfx942 >"$1/out"', scratch, args.wavegauge) for _ in range(5)]
+        reports = map(json.loads, Path(scratch, "out").read_text().splitlines())
+        kernels = [kernel for report in reports for kernel in report["functions"]]
+        notes = subprocess.check_output(["llvm-readelf-22", "--notes", *Path(scratch).glob("*gfx942")], text=True)
+    counts = sum(map(int, re.findall(r"\.sgpr_count: +(\d+)", notes)))
+    assert counts == sum(kernel["resources"]["sgprs"] * kernel.get("copies", 1) for kernel in kernels)
+    loops = sum("cycles" in loop for kernel in kernels for loop in kernel["loops"] or [])
+    assert loops, "no loop was costed"
+    ours = statistics.median(run.seconds for run in runs)
+    print(f"{len(kernels)} kernels, {loops} loops with their cycles")
+    print(f"{ours:.2f} s; llvm-objdump -d {theirs.seconds:.1f} s: {theirs.seconds / ours:.0f} times as fast")
+
+
 def lines(command: list[Path | str]) -> set[str]:
     return set(subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines())
 
@@ -97,7 +132,7 @@ def rocsparse(args: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    jobs = {job.__name__: job for job in [compare, disassembly, rocsparse]}
+    jobs = {job.__name__: job for job in [compare, wheels, report, disassembly, rocsparse]}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("job", choices=jobs)
     parser.add_argument("folder", type=lambda text: Path(text).absolute())

@@ -26,7 +26,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from http.client import HTTPConnection
 from pathlib import Path
 from typing import TypeVar
@@ -74,9 +74,20 @@ class Server:
     def peak_mebibytes(self) -> int:
         return int(re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{self.process.pid}/status").read_text())[0]) >> 10
 
-    def drain(self) -> None:
+    def cpu_seconds(self) -> float:
+        """Of the server and of Postgres's processes, living or ended."""
+        stats = {}
+        for path in Path("/proc").glob("[0-9]*/stat"):
+            with suppress(OSError):
+                stats[path.parent.name] = path.read_text().rpartition(")")[2].split()
+        family = [str(self.process.pid)]
+        for parent in family:
+            family += [pid for pid, fields in stats.items() if fields[1] == parent]
+        return sum(int(ticks) for pid in family for ticks in stats[pid][11:15]) / os.sysconf("SC_CLK_TCK")
+
+    def drain(self, pause: float = 0.05) -> None:
         while self.unfinished():
-            time.sleep(0.05)
+            time.sleep(pause)
 
 
 @contextmanager
@@ -115,7 +126,7 @@ def mir_files(folder: Path, pattern: str) -> list[Path]:
 
 
 def upload_all(server: Server, bodies: list[bytes], commits: range) -> None:
-    """A comment makes each commit's bytes new, so nothing is answered from an earlier result."""
+    """A comment makes each commit's bytes new, so each is a job."""
 
     def upload(job: tuple[int, int]) -> None:
         commit, module = job
@@ -129,17 +140,23 @@ def upload_all(server: Server, bodies: list[bytes], commits: range) -> None:
 def ingest(folder: Path, pattern: str) -> None:
     files = mir_files(folder, pattern)
     bodies = [file.read_bytes() for file in files]
-    megabytes, rounds, ratios = sum(map(len, bodies)) / 1e6, 3, []
+    megabytes, ratios = sum(map(len, bodies)) / 1e6, []
     print(f"{len(files)} modules, {megabytes:.0f} MB, {os.cpu_count()} cores")
-    with serve() as server:
-        for trial in range(5):
-            command = [BINARY, "analyze", "--format", "json", *map(str, files * rounds)]
+    command = [BINARY, "analyze", "--format", "json", *map(str, files)]
+    reports = subprocess.check_output(command).splitlines()
+    for _ in range(5):
+        # A new server each time, which has no forecast to reuse.
+        with serve() as server:
+            server.ok(f"{PROJECT}/commits/warm/modules?name=m&wait=60", module(0, 0))
             local = seconds(lambda: subprocess.run(command, stdout=subprocess.DEVNULL, check=True))
-            commits = range(trial * rounds, (trial + 1) * rounds)
-            remote = seconds(lambda: upload_all(server, bodies, commits)) + seconds(server.drain)
+            remote = seconds(lambda: upload_all(server, bodies, range(1))) + seconds(server.drain)
             ratios.append(local / remote)
-            print(f"  analyze {megabytes * rounds / local:.1f} MB/s, service {megabytes * rounds / remote:.1f} MB/s")
-        assert server.sql("select count(*) from results where state <> 'done'") == "0"
+            print(f"  analyze {megabytes / local:.1f} MB/s, service {megabytes / remote:.1f} MB/s")
+            stored = server.sql("select count(*), sum(total_vgprs) from slots join kernels using (result_id)")
+            functions = [each for report in reports for each in json.loads(report)["functions"]]
+            warm = json.loads(server.ok("/v1/analyze", module(0, 0)))["functions"]
+            vgprs = sum(each["resources"]["total_vgprs"] for each in functions + warm)
+            assert stored == f"{len(functions + warm)}|{vgprs}"
     print(f"ingest: {statistics.median(ratios):.0%} of analyze (median of {len(ratios)})")
 
 
@@ -214,7 +231,7 @@ def history(commits: int) -> None:
 
 def flood(folder: Path, pattern: str) -> None:
     bodies = [file.read_bytes() for file in mir_files(folder, pattern)]
-    with serve() as server:
+    with serve("--max-forecast-bytes", "0") as server:
         server.ok("/v1/projects/quiet/commits/a/modules?name=m&branch=main&wait=60", module(0, 0))
 
         def measure(state: str, version: int) -> None:
