@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use analyzer::{Forecasts, Versions};
 use backon::{ConstantBuilder, Retryable};
+use futures_util::future::join_all;
 use graphile_worker::{IntoTaskHandlerResult, TaskHandler, WorkerContext, WorkerOptions};
 use model::{Error, Limits, Options, Report};
 use serde::{Deserialize, Serialize};
@@ -20,7 +21,7 @@ use super::{AnalysisPool, Settings};
 use crate::service::Service;
 use crate::service::metrics::METRICS;
 use crate::service::progress::Progress;
-use crate::service::store::{self, Input, JobState, Packed, QUEUE_SCHEMA, Store, TASK};
+use crate::service::store::{self, Input, Packed, QUEUE_SCHEMA, Store, TASK};
 
 const MOST_ATTEMPTS: i32 = 3;
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
@@ -42,6 +43,9 @@ struct Worker {
 #[derive(Deserialize, Serialize)]
 struct Analyze {
     result: i64,
+    /// Small modules share a job.
+    #[serde(default)]
+    beside: Vec<i64>,
 }
 
 impl TaskHandler for Analyze {
@@ -49,7 +53,7 @@ impl TaskHandler for Analyze {
 
     async fn run(self, context: WorkerContext) -> impl IntoTaskHandlerResult {
         let worker = context.get_ext::<Worker>().expect("the worker was given to the queue");
-        worker.run(self.result).instrument(tracing::info_span!("job", id = self.result)).await
+        worker.run(&[vec![self.result], self.beside].concat()).await
     }
 }
 
@@ -116,36 +120,56 @@ impl Worker {
     }
 
     /// An error here is the database's, and the queue tries the job again.
-    async fn run(&self, id: i64) -> store::Result<()> {
-        let job = self.store.find_job(id).await?;
-        let Some(job) = job.filter(|job| matches!(job.state, JobState::Queued | JobState::Running))
-        else {
+    async fn run(&self, ids: &[i64]) -> store::Result<()> {
+        let unfinished = self.store.unfinished(ids).await?;
+        let (fresh, tried): (Vec<_>, Vec<_>) =
+            unfinished.into_iter().partition(|&(_, attempts)| attempts == 0);
+        if fresh.is_empty() && tried.is_empty() {
             return self.store.skip_job().await;
-        };
-        let _alone = if job.attempts > 0 { Some(self.isolation.write().await) } else { None };
-        let _beside = if job.attempts == 0 { Some(self.isolation.read().await) } else { None };
-        let started = Instant::now();
-        let outcome = if job.attempts >= MOST_ATTEMPTS {
-            Err(Error::internal(format!(
-                "the worker died each of the {MOST_ATTEMPTS} times that it analysed this module; \
-                 it may have run out of memory"
-            )))
-        } else {
-            if !self.store.start_job(id).await? {
-                return self.store.skip_job().await;
+        }
+        if !fresh.is_empty() {
+            let _beside = self.isolation.read().await;
+            self.attempt(&Vec::from_iter(fresh.into_iter().map(|(id, _)| id))).await?;
+        }
+        for (id, attempts) in tried {
+            let _alone = self.isolation.write().await;
+            if attempts < MOST_ATTEMPTS {
+                self.attempt(&[id]).await?;
+            } else {
+                let error = Error::internal(format!(
+                    "the worker died each of the {MOST_ATTEMPTS} times that it analysed this module; \
+                     it may have run out of memory"
+                ));
+                self.finish(vec![(id, Err(error))], Instant::now()).await?;
             }
-            let Some(input) = self.through_outages(|| self.store.input(id)).await? else {
-                return self.store.skip_job().await;
-            };
-            self.analyze(input).await
-        };
+        }
+        Ok(())
+    }
 
-        let (packed, error) = match outcome {
-            Ok(packed) => (packed, None),
-            Err(error) => (Packed::error(&error), Some(error)),
-        };
-        self.through_outages(|| self.store.finish_job(id, &packed)).await?;
-        record(error.as_ref(), started.elapsed());
+    async fn attempt(&self, ids: &[i64]) -> store::Result<()> {
+        let started = Instant::now();
+        let ids = self.store.start_jobs(ids).await?;
+        let inputs = self.through_outages(|| self.store.inputs(&ids)).await?;
+        let analyze =
+            |(id, input)| async move { (id, self.analyze(input).instrument(span(id)).await) };
+        self.finish(join_all(inputs.into_iter().map(analyze)).await, started).await
+    }
+
+    async fn finish(
+        &self,
+        outcomes: Vec<(i64, Result<Packed, Error>)>,
+        started: Instant,
+    ) -> store::Result<()> {
+        let mut packed = Vec::new();
+        let mut errors = Vec::new();
+        for (id, outcome) in outcomes {
+            errors.push((id, outcome.as_ref().err().cloned()));
+            packed.push((id, outcome.unwrap_or_else(|error| Packed::error(&error))));
+        }
+        self.through_outages(|| self.store.finish_jobs(&packed)).await?;
+        for (id, error) in errors {
+            span(id).in_scope(|| record(error.as_ref(), started.elapsed()));
+        }
         Ok(())
     }
 
@@ -177,6 +201,10 @@ impl Worker {
     }
 }
 
+fn span(id: i64) -> tracing::Span {
+    tracing::info_span!("job", id)
+}
+
 fn record(error: Option<&Error>, took: Duration) {
     let milliseconds = took.as_millis() as u64;
     let outcome = if error.is_some() { "failed" } else { "done" };
@@ -197,7 +225,7 @@ mod tests {
 
     use super::*;
     use crate::service::progress::await_job;
-    use crate::service::store::{CommitFacts, Contents, Label, TestDatabase, Upload};
+    use crate::service::store::{CommitFacts, Contents, JobState, Label, TestDatabase, Upload};
     use model::ErrorKind;
 
     const KERNEL: &str = include_str!("../../../examples/allocated/before/fir.mir");

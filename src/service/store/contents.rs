@@ -14,6 +14,10 @@ use super::{Error, Result, blocking, names, queue};
 /// Fast enough to keep up with the analyzer, and MIR still shrinks about tenfold.
 pub(super) const ZSTD_LEVEL: i32 = 1;
 
+/// Small modules share a worker's job, as the queue costs more than their analysis.
+const JOB_BYTES: usize = 512 << 10;
+const MOST_IN_A_JOB: usize = 32;
+
 /// A module's files and options, hashed.
 pub struct Contents {
     files: Vec<Vec<u8>>,
@@ -92,7 +96,9 @@ pub(super) async fn ensure_results(
         let mut made = insert_results(connection, &new).await?;
         ids.extend(made.clone());
         let queued = Vec::from_iter(new.iter().filter_map(|it| made.remove(&it.key)));
-        queue::enqueue(connection, Some(project), &queued).await?;
+        let largest = new.iter().map(|it| it.size()).fold(1, usize::max);
+        let per_job = (JOB_BYTES / largest).clamp(1, MOST_IN_A_JOB);
+        queue::enqueue(connection, Some(project), &queued, per_job).await?;
     }
     // Another upload of the same files got there first.
     if keys.iter().any(|&key| !ids.contains_key(key)) {
@@ -132,7 +138,7 @@ async fn revive(connection: &mut PgConnection, project: i64, result: i64) -> Res
     .await?;
     match retried.rows_affected() {
         0 => queue::refresh(connection, Some(project), &[result]).await.map(drop),
-        _ => queue::enqueue(connection, Some(project), &[result]).await,
+        _ => queue::enqueue(connection, Some(project), &[result], 1).await,
     }
 }
 

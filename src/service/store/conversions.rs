@@ -64,7 +64,7 @@ impl Store {
                 id
             );
             old_rows.execute(&mut *transaction).await?;
-            pages::replace(&mut transaction, id, &packed.pages).await?;
+            pages::replace(&mut transaction, &[(id, &packed.pages)]).await?;
         }
         Ok(transaction.commit().await?)
     }

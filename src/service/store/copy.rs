@@ -11,6 +11,7 @@ use super::Result;
 /// The signature, no flags and no extension.
 const HEADER: &[u8] = b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0";
 const TRAILER: &[u8] = b"\xff\xff";
+const SEND_BYTES: usize = 1 << 16;
 
 /// Rows that lack their first column, a `bigint` that is the same for all and is known only later.
 #[derive(Debug, Default)]
@@ -41,16 +42,14 @@ impl Rows {
         &self.fields
     }
 
-    fn tuples(&self, columns: i16, first: i64) -> Vec<u8> {
+    fn write_tuples(&self, columns: i16, first: i64, tuples: &mut Vec<u8>) {
         let head = [&columns.to_be_bytes()[..], &8i32.to_be_bytes(), &first.to_be_bytes()].concat();
-        let mut tuples = Vec::with_capacity(self.fields.len() + self.ends.len() * head.len());
         let mut start = 0;
         for &end in &self.ends {
             tuples.extend_from_slice(&head);
             tuples.extend_from_slice(&self.fields[start..end]);
             start = end;
         }
-        tuples
     }
 }
 
@@ -61,13 +60,20 @@ pub(super) async fn insert(
     columns: &[&'static str],
     groups: &[(i64, &Rows)],
 ) -> Result<()> {
+    if groups.is_empty() {
+        return Ok(());
+    }
     let statement = format!("copy {table} ({}) from stdin (format binary)", columns.join(", "));
     let mut copy = connection.copy_in_raw(&statement).await?;
-    copy.send(HEADER).await?;
+    let mut data = HEADER.to_vec();
     for (first, rows) in groups {
-        copy.send(rows.tuples(columns.len() as i16, *first)).await?;
+        rows.write_tuples(columns.len() as i16, *first, &mut data);
+        if data.len() > SEND_BYTES {
+            copy.send(std::mem::take(&mut data)).await?;
+        }
     }
-    copy.send(TRAILER).await?;
+    data.extend_from_slice(TRAILER);
+    copy.send(data).await?;
     copy.finish().await?;
     Ok(())
 }

@@ -92,6 +92,16 @@ impl Store {
             .max_connections(UPLOAD_CONNECTIONS + READ_CONNECTIONS + workers)
             .acquire_timeout(Duration::from_secs(5))
             .idle_timeout(Duration::from_secs(60))
+            // One that has only just answered is not asked whether it is alive.
+            .test_before_acquire(false)
+            .before_acquire(|connection, state| {
+                Box::pin(async move {
+                    if state.idle_for > Duration::from_millis(20) {
+                        connection.ping().await?;
+                    }
+                    Ok(true)
+                })
+            })
             .after_connect(|connection, _| {
                 // Our queries are short index look-ups: compiling one costs more than running it.
                 const SETTINGS: &str = "set jit = off; set random_page_cost = 1.1";

@@ -65,14 +65,26 @@ pub(super) fn cut(functions: Vec<FunctionReport>) -> io::Result<Vec<NewPage>> {
 /// The caller holds off clean-ups, which would delete a page that is found and not yet used.
 pub(super) async fn replace(
     connection: &mut PgConnection,
-    result: i64,
-    pages: &[NewPage],
+    results: &[(i64, &[NewPage])],
 ) -> Result<()> {
     // Other results may share an old page, so it is left to a clean-up.
-    let forget = sqlx::query!("delete from result_pages where result_id = $1", result);
+    let ids = Vec::from_iter(results.iter().map(|&(id, _)| id));
+    let forget = sqlx::query!("delete from result_pages where result_id = any ($1)", &ids);
     forget.execute(&mut *connection).await?;
 
-    let column = |of: fn(&NewPage) -> &[u8]| Vec::from_iter(pages.iter().map(of));
+    let mut pages = Vec::new();
+    let mut owners = Vec::new();
+    let mut firsts = Vec::new();
+    for &(id, own) in results {
+        let mut first = 0;
+        for page in own {
+            pages.push(page);
+            owners.push(id);
+            firsts.push(first);
+            first += page.functions;
+        }
+    }
+    let column = |of: fn(&NewPage) -> &[u8]| Vec::from_iter(pages.iter().map(|page| of(page)));
     let rows_hashes = column(|page| &page.rows_hash);
     let text_hashes = column(|page| &page.text_hash);
     // In order of hash, so that two jobs that share pages cannot deadlock.
@@ -95,11 +107,12 @@ pub(super) async fn replace(
 
     let link = sqlx::query!(
         "insert into result_pages
-         select $1, sum(functions) over (order by place) - functions, functions, p.id, t.id
-         from unnest($2::bytea[], $3::bytea[], $4::integer[])
-             with ordinality page (rows_hash, text_hash, functions, place)
-         join pages p on p.sha256 = rows_hash join page_texts t on t.sha256 = text_hash",
-        result,
+         select result, first, functions, (select id from pages where sha256 = rows_hash),
+                (select id from page_texts where sha256 = text_hash)
+         from unnest($1::bigint[], $2::integer[], $3::bytea[], $4::bytea[], $5::integer[])
+             page (result, first, rows_hash, text_hash, functions)",
+        &owners,
+        &firsts,
         &rows_hashes as _,
         &text_hashes as _,
         &Vec::from_iter(pages.iter().map(|page| page.functions))

@@ -22,12 +22,14 @@ pub struct QueueState {
     pub oldest_seconds: f64,
 }
 
-/// Queues results that the transaction has locked, in the order given. With no `lane`, in the background.
+/// Queues results that the transaction has locked, in the order given, so many `per_job`. With no `lane`, in the background.
 pub(super) async fn enqueue(
     connection: &mut PgConnection,
     lane: Option<i64>,
     results: &[i64],
+    per_job: usize,
 ) -> Result<()> {
+    // A job that is queued again replaces the one of its key, so only one of a single result has a key.
     // Not checked at compile time: the queue's schema is made by its library, not by our migrations.
     sqlx::query(
         "with start (turn) as (
@@ -45,17 +47,20 @@ pub(super) async fn enqueue(
                  turn = case when $1 is null then $3 else least(start.turn + place - 1, $3 - 1) end
              from start, unnest($2::bigint[]) with ordinality wanted (id, place)
              where r.id = wanted.id
-             returning r.id, r.turn
+             returning r.id, r.turn, place
          )
          select count(*) from graphile_worker.add_jobs(array(
-             select ($4, json_build_object('result', id), null, null, null, id::text, turn, null)
+             select ($4, json_build_object('result', ids[1], 'beside', ids[2:]), null, null, null,
+                     case when cardinality(ids) = 1 then ids[1]::text end, turn, null)
                     ::graphile_worker.job_spec
-             from queued))",
+             from (select array_agg(id order by place) as ids, min(turn) as turn
+                   from queued group by (place - 1) / $5) jobs))",
     )
     .bind(lane)
     .bind(results)
     .bind(BACKGROUND)
     .bind(TASK)
+    .bind(per_job as i64)
     .execute(connection)
     .await?;
     Ok(())
@@ -100,7 +105,7 @@ pub(super) async fn refresh(
     .fetch_all(&mut *connection)
     .await?;
     if !behind.is_empty() {
-        enqueue(connection, lane, &behind).await?;
+        enqueue(connection, lane, &behind, 1).await?;
     }
     Ok(behind.len())
 }

@@ -1,5 +1,6 @@
 //! Results as jobs: what a worker takes, what it leaves, and what clients see of it.
 
+use std::collections::BTreeMap;
 use std::io;
 
 use analyzer::REVISION;
@@ -112,51 +113,73 @@ impl Store {
         Ok(query.fetch_one(&self.pool).await?)
     }
 
-    /// Counts an attempt. False if the job has finished meanwhile, or is gone.
-    pub async fn start_job(&self, id: i64) -> Result<bool> {
+    /// Those of the results that have no outcome yet, each with how often it was started.
+    pub async fn unfinished(&self, ids: &[i64]) -> Result<Vec<(i64, i32)>> {
         let query = sqlx::query!(
-            "update results set state = 'running', attempts = attempts + 1, started_at = now()
-             where id = $1 and state in ('queued', 'running')",
-            id
+            "select id, attempts from results where id = any ($1) and state not in ('done', 'failed') order by id",
+            ids
         );
-        Ok(query.execute(&self.pool).await?.rows_affected() > 0)
+        Ok(query.fetch_all(&self.pool).await?.iter().map(|row| (row.id, row.attempts)).collect())
+    }
+
+    /// Counts an attempt at each. Gives those that have not finished meanwhile, and are not gone.
+    pub async fn start_jobs(&self, ids: &[i64]) -> Result<Vec<i64>> {
+        let query = sqlx::query_scalar!(
+            "update results set state = 'running', attempts = attempts + 1, started_at = now()
+             where id = any ($1) and state not in ('done', 'failed') returning id",
+            ids
+        );
+        Ok(query.fetch_all(&self.pool).await?)
+    }
+
+    /// Of those of the results that have their files.
+    pub async fn inputs(&self, ids: &[i64]) -> Result<BTreeMap<i64, Input>> {
+        let query = sqlx::query!(
+            r#"select id, options as "options: Json<Options>", zstd, size
+               from results, unnest(results.files) with ordinality file (sha256, place)
+               join blobs using (sha256)
+               where id = any ($1) and has_files order by place"#,
+            ids,
+        );
+        let mut inputs = BTreeMap::new();
+        for row in query.fetch_all(&self.pool).await? {
+            let input =
+                inputs.entry(row.id).or_insert(Input { options: row.options.0, files: Vec::new() });
+            input.files.push((row.zstd, row.size as usize));
+        }
+        Ok(inputs)
     }
 
     pub async fn input(&self, id: i64) -> Result<Option<Input>> {
-        let query = sqlx::query!(
-            r#"select options as "options: Json<Options>", zstd, size
-               from results, unnest(results.files) with ordinality file (sha256, place)
-               join blobs using (sha256)
-               where id = $1 and has_files order by place"#,
-            id,
-        );
-        let rows = query.fetch_all(&self.pool).await?;
-        let options = rows.first().map(|row| row.options.0.clone());
-        let files = Vec::from_iter(rows.into_iter().map(|row| (row.zstd, row.size as usize)));
-        Ok(options.map(|options| Input { options, files }))
+        Ok(self.inputs(&[id]).await?.remove(&id))
     }
 
-    /// Stores an outcome. A job may run twice, and then the second outcome is dropped.
-    pub async fn finish_job(&self, id: i64, outcome: &Packed) -> Result<()> {
+    /// Stores outcomes. A job may run twice, and then the second outcome is dropped.
+    pub async fn finish_jobs(&self, outcomes: &[(i64, Packed)]) -> Result<()> {
+        let text =
+            |of: fn(&Packed) -> Option<&str>| Vec::from_iter(outcomes.iter().map(|(_, it)| of(it)));
         let mut transaction = self.pool.begin().await?;
         cleanup::hold_off(&mut transaction).await?;
-        let updated = sqlx::query!(
-            "update results
-             set state = case when $2::bytea is null then 'failed' else 'done' end,
-                 finished_at = now(), report = $2, error = $3::text::json, revision = $4,
-                 rules = $5, compiler = $6
-             where id = $1 and state in ('queued', 'running')",
-            id,
-            outcome.report,
-            outcome.error,
+        let update = sqlx::query_scalar!(
+            "update results r
+             set state = case when new.report is null then 'failed' else 'done' end,
+                 finished_at = now(), report = new.report, error = new.error::json, revision = $6,
+                 rules = new.rules, compiler = new.compiler
+             from unnest($1::bigint[], $2::bytea[], $3::text[], $4::text[], $5::text[])
+                 new (id, report, error, rules, compiler)
+             where r.id = new.id and r.id = any ($1) and state not in ('done', 'failed') returning r.id",
+            &Vec::from_iter(outcomes.iter().map(|&(id, _)| id)),
+            Vec::from_iter(outcomes.iter().map(|(_, it)| it.report.as_deref())) as _,
+            text(|it| it.error.as_deref()) as _,
+            text(|it| it.rules) as _,
+            text(|it| it.compiler.as_deref()) as _,
             REVISION,
-            outcome.rules,
-            outcome.compiler
-        )
-        .execute(&mut *transaction)
-        .await?;
-        if updated.rows_affected() > 0 {
-            pages::replace(&mut transaction, id, &outcome.pages).await?;
+        );
+        let updated = update.fetch_all(&mut *transaction).await?;
+        if !updated.is_empty() {
+            let first = outcomes.iter().filter(|(id, _)| updated.contains(id));
+            let pages = Vec::from_iter(first.map(|(id, outcome)| (*id, &outcome.pages[..])));
+            pages::replace(&mut transaction, &pages).await?;
             announce_progress(&mut transaction).await?;
         }
         queue::wake_workers(&mut transaction).await?;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use nix::sys::signal::{SIGKILL, SIGSTOP, kill};
 use nix::unistd::Pid;
 
-use super::{SlowUpload, distinct, good};
+use super::{SlowUpload, batch, distinct, good};
 use crate::support::{Database, PROJECT, Server, Session};
 use crate::support::{column, embedded_url, eventually, run, wavegauge};
 
@@ -99,6 +99,24 @@ fn three_workers_share_the_queue_and_take_up_a_killed_ones_job() {
     check_each_is_stored_once(&server, database, 9);
     workers[1..].iter_mut().for_each(|worker| drop(worker.await_log("job done")));
     assert!(server.database().session().count("results where attempts > 1") >= 1);
+}
+
+#[test]
+fn small_modules_share_a_job_and_each_is_taken_up_if_its_worker_dies() {
+    let server = Server::with(&["--workers", "0"]);
+    let modules = Vec::from_iter(["a", "b", "c"].into_iter().zip((0..).map(distinct)));
+    server.post(&format!("{PROJECT}/commits/a/batch"), batch(&modules)).expect(200);
+    let mut database = server.database().session();
+    assert_eq!(database.count("graphile_worker.jobs"), 1);
+    let mut stall = stall_workers(server.database());
+    let mut worker = server.database().worker(&QUICK_RECOVERY);
+    eventually("all start", || database.count("results where state = 'running'") == 3);
+    worker.kill();
+    stall.execute("commit");
+
+    let _worker = server.database().worker(&QUICK_RECOVERY);
+    check_each_is_stored_once(&server, database, 3);
+    assert_eq!(server.database().session().count("results where attempts = 2"), 3);
 }
 
 #[test]

@@ -19,7 +19,9 @@ mod uploads;
 use std::io::{Read, Write};
 use std::net::TcpStream;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use reqwest::blocking::multipart::{Form, Part};
+use serde_json::{Value, json};
 
 use crate::support::{Server, example};
 
@@ -38,6 +40,12 @@ fn spilling() -> Vec<u8> {
 /// [`good`] in other bytes, so that it has a job and a result of its own.
 fn distinct(number: usize) -> Vec<u8> {
     [good(), format!("# {number}\n").into()].concat()
+}
+
+/// The body of a `batch`, from modules' names and files.
+fn batch(modules: &[(&str, Vec<u8>)]) -> String {
+    let describe = |(name, file): &(&str, Vec<u8>)| json!({"name": name, "files": [BASE64_STANDARD.encode(file)]});
+    json!({"modules": Value::from_iter(modules.iter().map(describe))}).to_string()
 }
 
 fn form(files: impl IntoIterator<Item = Vec<u8>>) -> Form {

@@ -1,9 +1,8 @@
 //! Storing modules: slots, jobs and shared results.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::{BROKEN, SlowUpload, distinct, form, good, spilling};
+use super::{BROKEN, SlowUpload, batch, distinct, form, good, spilling};
 use crate::support::{Ask, PROJECT, Server, column, example};
 
 fn slots(server: &Server, commit: &str, field: &str) -> String {
@@ -157,11 +156,6 @@ fn projects_take_turns_in_the_queue() {
     assert_eq!(server.database().session().count(&ahead), 1);
 }
 
-fn batch(modules: &[(&str, Vec<u8>)]) -> String {
-    let describe = |(name, file): &(&str, Vec<u8>)| json!({"name": name, "files": [BASE64_STANDARD.encode(file)]});
-    json!({"modules": Value::from_iter(modules.iter().map(describe))}).to_string()
-}
-
 #[test]
 fn a_batch_stores_what_its_uploads_would() {
     let server = Server::start();
@@ -215,8 +209,11 @@ fn batches_that_overlap_in_any_order_make_one_result_of_each() {
         }
     });
     let mut database = server.database().session();
-    let tables = ["results", "blobs", "modules", "slots", "graphile_worker.jobs"];
-    assert_eq!(tables.map(|table| database.count(table)), [12, 12, 12, 24, 12]);
+    let tables = ["results", "blobs", "modules", "slots"];
+    assert_eq!(tables.map(|table| database.count(table)), [12, 12, 12, 24]);
+    let _worker = server.database().worker(&[]);
+    assert_eq!(server.compare("base=c0&head=c1")["verdict"], "pass");
+    assert_eq!(database.count("results where attempts = 1"), 12);
 }
 
 #[test]
