@@ -237,10 +237,11 @@ impl Subjects {
         let names = [self.base_compiler.clone(), self.compiler.clone()];
         let [base, head] = corpus::compile(builds, &self.sides, names, &mut notes)?;
         let mut comparison = compare::compare(&base, &head, notes, &policy, filter);
-        // It is the same for every row, and said once above them.
+        // The sides are named for their compilers, so once is enough.
         for row in &mut comparison.kernels {
             row.compilers = None;
         }
+        comparison.compiler_changes.retain(|change| Some(&change.head) != head.commit.as_ref());
         Ok((comparison, build))
     }
 

@@ -47,7 +47,7 @@ impl Cache {
         Some(Self::in_folder(root.join(name), most_bytes))
     }
 
-    fn in_folder(folder: PathBuf, most_bytes: u64) -> Self {
+    pub fn in_folder(folder: PathBuf, most_bytes: u64) -> Self {
         Self { folder, most_bytes, allowance: AtomicU64::new(0) }
     }
 

@@ -49,8 +49,8 @@ pub struct Culprit {
     pub instance: usize,
     /// The side that runs it, if the other does not.
     pub only_in: Option<&'static str>,
-    /// The base's pass cures the head, and the head's pass harms the base.
-    pub explains_alone: bool,
+    /// The base's pass cures the head, and the head's pass harms the base. Null if one of the two could not be built.
+    pub explains_alone: Option<bool>,
     pub experiments: Vec<Experiment>,
 }
 
@@ -158,7 +158,7 @@ impl Search<'_> {
             if blame.passes.iter().all(|known| known.pass != self.steps[step].pass().name) {
                 blame.passes.push(self.culprit(step, &span, remainder.experiments));
             }
-            if blame.passes[0].explains_alone {
+            if blame.passes[0].explains_alone != Some(false) {
                 return;
             }
         }
@@ -167,10 +167,14 @@ impl Search<'_> {
             let effect = |it: &Experiment| {
                 it.with.value.unwrap_or(0).abs_diff(it.without.value.unwrap_or(0))
             };
-            Reverse((culprit.explains_alone, proofs.clone().count(), proofs.map(effect).max()))
+            Reverse((
+                culprit.explains_alone != Some(false),
+                proofs.clone().count(),
+                proofs.map(effect).max(),
+            ))
         });
         if let Some(likeliest) = blame.passes.first() {
-            if !likeliest.explains_alone {
+            if likeliest.explains_alone == Some(false) {
                 blame.notes.push(
                     "No pass explains it alone: the harm depends on another difference too.".into(),
                 );
@@ -331,12 +335,11 @@ impl Search<'_> {
         let changed = BTreeSet::from_iter(differing.iter().map(|(step, ..)| *step));
 
         let before = left.suspects.len();
-        // No dump shows an IR pass, or a pass that only moves an allocator's choices.
+        // No dump shows an IR pass, or the pass that moves the allocator's choices for GFX10's image instructions.
+        let may_reassign = self.case.row.target.starts_with("gfx1")
+            && self.case.text.contains("@llvm.amdgcn.image.");
         let is_unseen = |step: usize| {
-            let allocator = self.steps[..step].iter().rposition(|it| it.pass().is_allocator());
-            let follows_change = self.steps[step].pass().is_amid_allocation
-                && allocator.is_some_and(|it| changed.contains(&it));
-            step < selection || follows_change
+            step < selection || (may_reassign && self.name(step) == "amdgpu-nsa-reassign")
         };
         left.suspects.retain(|&step| changed.contains(&step) || is_unseen(step));
         if left.suspects.len() < before {
@@ -382,9 +385,12 @@ impl Search<'_> {
                 )
                 .to_vec()
             };
-            let last = search.name(span.steps.end - 1);
-            let setting =
-                format!("the same, but no optional pass from {} to {last}", search.name(step));
+            let setting = match span.steps.end - 1 {
+                last if last == step => format!("the same, skipping {}", search.name(step)),
+                last => {
+                    format!("the same, skipping {} to {}", search.name(step), search.name(last))
+                }
+            };
             search.experiment(setting, legs)
         };
         // The regression is gone with `optional[gone..]` skipped, and there with `optional[there..]` skipped.
@@ -407,7 +413,7 @@ impl Search<'_> {
         let needless = &optional[there..];
         if !needless.is_empty() {
             let names = Vec::from_iter(needless.iter().map(|&step| self.name(step))).join(", ");
-            left.ruled_out.push(format!("{names}: it regresses with these skipped on both sides"));
+            left.ruled_out.push(format!("{names}: it regresses when both sides skip that"));
         }
         left.suspects.retain(|step| !needless.contains(step));
         // The two sides give this pass the same code, and without it they end no worse.
@@ -430,7 +436,7 @@ impl Search<'_> {
         if span.steps.len() == 1 && namesakes.len() > 1 && namesakes.iter().all(is_cut_out) {
             choices.push(namesakes);
         }
-        let mut explains_alone = true;
+        let mut verdicts = Vec::new();
         for rest in [HEAD, BASE].into_iter().filter(|_| span.steps.len() < all) {
             let mut best = None;
             for places in &choices {
@@ -459,9 +465,13 @@ impl Search<'_> {
                     break;
                 }
             }
-            explains_alone &= best.as_ref().is_some_and(|it| self.is_most_of_it(it));
+            verdicts.push(best.as_ref().map(|it| self.is_most_of_it(it)));
             experiments.extend(best);
         }
+        let explains_alone = match verdicts.contains(&Some(false)) {
+            true => Some(false),
+            false => (!verdicts.contains(&None)).then_some(true),
+        };
         let lacking = self.steps[step].0.iter().position(Option::is_none);
         Culprit {
             pass: name,

@@ -14,19 +14,20 @@ pub struct Dump<'a> {
 /// From the log of a run with `-print-changed` that began at step `from`. It names every machine pass, changed or not.
 pub fn changes<'a>(log: &'a str, steps: &[Step], side: usize, from: usize) -> Vec<Dump<'a>> {
     let mut dumps = Vec::new();
-    // For each function, the step to come and the last allocator.
-    let mut places: FxHashMap<&str, (usize, Option<usize>)> = FxHashMap::default();
+    // For each function and pass, where its next run may be.
+    let mut places = FxHashMap::default();
+    let mut allocator = None;
     for entry in log.split("*** IR Dump After ").skip(1) {
         let Some((banner, code)) = entry.split_once(" ***\n") else { continue };
         let Some((pass, function)) = banner.rsplit_once(") on ") else { continue };
         let name = pass.rsplit('(').next().unwrap_or_default();
         let unchanged = function.strip_suffix(" omitted because no change");
         let unchanged = unchanged.or(function.strip_suffix(" filtered out"));
-        let (next, allocator) = places.entry(unchanged.unwrap_or(function)).or_insert((from, None));
+        let next = places.entry((unchanged.unwrap_or(function), name)).or_insert(from);
         let step = match pipeline::find(steps, side, *next, |pass| pass.name == name) {
             Some((step, pass)) => {
                 *next = step + 1;
-                *allocator = pass.is_allocator().then_some(step).or(*allocator);
+                allocator = pass.is_allocator().then_some(step).or(allocator);
                 Some(step)
             }
             None => allocator.filter(|_| name == REWRITER),

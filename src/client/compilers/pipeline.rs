@@ -11,7 +11,7 @@ use crate::client::llc::Tool;
 const PROBE: &str = "define void @f(i1 %c) {\ne:\n br label %l\nl:\n br i1 %c, label %l, label %x\nx:\n ret void\n}\n";
 
 /// These only prepare for another pass. The pass manager adds them as needed, where `-stop-before` does not count them.
-const SERVANTS: [&str; 8] = [
+const SERVANTS: [&str; 10] = [
     "loop-simplify",
     "lcssa",
     "lcssa-verification",
@@ -19,6 +19,8 @@ const SERVANTS: [&str; 8] = [
     "DummyCGSCCPass",
     "slotindexes",
     "livevars",
+    "cseinfo",
+    "machine-uniformity",
     "unreachable-mbb-elimination",
 ];
 

@@ -1,5 +1,6 @@
 //! The kernel's register pressure and occupancy after each machine pass, from one run's dumps.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
@@ -64,7 +65,7 @@ fn of_side(case: &Case, steps: &[Step], side: usize) -> Result<BTreeMap<usize, U
     for dump in dumps::changes(&log, steps, side, 0) {
         let properties = dump.code.lines().next().unwrap_or_default();
         let is_allocated = dump.step >= allocator && properties.contains("NoVRegs");
-        // Code that is allocated in part has no one pressure, and nor has GlobalISel's generic code.
+        // Code that is allocated in part has no one pressure.
         if is_allocated || dump.step < allocator {
             codes.insert(dump.step, (dump.code, is_allocated));
         }
@@ -120,6 +121,24 @@ fn as_mir(preamble: &str, dump: &str) -> String {
         let _ = writeln!(mir, "{key}: [{}]", entries.join(", "));
     }
     mir += "body: |";
-    mir.extend(body.lines().flat_map(|line| ["  ", line, "\n"]).skip(1));
+    for line in body.lines() {
+        let line = with_numbered_flags(line).map_or(Cow::from(line), Cow::from);
+        // A bundle's brace comes after the comment with its source line.
+        let _ = match line.split_once(';').filter(|_| line.ends_with(" {")) {
+            Some((bundle, _)) => writeln!(mir, "  {bundle} {{"),
+            None => writeln!(mir, "  {line}"),
+        };
+    }
     mir + "...\n"
+}
+
+/// A dump spells out the flags of inline assembly, which MIR has as numbers: `&"…" [sideeffect], $0:[regdef], def %1`.
+fn with_numbered_flags(line: &str) -> Option<String> {
+    let (start, rest) = line.split_once("INLINEASM &\"")?;
+    let (_, operands) = rest.split_once('"')?;
+    let operands = operands.split(", ").skip(1).map(|it| if it.contains(":[") { "0" } else { it });
+    Some(format!(
+        "{start}INLINEASM &\"\", {}",
+        Vec::from_iter(["1"].into_iter().chain(operands)).join(", ")
+    ))
 }

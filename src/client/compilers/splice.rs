@@ -114,16 +114,21 @@ impl<'a> Splicer<'a> {
         let compiler = &self.case.bench.compilers[leg.side];
         let output = match leg.steps.end == self.steps.len() {
             true => compiler.finish(&flags, &self.case.text, &input),
-            false => compiler
-                .tool
-                .with(flags)
-                .run(&input)
-                .map(|mir| portable(&decode(&mir)).into_bytes()),
+            false => {
+                let is_amid_selection = self.is_amid_selection(leg.steps.end);
+                let mir = compiler.tool.with(flags).run(&input);
+                mir.map(|mir| portable(&decode(&mir), is_amid_selection).into_bytes())
+            }
         };
         self.progress.inc(1);
         let output = output.map(Rc::from);
         self.outputs.insert(legs.to_vec(), output.clone());
         output
+    }
+
+    fn is_amid_selection(&self, cut: usize) -> bool {
+        let has = |steps: &[Step], name| steps.iter().any(|step| step.pass().name == name);
+        has(&self.steps[..cut], "amdgpu-isel") && has(&self.steps[cut..], "finalize-isel")
     }
 
     fn flags(&self, leg: &Leg, input: &[u8]) -> Result<Vec<String>> {
@@ -155,9 +160,15 @@ fn without_empty(legs: &[Leg]) -> Vec<Leg> {
 
 /// What llc wrote when it stopped, as another release is likeliest to take it. Before instruction selection, that is the
 /// module alone: the empty functions after it would fix the target's state too early.
-fn portable(mir: &str) -> String {
+fn portable(mir: &str, is_amid_selection: bool) -> String {
     match mir.split_once("\n...\n") {
         Some((module, functions)) if functions.contains("\n  bb.") => {
+            // The selector's code is not legal until the passes after it have run, and llc verifies what it reads unless it is marked so.
+            let needs_mark = is_amid_selection && !functions.contains("\nfailedISel:");
+            let functions = functions.replace(
+                "\nbody:",
+                if needs_mark { "\nfailedISel: true\nbody:" } else { "\nbody:" },
+            );
             format!("{}...\n{functions}", ir_text::without_intrinsic_attributes(module))
         }
         _ => ir_text::without_intrinsic_attributes(&ir_text::in_mir(mir)),

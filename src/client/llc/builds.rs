@@ -33,7 +33,10 @@ struct Part {
 
 impl Builds {
     pub fn of(llc: &Tool) -> Self {
-        let cache = Cache::open("llc", MOST_BYTES);
+        Self::kept_in(Cache::open("llc", MOST_BYTES), llc)
+    }
+
+    fn kept_in(cache: Option<Cache>, llc: &Tool) -> Self {
         let parts = parts(llc).unwrap_or_default();
         let digests = parts.par_iter().map(|part| part.digest(cache.as_ref()).ok());
         let digests: Option<Vec<_>> = digests.collect();
@@ -124,5 +127,108 @@ impl Part {
             cache.put(&key, &digest);
         }
         Ok(digest)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::process::Command;
+
+    use super::*;
+
+    /// A program that is a shell around a shared library, as llc is around libLLVM.
+    struct Installation(tempfile::TempDir);
+
+    impl Installation {
+        fn new() -> Self {
+            let this = Self(tempfile::tempdir().unwrap());
+            this.link_library(1);
+            this.cc(
+                "int f(void); int main(void) { return f(); }",
+                "-L. -lpart -Wl,-rpath,$ORIGIN -o llc",
+            );
+            this
+        }
+
+        fn path(&self, name: &str) -> PathBuf {
+            self.0.path().join(name)
+        }
+
+        fn cc(&self, source: &str, flags: &str) {
+            fs::write(self.path("part.c"), source).unwrap();
+            let mut cc = Command::new("cc");
+            assert!(
+                cc.arg("part.c")
+                    .args(flags.split(' '))
+                    .current_dir(&self.0)
+                    .status()
+                    .unwrap()
+                    .success()
+            );
+        }
+
+        fn link_library(&self, version: u32) {
+            self.cc(&format!("int f(void) {{ return {version}; }}"), "-shared -fPIC -o libpart.so");
+        }
+
+        fn builds(&self, program: &str, flags: &[&str]) -> Builds {
+            let llc =
+                Tool { program: self.path(program), flags: Vec::new(), time_limit: Duration::MAX };
+            Builds::kept_in(
+                Some(Cache::in_folder(self.path("cache"), 1 << 20)),
+                &llc.with(flags.iter().copied()),
+            )
+        }
+    }
+
+    fn has_to_make(builds: &Builds, target: &str, input: &str) -> bool {
+        let mut is_made = false;
+        let make = || {
+            is_made = true;
+            Ok(input.into())
+        };
+        assert_eq!(
+            builds.get_or_make(&[target.into()], input.as_bytes(), make).unwrap(),
+            input.as_bytes()
+        );
+        is_made
+    }
+
+    #[test]
+    #[cfg(target_os = "linux")]
+    fn a_result_is_reused_until_anything_that_it_depends_on_changes() {
+        let llvm = Installation::new();
+        let plugin = format!("-load={}", llvm.path("plugin").display());
+        let has_to =
+            |flags: &[&str], target, input| has_to_make(&llvm.builds("llc", flags), target, input);
+        assert!(has_to(&[], "gfx942", "a") && !has_to(&[], "gfx942", "a"));
+        assert!(
+            has_to(&[], "gfx942", "b")
+                && has_to(&[], "gfx950", "a")
+                && has_to(&["-O1"], "gfx942", "a")
+        );
+
+        llvm.link_library(2);
+        assert!(has_to(&[], "gfx942", "a"));
+        llvm.link_library(1);
+        assert!(!has_to(&[], "gfx942", "a"), "it is the contents that count");
+        for contents in ["one", "two"] {
+            fs::write(llvm.path("plugin"), contents).unwrap();
+            assert!(has_to(&[&plugin], "gfx942", "a") && !has_to(&[&plugin], "gfx942", "a"));
+        }
+    }
+
+    #[test]
+    #[cfg(target_os = "linux")]
+    fn nothing_is_kept_of_a_script_or_of_a_compiler_that_changed_meanwhile() {
+        let llvm = Installation::new();
+        fs::copy(llvm.path("llc"), llvm.path("script")).unwrap();
+        fs::write(llvm.path("script"), "#!/bin/sh\nexec llc").unwrap();
+        let script = llvm.builds("script", &[]);
+        let stale = llvm.builds("llc", &[]);
+        llvm.link_library(2);
+        for builds in [script, stale] {
+            assert!(has_to_make(&builds, "gfx942", "a") && has_to_make(&builds, "gfx942", "a"));
+        }
     }
 }

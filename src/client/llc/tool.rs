@@ -173,19 +173,32 @@ impl Tool {
 }
 
 impl Ended {
+    /// The first lines that the tool printed, and its complaint, which may come after a whole function.
     fn explain(&self, error: Error) -> Error {
         const SHOWN_LINES: usize = 12;
-        let lines = self.said.lines().filter(|line| !line.ends_with("(ignoring feature)"));
-        let lines = Vec::from_iter(lines.take(SHOWN_LINES).map(|line| format!("{line:.400}")));
-        Error { tool_output: Some(lines.join("\n").into()), ..error }
+        let mut lines = self
+            .said
+            .lines()
+            .filter(|line| !line.is_empty() && !line.ends_with("(ignoring feature)"));
+        let mut shown = Vec::from_iter(lines.by_ref().take(SHOWN_LINES));
+        if !shown.iter().any(is_complaint) {
+            shown.extend(lines.find(is_complaint));
+        }
+        let shown = Vec::from_iter(shown.iter().map(|line| format!("{line:.400}")));
+        Error { tool_output: Some(shown.join("\n").into()), ..error }
     }
+}
+
+fn is_complaint(line: &&str) -> bool {
+    ["error:", "ERROR:", "Assertion", "UNREACHABLE", "Bad machine code"]
+        .iter()
+        .any(|word| line.contains(word))
 }
 
 /// An error with the one line of the tool's output that says most: its complaint, or the pass that it crashed in.
 pub fn in_one_line(error: &Error) -> String {
-    const COMPLAINTS: [&str; 4] = ["error:", "ERROR:", "Assertion", "UNREACHABLE"];
     let lines = || error.tool_output.iter().flat_map(|said| said.lines());
-    let complaint = lines().find(|line| COMPLAINTS.iter().any(|word| line.contains(word)));
+    let complaint = lines().find(is_complaint);
     let pass = || lines().rev().find_map(|line| Some(&line[line.find("Running pass")?..]));
     let message = error.to_string();
     let message = message.lines().next().unwrap_or_default();

@@ -1,6 +1,7 @@
 //! `submit` and `compare`, run as a CI job would run them.
 
 mod caches;
+mod compilers;
 mod damage;
 mod discovery;
 mod history;
