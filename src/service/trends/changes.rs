@@ -6,6 +6,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
+use super::follow::follow;
+use super::window::Window;
 use super::{Point, Trend, TrendQuery};
 use crate::service::history::graph::Node;
 use crate::service::progress::Waiter;
@@ -79,33 +81,20 @@ pub async fn changes(
     let to = query.to.as_deref().unwrap_or(branch);
     let ChangeQuery { kernel, module, target, variant, .. } = query.clone();
     let series = TrendQuery { kernel: Some(kernel), module, target, variant, functions: true };
-    let within = match &query.from {
-        Some(from) => points_within(store, project, branch, [from, to], &series, waiter).await?,
+    let from = match &query.from {
+        Some(from) => Some(store.commit(project, from).await?.name),
         None => None,
     };
-    let (line, trend) = match within {
-        Some((line, trend)) => (line, Some(trend)),
-        None => (line_to(store, project, branch, to).await?, None),
+    let search = Search { store, project, branch, from: from.as_deref(), to, series };
+    let (line, mut trend) = loop {
+        if let Some(found) = search.read(waiter).await? {
+            break found;
+        }
     };
+    follow(store, project, &mut trend).await?;
     let places: FxHashMap<&str, usize> =
         line.iter().enumerate().map(|(place, node)| (node.name.as_str(), place)).collect();
-    let start = match &query.from {
-        Some(from) => {
-            let from = store.commit(project, from).await?.name;
-            *places.get(from.as_str()).ok_or_else(|| {
-                Error::Invalid(format!("{from} is not in the first-parent history of {to}"))
-            })?
-        }
-        None => 0,
-    };
-
-    let trend = match trend {
-        Some(trend) => trend,
-        None => {
-            super::trend(store, project, &Line::of_nodes(&line), &series, MAX_POINTS, waiter)
-                .await?
-        }
-    };
+    let start = from.map_or(0, |from| places[from.as_str()]);
     if trend.points.is_empty() && trend.pending == 0 {
         let kernel = &query.kernel;
         return Err(Error::NotFound(format!("no commit up to {to} has a kernel {kernel:?}")));
@@ -127,30 +116,57 @@ pub async fn changes(
     Ok(Changes { changes, pending: trend.pending })
 }
 
-/// A range's commits and points. None unless `from` has figures for every series, since those of one that it
-/// lacks may be from long before.
-async fn points_within(
-    store: &Store,
-    project: &Project,
-    branch: &str,
-    [from, to]: [&str; 2],
-    series: &TrendQuery,
-    waiter: &mut Waiter,
-) -> Result<Option<(Vec<Node>, Trend)>> {
-    let (last, first) = (store.commit(project, to).await?, store.commit(project, from).await?);
-    let branch = if last.name.starts_with(to) { branch } else { to };
-    let Some(line) = store.stretch(project, branch, [&first.name, &last.name]).await? else {
-        return Ok(None);
-    };
-    let trend =
-        super::trend(store, project, &Line::of_nodes(&line), series, MAX_POINTS, waiter).await?;
-    let at_first = || trend.points.iter().filter(|point| point.commit == first.name);
-    let known = FxHashSet::from_iter(at_first().map(Point::identity));
-    let modules = FxHashSet::from_iter(at_first().map(|it| (&it.module, &it.target, &it.variant)));
-    let is_whole = !known.is_empty()
-        && trend.points.iter().all(|point| known.contains(&point.identity()))
-        && modules.len() >= super::modules(store, project, series).await?.len();
-    Ok(is_whole.then_some((line, trend)))
+struct Search<'a> {
+    store: &'a Store,
+    project: &'a Project,
+    branch: &'a str,
+    from: Option<&'a str>,
+    to: &'a str,
+    series: TrendQuery,
+}
+
+impl Search<'_> {
+    /// The commits that were searched, oldest first, and their points. None if it is worth reading them anew.
+    async fn read(&self, waiter: &mut Waiter) -> Result<Option<(Vec<Node>, Trend)>> {
+        let Self { store, project, to, ref series, .. } = *self;
+        let modules = super::modules(store, project, series).await?;
+        let mut line = self.range().await?;
+        let mut window = Window::default();
+        window.read(store, Line::of_nodes(&line), &modules, series, MAX_POINTS).await?;
+
+        if !self.starts_whole(&window.points(&modules), modules.len()) {
+            let mut earlier = line_to(store, project, self.branch, to).await?;
+            if let Some(from) = self.from {
+                let place = earlier.iter().position(|node| node.name == from).ok_or_else(|| {
+                    Error::Invalid(format!("{from} is not in the first-parent history of {to}"))
+                })?;
+                if !line.is_empty() {
+                    earlier.truncate(place);
+                }
+            }
+            window.read(store, Line::of_nodes(&earlier), &modules, series, MAX_POINTS).await?;
+            line.splice(..0, earlier);
+        }
+        Ok(window.finish(store, project, &modules, waiter).await?.map(|trend| (line, trend)))
+    }
+
+    /// The commits from `from` to `to`. Empty unless a walk back along the branch joins the two.
+    async fn range(&self) -> Result<Vec<Node>> {
+        let Some(from) = self.from else { return Ok(Vec::new()) };
+        let last = self.store.commit(self.project, self.to).await?.name;
+        let branch = if last.starts_with(self.to) { self.branch } else { self.to };
+        Ok(self.store.stretch(self.project, branch, [from, &last]).await?.unwrap_or_default())
+    }
+
+    /// Whether `from` has figures for every series. Those of one that it lacks may be from long before.
+    fn starts_whole(&self, points: &[Point], modules: usize) -> bool {
+        let first = || points.iter().filter(|point| Some(&*point.commit) == self.from);
+        let known = FxHashSet::from_iter(first().map(Point::identity));
+        let slots = FxHashSet::from_iter(first().map(|it| (&it.module, &it.target, &it.variant)));
+        !known.is_empty()
+            && slots.len() >= modules
+            && points.iter().all(|point| known.contains(&point.identity()))
+    }
 }
 
 /// The history that ends at a commit or a branch, oldest first.

@@ -5,7 +5,7 @@ use std::collections::hash_map::Entry;
 use compare::Place;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Point, TrendQuery, points_by_name};
+use super::{Point, Trend, TrendQuery, points_by_name};
 use crate::service::comparison;
 use crate::service::history::graph::Node;
 use crate::service::progress::Waiter;
@@ -21,13 +21,8 @@ struct End {
 }
 
 /// Adds the points that the kernels have under other names, and counts the results that are still being analysed.
-/// `line` is oldest first.
-pub(super) async fn follow(
-    store: &Store,
-    project: &Project,
-    line: &[Node],
-    points: &mut Vec<Point>,
-) -> Result<usize> {
+pub(super) async fn follow(store: &Store, project: &Project, trend: &mut Trend) -> Result<()> {
+    let Trend { points, pending, commits: line, .. } = trend;
     let index =
         FxHashMap::from_iter(line.iter().enumerate().map(|(at, node)| (node.name.as_str(), at)));
     let mut spans: FxHashMap<Place, [usize; 2]> = FxHashMap::default();
@@ -48,7 +43,6 @@ pub(super) async fn follow(
     ends.sort_by(|a, b| (&a.place, a.is_newest).cmp(&(&b.place, b.is_newest)));
 
     let mut displaced = FxHashMap::default();
-    let mut pending = 0;
     while let Some(end) = ends.pop() {
         let beyond = if end.is_newest { &line[end.at + 1..] } else { &line[..end.at] };
         let Some(pair) = across(store, project, &line[end.at], beyond, &end).await? else {
@@ -71,10 +65,10 @@ pub(super) async fn follow(
             functions: true,
         };
         let rest = Line::of_nodes(beyond);
-        let (mut found, _) =
+        let mut found =
             points_by_name(store, project, &rest, &query, 2 * beyond.len(), &mut Waiter::none())
                 .await?;
-        pending += found.pending;
+        *pending += found.pending;
         found.points.retain(|point| point.kernel == place.kernel);
         let places = found.points.iter().map(|point| index[point.commit.as_str()]);
         let last = if end.is_newest { places.max() } else { places.min() };
@@ -92,7 +86,7 @@ pub(super) async fn follow(
         ends.extend(last.map(|at| End { place, at, ..end }));
     }
     points.sort_by_key(|point| index[point.commit.as_str()]);
-    Ok(pending)
+    Ok(())
 }
 
 /// The commit at a series' end, and the nearest beyond it that was built whole or has the module: the older first.

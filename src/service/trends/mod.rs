@@ -47,6 +47,9 @@ pub struct Trend {
     pub pending: usize,
     /// Gives the points before these.
     pub next_cursor: Option<String>,
+    /// Those that were read, with or without points, oldest first.
+    #[serde(skip)]
+    pub commits: Vec<Node>,
 }
 
 /// One kernel at one commit.
@@ -121,9 +124,9 @@ pub async fn trend(
     limit: usize,
     waiter: &mut Waiter,
 ) -> Result<Trend> {
-    let (mut trend, nodes) = points_by_name(store, project, line, query, limit, waiter).await?;
+    let mut trend = points_by_name(store, project, line, query, limit, waiter).await?;
     if query.kernel.is_some() {
-        trend.pending += follow::follow(store, project, &nodes, &mut trend.points).await?;
+        follow::follow(store, project, &mut trend).await?;
     }
     Ok(trend)
 }
@@ -140,7 +143,6 @@ pub async fn sides_of_points(store: &Store, points: &[&Point]) -> Result<Vec<com
     Ok(sides)
 }
 
-/// With the commits that were read, oldest first.
 async fn points_by_name(
     store: &Store,
     project: &Project,
@@ -148,19 +150,13 @@ async fn points_by_name(
     query: &TrendQuery,
     limit: usize,
     waiter: &mut Waiter,
-) -> Result<(Trend, Vec<Node>)> {
+) -> Result<Trend> {
     loop {
         let modules = modules(store, project, query).await?;
-        let window = Window::read(store, line.clone(), &modules, query, limit).await?;
-        let outdated = window.outdated();
-        store.refresh(Some(project.id), &outdated).await?;
-        if outdated.is_empty() || !waiter.again().await {
-            let trend = Trend {
-                points: window.points(&modules),
-                pending: outdated.len(),
-                next_cursor: window.next_cursor(),
-            };
-            return Ok((trend, window.into_commits()));
+        let mut window = Window::default();
+        window.read(store, line.clone(), &modules, query, limit).await?;
+        if let Some(trend) = window.finish(store, project, &modules, waiter).await? {
+            return Ok(trend);
         }
     }
 }

@@ -11,7 +11,7 @@ use crate::service::store::{Error, Grouping, Line, Project, Result, Store, Sums}
 /// The commits that one query sums at most.
 const BATCH: usize = 64;
 
-#[derive(Clone, Debug, Deserialize, IntoParams)]
+#[derive(Clone, Debug, Default, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct TotalsQuery {
     /// Any of target, module, variant and template, with commas between. By default, a commit is one group.
@@ -43,6 +43,10 @@ pub struct TotalRow {
 }
 
 impl TotalsQuery {
+    pub fn by_target() -> Self {
+        Self { by: Some("target".to_owned()), ..Self::default() }
+    }
+
     fn grouping(&self) -> Result<Grouping> {
         let mut by = Grouping::default();
         for name in self.by.iter().flat_map(|list| list.split(',')) {

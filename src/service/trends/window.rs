@@ -5,9 +5,10 @@
 use analyzer::REVISION;
 use rustc_hash::FxHashMap;
 
-use super::{Point, TrendQuery};
+use super::{Point, Trend, TrendQuery};
 use crate::service::history::graph::Node;
-use crate::service::store::{Line, ModuleRow, Result, ResultRow, SlotRow, Store};
+use crate::service::progress::Waiter;
+use crate::service::store::{Line, ModuleRow, Project, Result, ResultRow, SlotRow, Store};
 
 #[derive(Default)]
 pub struct Window {
@@ -19,15 +20,16 @@ pub struct Window {
 }
 
 impl Window {
+    /// Adds the commits of a line, which are older than any that it has.
     pub async fn read(
+        &mut self,
         store: &Store,
         mut line: Line,
         modules: &[ModuleRow],
         query: &TrendQuery,
         limit: usize,
-    ) -> Result<Self> {
+    ) -> Result<()> {
         let modules = Vec::from_iter(modules.iter().map(|module| module.id));
-        let mut window = Self::default();
         let mut points = 0;
         // A named kernel has about one point in a slot. Otherwise a slot may have thousands.
         let most = (limit / modules.len().max(1)).max(1);
@@ -40,41 +42,50 @@ impl Window {
             let mut by_commit: FxHashMap<i64, Vec<SlotRow>> = FxHashMap::default();
             let mut unread = Vec::new();
             for slot in store.posted_slots(&commits, &modules).await? {
-                if !window.results.contains_key(&slot.result_id) {
+                if !self.results.contains_key(&slot.result_id) {
                     unread.push(slot.result_id);
                 }
                 by_commit.entry(slot.commit_id).or_default().push(slot);
             }
             let kernel = query.kernel.as_deref();
-            window.results.extend(store.result_rows(unread, kernel, query.functions).await?);
+            self.results.extend(store.result_rows(unread, kernel, query.functions).await?);
 
-            window.more = !line.has_ended();
+            self.more = !line.has_ended();
             for node in batch {
                 if points >= limit {
-                    window.more = true;
+                    self.more = true;
                     break;
                 }
                 let slots = by_commit.remove(&node.id).unwrap_or_default();
-                let results = slots.iter().filter_map(|slot| window.results.get(&slot.result_id));
+                let results = slots.iter().filter_map(|slot| self.results.get(&slot.result_id));
                 points += results.map(|result| result.kernels.len()).sum::<usize>();
-                window.commits.push((node, slots));
+                self.commits.push((node, slots));
             }
         }
-        Ok(window)
+        Ok(())
     }
 
-    /// The results that have yet to be analysed, or have to be again.
-    pub fn outdated(&self) -> Vec<i64> {
-        self.results.iter().filter(|(_, result)| !is_current(result)).map(|(&id, _)| id).collect()
-    }
-
-    pub fn next_cursor(&self) -> Option<String> {
-        self.commits.last().filter(|_| self.more).map(|(oldest, _)| oldest.name.clone())
-    }
-
-    /// Oldest first.
-    pub fn into_commits(self) -> Vec<Node> {
-        self.commits.into_iter().rev().map(|(node, _)| node).collect()
+    /// Queues the results that have yet to be analysed, or have to be again. None once it is worth reading anew.
+    pub async fn finish(
+        self,
+        store: &Store,
+        project: &Project,
+        modules: &[ModuleRow],
+        waiter: &mut Waiter,
+    ) -> Result<Option<Trend>> {
+        let outdated = self.results.iter().filter(|(_, result)| !is_current(result));
+        let outdated = Vec::from_iter(outdated.map(|(&id, _)| id));
+        store.refresh(Some(project.id), &outdated).await?;
+        if !outdated.is_empty() && waiter.again().await {
+            return Ok(None);
+        }
+        let oldest = self.commits.last().filter(|_| self.more);
+        Ok(Some(Trend {
+            points: self.points(modules),
+            pending: outdated.len(),
+            next_cursor: oldest.map(|(node, _)| node.name.clone()),
+            commits: self.commits.into_iter().rev().map(|(node, _)| node).collect(),
+        }))
     }
 
     /// Oldest first, then in the order of `modules`.
