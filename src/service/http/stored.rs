@@ -90,7 +90,7 @@ pub async fn annotate(app: &App, project: &Project, comparison: &mut Comparison,
     }
 }
 
-pub async fn find_slot(
+async fn find_slot(
     app: &App,
     project: &Project,
     commit: &Commit,

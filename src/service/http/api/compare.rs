@@ -69,7 +69,8 @@ async fn compare_commits(
     params(("project" = String, Path), CompareQuery, Wait, Filter),
     request_body(description = "A `wavegauge.toml`, under any content type; if empty, the head's own is used. \
                                 In a multipart body, a second part is a profile to use in place of the project's.",
-                 content((Option<String> = "text/plain"), (FileParts = "multipart/form-data"))),
+                 content((Option<String> = "application/toml", example = "unknown = \"warn\""),
+                         (Option<String> = "text/plain"), (FileParts = "multipart/form-data"))),
     responses((status = 200, description = "The comparison.",
                headers(("wavegauge-verdict" = String, description = "The verdict, in any format.")),
                content((Comparison = "application/json"), (String = "text/plain"),

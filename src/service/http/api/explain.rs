@@ -1,6 +1,6 @@
 //! A look into one kernel, stored or posted: where its pressure comes from, how its listing changed, and what to change.
 
-use analyzer::advise::{self, Advice, AdviceQuestion};
+use analyzer::advise::{self, Advice, AdviceQuestion, Base};
 use analyzer::diff::{self, Diff, DiffQuestion};
 use analyzer::explain::{self, Explanation, Page, Question, Subject};
 use axum::Json;
@@ -17,7 +17,7 @@ use crate::service::http::accept::{TEXT_PLAIN, prefers};
 use crate::service::http::auth::{Caller, Readable};
 use crate::service::http::body::{File, FileParts, Files};
 use crate::service::http::extract::CommitPath;
-use crate::service::http::stored::{SlotQuery, Stored, find_slot, versions};
+use crate::service::http::stored::{SlotQuery, Stored, versions};
 use crate::service::http::{App, Problem, Result};
 use crate::text;
 
@@ -35,6 +35,13 @@ pub fn routes() -> OpenApiRouter<App> {
 struct BaseQuery {
     /// A commit or branch to compare with.
     base: Option<String>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct FormerName {
+    /// The kernel's symbol in the base. By default, that of the kernel that a comparison pairs it with.
+    base_kernel: Option<String>,
 }
 
 /// Explain a function of a module, and store nothing.
@@ -175,25 +182,34 @@ async fn advise_file(
 }
 
 /// Say what to change in a stored module's kernels.
+///
+/// With `base`, it is about one kernel, and also says which changed input to put back.
 #[utoipa::path(
     get, path = "/v1/projects/{project}/commits/{commit}/advise", tag = "history",
-    params(("project" = String, Path), ("commit" = String, Path), SlotQuery, AdviceQuestion),
+    params(("project" = String, Path), ("commit" = String, Path), SlotQuery, BaseQuery, FormerName, AdviceQuestion),
     responses((status = 200, description = "The advice.",
                content((Advice = "application/json"), (String = "text/plain"))))
 )]
+#[expect(clippy::too_many_arguments, reason = "each is an extractor")]
 async fn advise_kernel(
     State(app): State<App>,
     Readable(project): Readable,
     Path(CommitPath { commit }): Path<CommitPath>,
     Query(query): Query<SlotQuery>,
-    Query(question): Query<AdviceQuestion>,
+    Query(BaseQuery { base }): Query<BaseQuery>,
+    Query(FormerName { base_kernel }): Query<FormerName>,
+    Query(mut question): Query<AdviceQuestion>,
     request: Request,
 ) -> Result<Response> {
     let answer = answer_for(&request, text::advise::text);
-    let commit = app.store.commit(&project, &commit).await?;
-    let stored = Stored::read(&app, &find_slot(&app, &project, &commit, &query).await?).await?;
+    let mut names = Question { kernel: question.kernel, base_kernel, ..Question::default() };
+    let (head, base) = versions(&app, &project, &commit, query, base, &mut names).await?;
+    question.kernel = names.kernel.clone();
+    let former_names = names.kernel.zip(names.base_kernel).into_iter().collect();
     let work = app.pool.run(move |limits| {
-        advise::advise(stored.subject(&stored.files()?), &question, limits).map(answer)
+        let base = base.as_ref().map(|base| Base::new(base.subject(&[]).report, &former_names));
+        advise::advise_against(head.subject(&head.files()?), base.as_ref(), &question, limits)
+            .map(answer)
     });
     Ok(work.await?)
 }

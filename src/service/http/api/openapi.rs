@@ -82,17 +82,20 @@ pub fn routes(document: &OpenApi) -> Router<App> {
         .merge(Router::from(SwaggerUi::new("/docs").config(swagger)).layer(map_response(as_ours)))
 }
 
-/// Gives Swagger UI's page our title, and a way back.
+/// Gives Swagger UI's page our title, our colour scheme, and a way back.
 async fn as_ours(response: Response) -> Response {
     if !header(response.headers(), CONTENT_TYPE).starts_with("text/html") {
         return response;
     }
-    const WAY_BACK: &str = r#"<body><a href="/" style="display: block; padding: 16px 20px 0; font: 14px sans-serif">← wavegauge</a>"#;
+    const WAY_BACK: &str = r#"<body style="background: none"><script src="/assets/docs.js"></script>
+<a href="/" style="display: block; padding: 16px 20px 0; font: 14px sans-serif">← wavegauge</a>"#;
     // Its files are embedded compressed.
     let packed = to_bytes(response.into_body(), usize::MAX).await.unwrap_or_default();
     let page =
         std::io::read_to_string(flate2::read::GzDecoder::new(&packed[..])).unwrap_or_default();
-    let page = page.replace("<title>Swagger UI<", "<title>API · wavegauge<");
+    const HEAD: &str = r#"<title>API · wavegauge</title><meta name="color-scheme" content="light dark">
+<meta name="viewport" content="width=device-width, initial-scale=1">"#;
+    let page = page.replace("<title>Swagger UI</title>", HEAD);
     Html(page.replace("<body>", WAY_BACK)).into_response()
 }
 
