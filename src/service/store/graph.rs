@@ -1,6 +1,5 @@
 //! Reading the commit graph.
 
-use rustc_hash::FxHashMap;
 use sqlx::PgConnection;
 
 use super::{Project, Result, Store, names};
@@ -45,26 +44,6 @@ impl Graph {
 }
 
 impl Store {
-    /// The first parent of each of these commits that has one.
-    pub async fn first_parents(
-        &self,
-        project: &Project,
-        commits: &[String],
-    ) -> Result<FxHashMap<String, String>> {
-        let query = sqlx::query!(
-            "select c.name, p.name as parent from commits c join commits p on p.id = c.parents[1]
-             where c.project_id = $1 and c.name = any ($2)",
-            project.id,
-            commits
-        );
-        Ok(query
-            .fetch_all(&self.pool)
-            .await?
-            .into_iter()
-            .map(|row| (row.name, row.parent))
-            .collect())
-    }
-
     /// A branch's history, oldest first. Empty if there is no such branch.
     pub async fn line(&self, project: &Project, branch: &str) -> Result<Vec<Node>> {
         Ok(self.branch_graph(project, branch).await?.into_line())

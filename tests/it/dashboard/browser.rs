@@ -8,6 +8,7 @@ use std::process::{Child, Command, Stdio};
 use fantoccini::actions::{
     InputSource, KeyAction, KeyActions, MOUSE_BUTTON_LEFT, MouseActions, PointerAction,
 };
+use fantoccini::key::Key;
 use fantoccini::{Client, ClientBuilder, Locator};
 use hyper_util::client::legacy::connect::HttpConnector;
 use nix::sys::signal::{Signal, killpg};
@@ -16,6 +17,9 @@ use serde_json::{Value, json};
 use tokio::runtime::{Builder, Runtime};
 
 use crate::support::{Server, eventually, has_tool};
+
+/// The browsers take this name for loopback, but unlike `localhost`, not for a secure origin.
+const PLAIN_HOST: &str = "gauge.test";
 
 pub struct Browser {
     driver: Child,
@@ -27,7 +31,7 @@ pub struct Browser {
 
 /// Runs the journey in each browser that is installed. CI has both.
 pub fn in_each_browser(journey: impl Fn(&mut Browser)) {
-    let firefox = json!({"moz:firefoxOptions": {"args": ["-headless", "--width=1366", "--height=900"], "prefs": {"network.proxy.type": 0}}});
+    let firefox = json!({"moz:firefoxOptions": {"args": ["-headless", "--width=1366", "--height=900"], "prefs": {"network.proxy.type": 0, "network.dns.localDomains": PLAIN_HOST}}});
     for (driver, capabilities) in [("chromedriver", chromium(json!({}))), ("geckodriver", firefox)]
     {
         if let Some(mut browser) = Browser::start(driver, capabilities) {
@@ -45,7 +49,15 @@ pub fn on_a_phone() -> Option<Browser> {
     Browser::start("chromedriver", chromium(json!({"mobileEmulation": {"deviceMetrics": metrics}})))
 }
 
+pub fn in_the_dark() -> Option<Browser> {
+    let mut capabilities = chromium(json!({}));
+    let flags = capabilities["goog:chromeOptions"]["args"].as_array_mut().unwrap();
+    flags.push("--blink-settings=preferredColorScheme=0".into());
+    Browser::start("chromedriver", capabilities)
+}
+
 fn chromium(mut options: Value) -> Value {
+    let resolver = format!("--host-resolver-rules=MAP {PLAIN_HOST} 127.0.0.1");
     let mut flags = vec![
         "--headless",
         "--disable-gpu",
@@ -53,6 +65,7 @@ fn chromium(mut options: Value) -> Value {
         "--disable-dev-shm-usage",
         "--disable-component-update",
         "--window-size=1366,1000",
+        &resolver,
     ];
     // Chromium will not start as root with its sandbox.
     flags.extend(geteuid().is_root().then_some("--no-sandbox"));
@@ -106,9 +119,56 @@ impl Browser {
 
     #[track_caller]
     pub fn open(&mut self, server: &Server, path: &str) {
-        self.origin.clone_from(&server.url);
+        self.go(server.url.clone(), path);
+    }
+
+    /// As on a team's network: over plain http, and not at `localhost`.
+    #[track_caller]
+    pub fn open_by_name(&mut self, server: &Server, path: &str) {
+        self.go(server.url.replace("127.0.0.1", PLAIN_HOST), path);
+    }
+
+    #[track_caller]
+    fn go(&mut self, origin: String, path: &str) {
         self.expect_no_errors();
-        self.runtime.block_on(self.client.goto(&format!("{}{path}", server.url))).unwrap();
+        self.runtime.block_on(self.client.goto(&format!("{origin}{path}"))).unwrap();
+        self.origin = origin;
+    }
+
+    /// The page's requests whose URL has `part` get no answer until [`Self::release`].
+    pub fn hold(&mut self, part: &str) {
+        self.intercept(
+            part,
+            "new Promise((go) => held.push(go)).then(() => realFetch(...request))",
+        );
+    }
+
+    /// They fail at once, until [`Self::release`].
+    pub fn refuse(&mut self, part: &str) {
+        self.intercept(part, "Promise.reject(new TypeError('Failed to fetch'))");
+    }
+
+    fn intercept(&mut self, part: &str, answer: &str) {
+        self.wait(&format!(
+            "window.realFetch ??= fetch.bind(window), window.held = [],
+             window.fetch = (...request) => String(request[0]).includes({}) ? {answer} : realFetch(...request), true",
+            json!(part)
+        ));
+    }
+
+    pub fn release(&mut self) {
+        self.wait("window.fetch = realFetch, held.splice(0).map((go) => go()), true");
+    }
+
+    /// What the clipboard has, as pasting into a field shows.
+    pub fn clipboard(&mut self) -> String {
+        self.wait("document.body.appendChild(document.createElement('textarea')).focus(), true");
+        let keys = [Key::Control.into(), 'v'];
+        let steps = (keys.map(|value| KeyAction::Down { value }).into_iter())
+            .chain(keys.map(|value| KeyAction::Up { value }));
+        let actions = steps.fold(KeyActions::new("keys".into()), KeyActions::then);
+        self.runtime.block_on(self.client.perform_actions(actions)).unwrap();
+        self.wait("document.activeElement.value || null").as_str().unwrap().into()
     }
 
     pub fn back(&mut self) {
@@ -200,7 +260,7 @@ impl Browser {
     /// Puts text in a field, as pasting does.
     pub fn paste(&mut self, selector: &str, text: &str) {
         self.wait(&format!(
-            "(field => field && (field.value = {}, true))({})",
+            "(field => field && (field.value = {}, field.dispatchEvent(new Event('input', {{bubbles: true}}))))({})",
             json!(text),
             find(selector, "")
         ));

@@ -2,20 +2,31 @@
 
 mod browser;
 mod explain;
+mod faults;
+mod history;
 mod journeys;
+mod library;
 mod one_off;
 mod pages;
 mod views;
 
-use crate::support::{Server, example};
+use crate::support::{Answer, Server, example};
 
 const SELECTED: &str = "#listing [aria-selected=true]";
+
+const FIR: &str = "/projects/examples/commits/fir-40-taps/kernel?module=fir&kernel=fir";
+
+#[track_caller]
+fn expect_page(answer: Answer, status: u16, text: &str) {
+    answer.expect(status);
+    assert!(answer.header("content-security-policy").starts_with("default-src 'none'"));
+    assert!(answer.text.contains(text), "no {text:?} in {}", answer.text);
+}
 
 /// A server with the demo's history, all of it analysed.
 fn demo() -> Server {
     let server = Server::with(&["--demo"]);
-    let trend = server.get("/v1/projects/examples/trends?wait=90").expect(200);
-    assert_eq!(trend["pending"], 0);
+    server.finish_jobs();
     server
 }
 

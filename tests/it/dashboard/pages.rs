@@ -2,8 +2,8 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use super::{demo, with_regression};
-use crate::support::{Answer, Ask, PROJECT, Server, column, example};
+use super::{demo, expect_page, with_regression};
+use crate::support::{Ask, PROJECT, Server, column, example};
 
 const PAGES: [&str; 7] = [
     "",
@@ -14,13 +14,6 @@ const PAGES: [&str; 7] = [
     "/commits/b/kernel?module=sgemm&kernel=sgemm",
     "/library",
 ];
-
-#[track_caller]
-fn expect_page(answer: Answer, status: u16, text: &str) {
-    answer.expect(status);
-    assert!(answer.header("content-security-policy").starts_with("default-src 'none'"));
-    assert!(answer.text.contains(text), "no {text:?} in {}", answer.text);
-}
 
 #[test]
 fn pages_obey_the_rules_of_the_api() {
@@ -68,7 +61,9 @@ fn empty_pending_and_failed_states_say_what_to_do() {
     expect_page(server.get("/"), 200, "wavegauge submit");
     expect_page(page(""), 404, "There is no project");
     server.request("PATCH", PROJECT).json(&json!({})).ask().expect(200);
-    PAGES[..4].iter().for_each(|path| expect_page(page(path), 200, "No commits yet"));
+    for path in &PAGES[..5] {
+        expect_page(page(path), 200, "No commits yet");
+    }
     expect_page(page("/badge.svg"), 200, "no data");
 
     server.upload("a", "name=sgemm&branch=main", example("allocated/before/sgemm.mir")).expect(202);
@@ -83,7 +78,8 @@ fn empty_pending_and_failed_states_say_what_to_do() {
     expect_page(page(""), 200, "Mend the file");
     assert_eq!(explain("broken").expect(422)["line"], 4);
     expect_page(page("?branch=absent"), 404, "no branch");
-    expect_page(page("/kernels?order=absent"), 400, "The URL is wrong");
+    expect_page(page("/kernels?order=absent"), 400, "<code>order</code> is not a value");
+    expect_page(page("/trend?kernel=sgemm"), 400, "The link is not whole");
     expect_page(page("/kernels?search=%00&offset=4294967295"), 200, "No kernel fits");
     expect_page(server.get("/analyze?target=gfx900&agprs=4"), 200, "gfx900 has no AGPRs");
 }
@@ -163,7 +159,7 @@ fn a_module_that_failed_has_kernels_that_are_not_compared_and_a_stray_browser_ge
         assert_eq!(column(&server.compare(query)["kernels"], "status"), "uncompared");
     }
     assert_eq!(server.compare("base=b&head=c")["coverage"]["not_judged"], 1);
-    expect_page(server.get("/projects/demo/compare?head=c"), 200, "What could not be judged");
+    expect_page(server.get("/projects/demo/compare?head=c"), 200, "cannot tell [failed-job]");
     expect_page(
         server
             .request("GET", "/projects/demo/nowhere")
@@ -211,15 +207,49 @@ fn a_trend_pages_both_ways_and_marks_a_regression_at_the_edge() {
     let edge = trend("&until=n999").text;
     assert!(edge.contains("pill regressed") && edge.contains("Newer commits"), "{edge}");
     assert!(!trend("&until=a").text.contains("pill regressed"));
+    expect_page(trend("&until=a"), 200, "one point, at a. Other commits are on other pages.");
 }
 
 #[test]
-fn a_commit_is_shown_on_a_branch_that_has_it() {
-    let server = demo();
-    let page = server.get("/projects/examples?commit=histogram-2-copies").text;
-    assert!(
-        page.contains("<span class=\"clip\">less-lds<")
-            && page.contains("/kernels?commit=histogram-2-copies&#38;branch=less-lds"),
-        "{page}"
-    );
+fn a_slash_at_the_end_is_forgiven_and_leads_nowhere_else() {
+    let server = with_regression(|mir| mir, "sgemm");
+    expect_page(server.get("/projects/demo/kernels/?search=absent"), 200, "No kernel fits");
+    let answer =
+        server.raw("GET //other.test/ HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n");
+    assert!(answer.contains("\r\nlocation: /\r\n"), "{answer}");
+    server.get("/v1/projects/").expect_problem(404, "no such route");
+}
+
+#[test]
+fn the_token_page_says_which_token_is_held() {
+    let server = Server::start();
+    let flags = ["token", "create", "--project", "demo", "--scope", "read", "--label", "<laptop>"];
+    let token = server.database().run(&flags).ok();
+    let page = server.request("GET", "/token").header("cookie", format!("wavegauge_token={token}"));
+    expect_page(page.ask(), 200, "has token 1, “&#60;laptop&#62;”, for");
+}
+
+/// GitHub's proxy keeps an image unless it is told `no-cache`.
+#[test]
+fn an_image_proxy_asks_for_the_badge_each_time() {
+    let server = with_regression(|mir| mir, "sgemm");
+    let token = server.database().token("demo", "write");
+    let badge = |verdict: &str| {
+        let request = server.request("GET", "/projects/demo/badge.svg?branch=main");
+        let request = request.header("accept", "image/*").header("via", "HTTP/1.1 github-camo");
+        let answer = request.header("if-modified-since", "Fri, 01 Jan 2100 00:00:00 GMT").ask();
+        assert_eq!(answer.header("content-type"), "image/svg+xml");
+        let directives = Vec::from_iter(answer.header("cache-control").split(", "));
+        assert!(directives.contains(&"no-cache"), "{directives:?}");
+        assert_eq!(["expires", "set-cookie"].map(|name| answer.header(name)), ["", ""]);
+        expect_page(answer, 200, &format!(">{verdict}<"));
+    };
+    badge("unknown");
+    let publish = server.request("PATCH", PROJECT).bearer_auth(&token);
+    publish.json(&json!({"public": true})).ask().expect(200);
+    badge("regression");
+    let mend = format!("{PROJECT}/commits/c/modules?name=sgemm&branch=main&parent=b&wait=90");
+    let mend = server.request("POST", &mend).bearer_auth(&token);
+    mend.body(example("allocated/before/sgemm.mir")).ask().expect(200);
+    badge("pass");
 }

@@ -36,7 +36,7 @@ fn grafana_gets_its_figures_from_the_views_alone() {
     let mut rows = |query: &Value| session.count(&format!("({}) answer", interpolate(query)));
     let variables = dashboard["templating"]["list"].as_array().unwrap();
     let choices: Vec<i64> = variables.iter().map(|variable| rows(&variable["query"])).collect();
-    assert_eq!(choices, [1, 2, 5, 1, 1]);
+    assert_eq!(choices, [1, 3, 5, 1, 1]);
     for panel in dashboard["panels"].as_array().unwrap() {
         let found = rows(&panel["targets"][0]["rawSql"]);
         assert!(if panel["type"] == "table" { found > 0 } else { found == 12 }, "{panel}");

@@ -8,7 +8,7 @@ use model::Occupancy;
 use target::{OccupancyQuery, Target, TargetDescription};
 
 use super::parts::{self, Gauge};
-use super::{Fields, HtmlResult, Shell, render};
+use super::{Fields, Page, Shell, render};
 use crate::service::http::auth::Caller;
 use crate::service::http::{Problem, Result};
 
@@ -55,6 +55,7 @@ struct Answer {
     target: Target,
     occupancy: Occupancy,
     gauge: Gauge,
+    caveats: Vec<String>,
     /// As JSON.
     curves: String,
 }
@@ -110,11 +111,14 @@ impl Answer {
     fn new(typed: &Typed) -> Result<Self> {
         let query = query(typed)?;
         let occupancy = target::calculate_occupancy(&query)?;
-        let (waves, most) = (Some(occupancy.waves.into()), occupancy.hardware_waves.into());
+        let waves = Some(occupancy.waves.into());
+        let most = occupancy.hardware_waves.into();
         let curves = serde_json::to_string(&explain::calculator_curves(&query)?)
             .map_err(Problem::internal)?;
         let gauge = Gauge { waves, most, basis: String::new(), range: None };
-        Ok(Self { target: query.resolve_target()?, occupancy, gauge, curves })
+        let target = query.resolve_target()?;
+        let caveats = target::occupancy_caveats(target, &occupancy);
+        Ok(Self { target, occupancy, gauge, caveats, curves })
     }
 
     fn next_level(&self) -> Option<String> {
@@ -129,7 +133,7 @@ impl Answer {
     }
 }
 
-pub async fn show_form(caller: Caller, Fields(typed): Fields<Typed>) -> HtmlResult {
+pub async fn show_form(caller: Caller, Fields(typed): Fields<Typed>) -> Page {
     let typed = own_fields(typed);
     // The field offers the processors, so the command that lists them is of no use here.
     let in_words = |problem: Problem| {

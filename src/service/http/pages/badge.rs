@@ -6,7 +6,7 @@ use axum::extract::State;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 
-use super::project::Position;
+use super::position::Position;
 use super::{Fields, compare};
 use crate::service::http::auth::Readable;
 use crate::service::http::{App, Problem, Result};

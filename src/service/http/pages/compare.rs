@@ -2,39 +2,24 @@
 
 use askama::Template;
 use axum::extract::State;
-use axum::response::{IntoResponse, Response};
-use compare::{Comparison, Filter, Format, KernelStatus, Reason, words};
-use model::FunctionReport;
-use model::figures::{self, Figure};
+use axum::response::IntoResponse;
+use compare::{Comparison, Filter, Format, KernelStatus, words};
 use serde::Deserialize;
+use strum::VariantArray;
 
-use super::links::{KernelId, Links};
-use super::parts::{self, Choice, Gauge};
-use super::project::{self, Position};
-use super::{Fields, Shell, render};
+use super::links::Links;
+use super::lists::{self, Choice, Filters, Menu, Pager};
+use super::position::Position;
+use super::rows::{COLUMNS, Cure, Row};
+use super::summary::{self, Outline, Part, Summary};
+use super::{Fields, Page, Shell, parts, project, render};
 use crate::service::comparison::{self, Base};
 use crate::service::http::auth::Readable;
 use crate::service::http::{App, Result, stored};
 use crate::service::progress::Waiter;
 use crate::service::store::{Project, blocking};
 
-const ROWS_A_PAGE: usize = 100;
-const REASONS_SHOWN: usize = 20;
 const SUGGESTED: u32 = 50;
-
-const COLUMNS: [Figure; 7] = [
-    figures::WAVES_PER_CU,
-    figures::VGPRS,
-    figures::SGPRS,
-    figures::LDS,
-    figures::VGPR_SPILLS,
-    figures::SCRATCH,
-    figures::INSTRUCTIONS,
-];
-
-/// Only these are coloured: a few more registers that cost no wave are no harm.
-const GATED: [Figure; 4] =
-    [figures::WAVES, figures::WAVES_PER_CU, figures::VGPR_SPILLS, figures::SCRATCH];
 
 pub async fn run(
     app: &App,
@@ -47,172 +32,110 @@ pub async fn run(
     Ok(blocking(move || sides.compare(&Filter::default())).await)
 }
 
-/// The verdict, and why.
-pub struct Outline {
-    pub verdict: &'static str,
-    pub headline: String,
-    pub context: Vec<String>,
-    /// Each with its title.
-    pub lists: [(&'static str, Vec<String>); 2],
-}
-
-impl Outline {
-    pub fn new(comparison: &Comparison) -> Self {
-        let list = |all: &[Reason]| {
-            let more = all.len().saturating_sub(REASONS_SHOWN);
-            let shown = all.iter().take(REASONS_SHOWN).map(|each| parts::sentence(&each.message));
-            shown
-                .chain((more > 0).then(|| format!("And {more} more, which the API lists.")))
-                .collect()
-        };
-        Self {
-            verdict: comparison.verdict.name(),
-            headline: words::headline(comparison),
-            context: [words::context(comparison, str::to_owned), vec![words::coverage(comparison)]]
-                .concat(),
-            lists: [
-                ("What could not be judged", list(&comparison.reasons)),
-                ("Warnings", list(&comparison.warnings)),
-            ],
-        }
-    }
-}
-
-pub struct Row {
-    pub name: String,
-    pub label: String,
-    pub slot: String,
-    pub status: &'static str,
-    pub causes: String,
-    pub remarks: Vec<String>,
-    pub basis: String,
-    pub gauge: Gauge,
-    pub waves: Cell,
-    pub cells: Vec<Cell>,
-    pub url: String,
-}
-
-/// One figure on both sides.
-#[derive(Template)]
-#[template(path = "cell.html")]
-pub struct Cell {
-    pub label: &'static str,
-    /// None if it is the same as after, or there is no other side.
-    pub before: Option<String>,
-    pub after: String,
-    /// `better`, `worse` or empty.
-    pub direction: &'static str,
-}
-
-impl Cell {
-    fn new(row: &compare::Row, figure: &Figure) -> Self {
-        let show = |function: &FunctionReport| {
-            let value = (figure.of)(function).map(i64::from);
-            match figure.text(function) {
-                _ if *figure == figures::WAVES_PER_CU
-                    && value.is_some()
-                    && !function.target.cu_mode =>
-                {
-                    format!("{}/WGP", figure.text(function))
-                }
-                text => text.replacen(
-                    &value.unwrap_or(-1).to_string(),
-                    &parts::figure(figure, value),
-                    1,
-                ),
-            }
-        };
-        let after = show(row.latest());
-        let is_gated = GATED.contains(figure);
-        let sides = row.base.as_ref().zip(row.head.as_ref());
-        let comparable = sides.filter(|(base, head)| is_gated && base.basis == head.basis);
-        let direction = match comparable.and_then(|(base, head)| figure.both(base, head)) {
-            Some((from, to)) if figure.is_worse(to, from) => "worse",
-            Some((from, to)) if from != to => "better",
-            _ => "",
-        };
-        Self {
-            label: figure.heading,
-            before: row.base.as_deref().map(show).filter(|text| *text != after),
-            after,
-            direction,
-        }
-    }
-}
-
-impl Row {
-    pub fn list(rows: &[&compare::Row], comparison: &Comparison, links: &Links) -> Vec<Self> {
-        let labels = words::labels(rows, parts::LABEL_WIDTH);
-        rows.iter()
-            .zip(labels)
-            .map(|(row, label)| Self::new(row, &label, comparison, links))
-            .collect()
-    }
-
-    fn new(row: &compare::Row, label: &str, comparison: &Comparison, links: &Links) -> Self {
-        let latest = row.latest();
-        let id = KernelId {
-            module: row.module.clone(),
-            kernel: latest.name.clone(),
-            target: row.target.clone(),
-            variant: row.variant.clone().unwrap_or_default(),
-        };
-        let [base, head] = [&comparison.base, &comparison.head].map(|c| c.as_deref().unwrap_or(""));
-        let renamed_from = row.renamed_from.as_deref().unwrap_or_default();
-        let waves = latest.occupancy.as_ref().map(|occupancy| occupancy.waves.into());
-        Self {
-            name: latest.display_name.clone(),
-            label: words::shorten(label, 4 * parts::LABEL_WIDTH),
-            slot: id.slot(),
-            status: row.status.name(),
-            causes: words::causes(row, ", "),
-            remarks: words::remarks(row),
-            basis: words::basis(row),
-            gauge: Gauge::new(waves, &row.target, latest.basis.name(), latest.range),
-            waves: Cell::new(row, &figures::WAVES),
-            cells: COLUMNS.iter().map(|figure| Cell::new(row, figure)).collect(),
-            url: match (&row.base, &row.head) {
-                (Some(_), Some(_)) => {
-                    links.kernel(head, &id, &[("base", base), ("base_kernel", renamed_from)])
-                }
-                (Some(_), None) => links.kernel(base, &id, &[]),
-                (None, _) => links.kernel(head, &id, &[]),
-            },
-        }
-    }
-}
-
-#[derive(Deserialize)]
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
 pub struct Request {
-    base: Option<String>,
+    /// By default, the head's baseline.
+    base: String,
     /// By default, the branch's head.
-    head: Option<String>,
+    head: String,
     /// By default, all but the unchanged.
     status: Option<KernelStatus>,
-    #[serde(default)]
+    target: String,
+    /// Only the rows of this group of the summary.
+    group: Option<usize>,
     search: String,
-    #[serde(default)]
     offset: usize,
+}
+
+impl Request {
+    fn url(&self, links: &Links) -> String {
+        let pairs = [
+            ("base", &*self.base),
+            ("head", &self.head),
+            ("status", self.status.map_or("", KernelStatus::name)),
+            ("target", &self.target),
+            ("group", &self.group.map_or(String::new(), |group| group.to_string())),
+            ("search", &self.search),
+            ("offset", &lists::offset(self.offset)),
+        ];
+        links.page("/compare", &pairs) + "#rows"
+    }
+
+    fn first_page(&self) -> Self {
+        Self { offset: 0, ..self.clone() }
+    }
+
+    fn all_rows(&self) -> Self {
+        Self { base: self.base.clone(), head: self.head.clone(), ..Self::default() }
+    }
+
+    fn filters(&self, comparison: &Comparison, found: &[&compare::Row], links: &Links) -> Filters {
+        let mut choices = Vec::new();
+        for status in [None].into_iter().chain(KernelStatus::VARIANTS.iter().copied().map(Some)) {
+            let count = found.iter().filter(|row| has_status(row, status)).count();
+            if count > 0 || status.is_none() || status == self.status {
+                let name = status.map_or("that moved", KernelStatus::name);
+                choices.push(Choice {
+                    label: format!("{} {name}", parts::amount(count)),
+                    url: Self { status, ..self.first_page() }.url(links),
+                    is_current: status == self.status,
+                });
+            }
+        }
+        let targets = comparison.targets.iter().map(|each| &*each.target);
+        let for_target =
+            |target: &str| Self { target: target.to_owned(), ..self.first_page() }.url(links);
+        Filters {
+            search: self.search.clone(),
+            unsearched_url: Self { search: String::new(), ..self.first_page() }.url(links),
+            targets: Menu::of_targets(targets, &self.target, for_target),
+            choices,
+        }
+    }
+}
+
+#[derive(Template)]
+#[template(path = "compare_form.html")]
+struct Form {
+    base: String,
+    head: String,
+    branch: String,
+    /// Recent branches and commits.
+    suggestions: Vec<String>,
+}
+
+impl Form {
+    async fn new(app: &App, project: &Project, request: &Request, links: &Links) -> Result<Self> {
+        let branches = app.store.active_branches(project, SUGGESTED).await?;
+        let commits = app.store.commits(project, None, None, SUGGESTED).await?.items;
+        let branches = branches.into_iter().map(|branch| branch.name);
+        Ok(Self {
+            base: request.base.clone(),
+            head: request.head.clone(),
+            branch: links.branch.clone().unwrap_or_default(),
+            suggestions: branches
+                .chain(commits.into_iter().map(|summary| summary.commit))
+                .collect(),
+        })
+    }
 }
 
 #[derive(Template)]
 #[template(path = "compare.html")]
 struct ComparePage {
     shell: Shell,
-    base: String,
-    head: String,
-    branch: String,
-    suggestions: Vec<String>,
+    form: Form,
     outline: Outline,
-    search: String,
-    /// What a new search keeps.
-    hidden: Vec<(&'static str, String)>,
-    choices: Vec<Choice>,
+    summary: Summary,
+    filters: Filters,
+    /// The group that the rows are narrowed to.
+    group: Option<String>,
+    all_rows_url: String,
+    has_kernels: bool,
     rows: Vec<Row>,
+    pager: Pager,
     totals: Vec<[String; 5]>,
-    shown: String,
-    previous_url: Option<String>,
-    next_url: Option<String>,
 }
 
 /// The form again, with what is wrong with it.
@@ -220,113 +143,82 @@ struct ComparePage {
 #[template(path = "compare_refused.html")]
 struct RefusedPage {
     shell: Shell,
-    base: String,
-    head: String,
-    branch: String,
-    suggestions: Vec<String>,
+    form: Form,
     fault: String,
-}
-
-/// What the commit fields offer: recent branches and commits.
-async fn suggestions(app: &App, project: &Project) -> Result<Vec<String>> {
-    let branches =
-        app.store.active_branches(project, SUGGESTED).await?.into_iter().map(|branch| branch.name);
-    let commits = app.store.commits(project, None, None, SUGGESTED).await?.items;
-    Ok(branches.chain(commits.into_iter().map(|summary| summary.commit)).collect())
 }
 
 pub async fn show_comparison(
     State(app): State<App>,
     Readable(project): Readable,
-    Fields(position): Fields<Position>,
-    Fields(Request { base, head, status, search, offset }): Fields<Request>,
-) -> Result<Response> {
+    Fields(mut position): Fields<Position>,
+    Fields(mut request): Fields<Request>,
+) -> Page {
     let mut links = Links::new(&project, position.branch.as_deref());
-    let (is_pinned, branch) = (head.is_some(), links.branch.clone().unwrap_or_default());
-    let suggestions = suggestions(&app, &project).await?;
-    let head = match head {
-        Some(head) => head,
-        None => match position.find(&app, &project).await? {
-            Some(commit) => commit.name,
-            None => return Ok(project::empty("Compare", &links)?.into_response()),
-        },
-    };
-    let mut comparison = match run(&app, &project, base.as_deref(), &head).await {
+    if request.head.is_empty() {
+        let Some(head) = position.find(&app, &project).await? else {
+            return project::empty("Compare", &project);
+        };
+        request.head = head.name;
+    }
+    let form = Form::new(&app, &project, &request, &links).await?;
+    let base = Some(&*request.base).filter(|base| !base.is_empty());
+    let mut comparison = match run(&app, &project, base, &request.head).await {
         Err(problem) if problem.status().is_client_error() => {
-            let (shell, fault) =
-                (Shell::project("Compare", "Compare", &links), parts::sentence(&problem.detail));
-            let page = RefusedPage {
-                shell,
-                base: base.unwrap_or_default(),
-                head,
-                branch,
-                suggestions,
-                fault,
-            };
+            let shell = Shell::project("Compare", "Compare", &links);
+            let page = RefusedPage { shell, form, fault: parts::sentence(&problem.detail) };
             return Ok((problem.status(), render(page)?).into_response());
         }
         outcome => outcome?,
     };
-    links.commit = comparison.head.clone().filter(|_| is_pinned && comparison.coverage.modules > 0);
+    // A branch may move on, and the page's links must open the rows that it counted.
+    if let Some(head) = comparison.head.clone().filter(|_| comparison.coverage.modules > 0) {
+        request.head.clone_from(&head);
+        position.commit = Some(head);
+        links = position.open(&app, &project).await?.map_or(links, |view| view.links);
+    }
+    if let Some(base) = comparison.base.as_ref().filter(|_| !request.base.is_empty()) {
+        request.base.clone_from(base);
+    }
     stored::annotate(&app, &project, &mut comparison, Format::Text).await;
-    let base = base.unwrap_or_default();
 
-    let lowered = search.to_lowercase();
-    let found = comparison.kernels.iter().filter(|row| mentions(row, &lowered));
-    let with = |status: Option<KernelStatus>| {
-        let fits =
-            move |row: &&compare::Row| status.map_or(words::is_news(row), |s| s == row.status);
-        found.clone().filter(fits)
+    let group = request.group.and_then(|place| summary::groups(&comparison).nth(place));
+    let (group, mut found) = match group {
+        Some(group) => (Some(group.line), group.members),
+        None => (None, Vec::from_iter(&comparison.kernels)),
     };
-    let page = |status: Option<KernelStatus>, offset: usize| {
-        let offset = if offset > 0 { offset.to_string() } else { String::new() };
-        let status = status.map_or("", KernelStatus::name);
-        let commits = [("base", &*base), ("head", &head)];
-        let filters = [("status", status), ("search", &search), ("offset", &offset)];
-        links.page("/compare", &[&commits[..], &filters].concat())
-    };
-    let statuses = <KernelStatus as strum::VariantArray>::VARIANTS.iter().copied().map(Some);
-    let choices = std::iter::once(None).chain(statuses).filter_map(|each| {
-        let count = with(each).count();
-        (count > 0 || each.is_none() || each == status).then(|| Choice {
-            label: match (parts::number(Some(count as i64)), each) {
-                (count, Some(status)) => format!("{count} {}", status.name()),
-                (_, None) => "All that moved".to_owned(),
-            },
-            url: page(each, 0),
-            is_current: each == status,
-        })
+    let search = request.search.to_lowercase();
+    found.retain(|row| {
+        (request.target.is_empty() || row.target == request.target) && mentions(row, &search)
     });
-
-    let shown = with(status).skip(offset).take(ROWS_A_PAGE);
-    let rows = Row::list(&Vec::from_iter(shown), &comparison, &links);
-    let (total, end) = (with(status).count(), offset.saturating_add(ROWS_A_PAGE));
-    let page = render(ComparePage {
-        shell: Shell::project(
-            &format!("Compare {}", words::short_commit(&head)),
-            "Compare",
-            &links,
-        ),
+    let filters = request.filters(&comparison, &found, &links);
+    found.retain(|row| has_status(row, request.status));
+    let page = |offset| Request { offset, ..request.clone() }.url(&links);
+    let (shown, pager) = Pager::cut(&found, request.offset, "kernel", page);
+    let part_url = |part: Part<'_>| match part {
+        Part::Target(target, status) => {
+            Request { target: target.to_owned(), status: Some(status), ..request.all_rows() }
+                .url(&links)
+        }
+        Part::Group(place) => Request { group: Some(place), ..request.all_rows() }.url(&links),
+    };
+    let title = format!("Compare {}", words::short_commit(&request.head));
+    render(ComparePage {
+        shell: Shell::project(&title, "Compare", &links),
+        form,
         outline: Outline::new(&comparison),
-        choices: choices.collect(),
+        summary: Summary::new(&comparison, part_url),
+        filters,
+        group,
+        all_rows_url: request.all_rows().url(&links),
+        has_kernels: !comparison.kernels.is_empty(),
+        rows: Row::list(shown, &comparison, &links),
+        pager,
         totals: words::totals(&comparison),
-        shown: parts::span(offset.min(total), rows.len(), total, "kernel"),
-        previous_url: (offset > 0).then(|| page(status, offset.saturating_sub(ROWS_A_PAGE))),
-        next_url: (total > end).then(|| page(status, end)),
-        rows,
-        hidden: vec![
-            ("base", base.clone()),
-            ("head", head.clone()),
-            ("status", status.map_or("", KernelStatus::name).to_owned()),
-            ("branch", branch.clone()),
-        ],
-        branch,
-        suggestions,
-        base,
-        head,
-        search,
-    });
-    Ok(page?.into_response())
+    })
+}
+
+fn has_status(row: &compare::Row, status: Option<KernelStatus>) -> bool {
+    status.map_or(words::is_news(row), |status| status == row.status)
 }
 
 /// Whether each word of `search`, which is in lower case, is in one of the row's names.

@@ -9,7 +9,7 @@ use crate::service::store::{CommitFacts, Contents, Label, Result, Store, Upload,
 
 const PROJECT: &str = "examples";
 
-/// A module's name and its files.
+/// A module's name and its files. With none, the module is removed.
 type Module = (&'static str, &'static [&'static [u8]]);
 
 macro_rules! module {
@@ -23,7 +23,7 @@ const HISTOGRAM: Module = module!("histogram": "before/histogram.mir");
 
 /// Each commit's id and branch, and the modules that it changes. Each is the child of the one before.
 /// `fir` comes with its code object, so its figures are measured; the others' are predicted.
-static HISTORY: [(&str, &str, &[Module]); 13] = [
+static HISTORY: [(&str, &str, &[Module]); 14] = [
     (
         "first-kernels",
         "main",
@@ -47,6 +47,7 @@ static HISTORY: [(&str, &str, &[Module]); 13] = [
     ("update-ci", "main", &[]),
     ("sgemm-8x8-tile", "main", &[module!("sgemm": "after/sgemm.mir")]),
     ("histogram-2-copies", "less-lds", &[HISTOGRAM]),
+    ("remove-blur", "cleanup", &[("blur", &[])]),
 ];
 
 /// Made up, like the history.
@@ -61,9 +62,11 @@ pub async fn fill(store: &Store) -> Result<()> {
     }
     let now = Utc::now();
     let last = now.duration_trunc(TimeDelta::hours(1)).unwrap_or(now);
-    let (mut modules, mut parent) = (BTreeMap::new(), None);
+    let mut modules = BTreeMap::new();
+    let mut parent = None;
     for (&(commit, branch, changes), days_ago) in HISTORY.iter().zip((0..HISTORY.len()).rev()) {
         modules.extend(changes.iter().copied());
+        modules.retain(|_, files: &mut &[&[u8]]| !files.is_empty());
         let facts = CommitFacts {
             branch: Some(branch.to_owned()),
             committed_at: Some(last - TimeDelta::days(days_ago as i64)),

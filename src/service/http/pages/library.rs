@@ -1,87 +1,104 @@
 //! A commit's kernels at a glance: a row for each template, and a column for each target.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use askama::Template;
 use axum::extract::State;
+use axum::response::{IntoResponse, Redirect};
 use model::figures::WAVES;
 use model::{FunctionReport, Profile, TargetReport, template_of};
-use serde::Deserialize;
 
+use super::kernels::Selection;
 use super::links::Links;
-use super::parts::{self, Choice, Commit};
-use super::project::{self, Position, branch_choices};
-use super::{Fields, HtmlResult, Shell, render};
-use crate::service::comparison::inheritance;
+use super::lists::{Filters, Menu, Pager, target_of};
+use super::parts::{self, Commit};
+use super::position::Position;
+use super::ranking::Ranking;
+use super::{Fields, Page, Shell, project, render};
 use crate::service::http::App;
 use crate::service::http::auth::Readable;
-use crate::service::store::{KernelRow, Slot, blocking};
+use crate::service::store::{KernelRow, blocking};
 
-const TEMPLATES_A_PAGE: usize = 100;
+/// The gravest first, each with the class and the words of its count.
+const TROUBLES: [(Ranking, &str, &str); 3] = [
+    (Ranking::CannotLaunch, "worse", "cannot launch"),
+    (Ranking::Spills, "worse", "spilling"),
+    (Ranking::AtCliff, "near", "at a cliff"),
+];
 
-#[derive(Deserialize)]
-pub struct Request {
-    #[serde(default)]
-    search: String,
-    #[serde(default)]
-    offset: usize,
+/// A template's instances, for all targets.
+struct Family {
+    template: String,
+    /// Of the GPU time in the project's profile.
+    share_percent: Option<f64>,
+    kernels: Vec<KernelRow>,
 }
 
 struct TemplateRow {
     template: String,
-    /// Of the GPU time in the project's profile.
     share_percent: Option<f64>,
-    /// By target.
+    /// By column.
     cells: Vec<Cell>,
 }
 
-/// The instances of a template for one target.
-#[derive(Clone, Default)]
+/// The instances of a template for one target, or for all.
+#[derive(Default)]
 struct Cell {
-    kernels: usize,
-    waves: Option<[i64; 2]>,
+    waves: Option<String>,
     is_predicted: bool,
-    spilling: usize,
-    at_cliff: usize,
-    /// All of them, those that spill, and those at a cliff.
-    urls: [String; 3],
+    is_troubled: bool,
+    counts: Vec<Count>,
+}
+
+struct Count {
+    text: String,
+    class: &'static str,
+    url: String,
 }
 
 #[derive(Template)]
 #[template(path = "library.html")]
 struct LibraryPage {
     shell: Shell,
-    branches: Vec<Choice>,
+    branches: Menu,
     commit: Commit,
-    search: String,
-    hidden: Vec<(&'static str, String)>,
-    choices: Vec<Choice>,
-    targets: Vec<String>,
+    latest_url: Option<String>,
+    filters: Filters,
+    /// The targets, of which an empty one stands for all.
+    columns: Vec<String>,
     has_shares: bool,
     rows: Vec<TemplateRow>,
-    shown: String,
-    previous_url: Option<String>,
-    next_url: Option<String>,
+    pager: Pager,
 }
 
 impl Cell {
-    fn add(&mut self, kernel: &KernelRow) {
-        self.kernels += 1;
-        self.is_predicted |= kernel.basis == "predicted";
-        self.spilling += usize::from(kernel.spills());
-        self.at_cliff += usize::from(kernel.is_at_cliff());
-        if let Some(waves) = kernel.figures.get(&WAVES) {
-            let [least, most] = self.waves.unwrap_or([waves; 2]);
-            self.waves = Some([least.min(waves), most.max(waves)]);
+    /// `selection` lists these kernels and no others.
+    fn new(kernels: &[&KernelRow], selection: &Selection, links: &Links) -> Self {
+        let working = || kernels.iter().filter(|kernel| !kernel.is_stub());
+        let waves = || working().filter_map(|kernel| kernel.figures.get(&WAVES));
+        let count = |order: Ranking, class, words: &dyn Fn(usize) -> String| {
+            let number = Some(order.count(kernels.iter().copied())).filter(|&number| number > 0)?;
+            let url = Selection { order, ..selection.clone() }.url(links);
+            Some(Count { text: words(number), class, url })
+        };
+        let mut counts = Vec::new();
+        for (order, class, words) in TROUBLES {
+            counts.extend(count(order, class, &|number| {
+                format!("{} {words}", parts::amount(number))
+            }));
         }
-    }
-
-    fn waves(&self) -> String {
-        match self.waves {
-            Some([least, most]) if least < most => format!("{least} to {most} waves"),
-            Some([waves, _]) => compare::count(waves as usize, "wave"),
-            None => "? waves".to_owned(),
+        let is_troubled = !counts.is_empty();
+        counts.extend(count(Ranking::Occupancy, "", &|number| parts::count(number, "kernel")));
+        counts.extend(count(Ranking::Stubs, "muted", &|number| parts::count(number, "stub")));
+        Self {
+            waves: waves().min().zip(waves().max()).map(|(least, most)| match least < most {
+                true => format!("{least} to {most} waves"),
+                false => parts::count(most as usize, "wave"),
+            }),
+            is_predicted: working().any(|kernel| kernel.basis == "predicted"),
+            is_troubled,
+            counts,
         }
     }
 }
@@ -90,89 +107,96 @@ pub async fn show_library(
     State(app): State<App>,
     Readable(project): Readable,
     Fields(position): Fields<Position>,
-    Fields(Request { search, offset }): Fields<Request>,
-) -> HtmlResult {
-    let (links, commit) = position.open(&app, &project).await?;
-    let Some(commit) = commit else { return project::empty("Library", &links) };
-    let slots = inheritance::slots(&app.store, &project, &commit).await?;
-    let kernels = app.store.kernel_rows(&slots, &search).await?;
-    let (profile, kernel_count) =
-        (app.store.profile(&project, Some(commit.id)).await?, kernels.len());
-    let (targets, all) = blocking(move || group(&kernels, &slots, profile.as_ref())).await;
-
-    let (total, end) = (all.len(), offset.saturating_add(TEMPLATES_A_PAGE));
-    let has_shares = all.iter().any(|row| row.share_percent.is_some());
-    let mut rows = Vec::from_iter(all.into_iter().skip(offset).take(TEMPLATES_A_PAGE));
-    for row in &mut rows {
-        for (cell, target) in row.cells.iter_mut().zip(&targets) {
-            let only = [("template", &*row.template), ("target", target)];
-            cell.urls = ["", "spills", "at-cliff"]
-                .map(|order| links.pinned("/kernels", &[&only[..], &[("order", order)]].concat()));
-        }
-    }
-    let page = |offset: usize| {
-        links.pinned("/library", &[("search", &search), ("offset", &offset.to_string())])
+    Fields(selection): Fields<Selection>,
+) -> Page {
+    let Some(view) = position.open(&app, &project).await? else {
+        return project::empty("Library", &project);
     };
-    let on_branch = |links: &Links| links.page("/library", &[("search", &search)]);
+    let links = &view.links;
+    let page = |offset| Selection { offset, ..selection.clone() }.url_of("/library", links);
+    if position.commit != links.commit {
+        return Ok(Redirect::to(&page(selection.offset)).into_response());
+    }
+    let mut slots = view.slots(&app).await?;
+    let filters = selection.filters("/library", links, &slots);
+    let kernels = selection.kernels(&app, &mut slots).await?;
+    let target = |kernel: &KernelRow| target_of(&slots[kernel.slot]);
+    let columns = columns(&kernels, target);
+    let profile = app.store.profile(&project, Some(view.commit.id)).await?;
+    let families = blocking(move || families(kernels, profile.as_ref())).await;
+
+    let (shown, pager) = Pager::cut(&families, selection.offset, "template", page);
+    let describe = |family: &Family| {
+        let cell = |column: &String| {
+            let is_in = |kernel: &&KernelRow| column.is_empty() || target(kernel) == column;
+            let target = if column.is_empty() { &selection.target } else { column };
+            let only = Selection {
+                template: family.template.clone(),
+                target: target.clone(),
+                ..selection.first_page()
+            };
+            Cell::new(&Vec::from_iter(family.kernels.iter().filter(is_in)), &only, links)
+        };
+        TemplateRow {
+            template: family.template.clone(),
+            share_percent: family.share_percent,
+            cells: columns.iter().map(cell).collect(),
+        }
+    };
+    let elsewhere = |links: &Links| selection.first_page().url_of("/library", links);
     render(LibraryPage {
-        shell: Shell::project("Library", "Library", &links),
-        branches: branch_choices(&app, &project, &links, on_branch).await?,
-        commit: Commit::new(app.store.summary(commit.id).await?, &links),
-        shown: format!(
-            "{}, of {}",
-            parts::span(offset.min(total), rows.len(), total, "template"),
-            parts::span(0, kernel_count, kernel_count, "kernel")
-        ),
-        previous_url: (offset > 0).then(|| page(offset.saturating_sub(TEMPLATES_A_PAGE))),
-        next_url: (total > end).then(|| page(end)),
-        hidden: links.hidden(),
-        choices: Vec::new(),
-        search,
-        targets,
-        has_shares,
-        rows,
+        shell: Shell::project("Library", "Library", links),
+        branches: view.branches(&app, elsewhere).await?,
+        commit: view.describe(),
+        latest_url: view.latest_url(elsewhere),
+        filters,
+        has_shares: families.iter().any(|family| family.share_percent.is_some()),
+        rows: shown.iter().map(describe).collect(),
+        columns,
+        pager,
     })
 }
 
-/// The targets, and the templates: the hottest first, then those with the most to lose.
-fn group(
-    kernels: &[KernelRow],
-    slots: &[Slot],
-    profile: Option<&Profile>,
-) -> (Vec<String>, Vec<TemplateRow>) {
-    let target_of = |kernel: &KernelRow| slots[kernel.slot].target.as_deref().unwrap_or_default();
-    let targets = Vec::from_iter(BTreeSet::from_iter(kernels.iter().map(target_of)));
-    let mut templates: BTreeMap<String, Vec<usize>> = BTreeMap::new();
-    for (index, kernel) in kernels.iter().enumerate() {
-        templates.entry(template_of(&kernel.display_name)).or_default().push(index);
+/// Sorts those in most trouble first.
+fn trouble<'a>(kernels: impl Iterator<Item = &'a KernelRow> + Clone) -> Reverse<[usize; 3]> {
+    Reverse(TROUBLES.map(|(order, ..)| order.count(kernels.clone())))
+}
+
+/// The targets in most trouble first. Several have a column for all before them.
+fn columns<'a>(kernels: &[KernelRow], target: impl Fn(&KernelRow) -> &'a str) -> Vec<String> {
+    let mut by_target: BTreeMap<&str, Vec<&KernelRow>> = BTreeMap::new();
+    for kernel in kernels {
+        by_target.entry(target(kernel)).or_default().push(kernel);
     }
+    let mut targets = Vec::from_iter(by_target);
+    targets.sort_by_cached_key(|(_, kernels)| trouble(kernels.iter().copied()));
+    let all = (targets.len() > 1).then(String::new);
+    all.into_iter().chain(targets.into_iter().map(|(target, _)| target.to_owned())).collect()
+}
+
+/// The hottest first, then those in most trouble.
+fn families(kernels: Vec<KernelRow>, profile: Option<&Profile>) -> Vec<Family> {
     // A profile knows a kernel by its names alone.
     let named = |kernel: &KernelRow| {
-        FunctionReport::new(
-            &kernel.name,
-            TargetReport { cpu: String::new(), wave_size: 0, cu_mode: false },
-        )
+        let target = TargetReport { cpu: String::new(), wave_size: 0, cu_mode: false };
+        FunctionReport::new(&kernel.name, target)
     };
-    let functions = Vec::from_iter(kernels.iter().filter(|_| profile.is_some()).map(named));
-    let runs = profile.map(|profile| profile.runs(functions.iter()));
+    let mut by_template: BTreeMap<String, (Vec<KernelRow>, Vec<FunctionReport>)> = BTreeMap::new();
+    for kernel in kernels {
+        let (rows, functions) = by_template.entry(template_of(&kernel.display_name)).or_default();
+        functions.extend(profile.map(|_| named(&kernel)));
+        rows.push(kernel);
+    }
+    let runs = profile.map(|it| it.runs(by_template.values().flat_map(|(_, functions)| functions)));
 
-    let mut rows = Vec::from_iter(templates.into_iter().map(|(template, members)| {
-        let mut cells = vec![Cell::default(); targets.len()];
-        for kernel in members.iter().map(|&index| &kernels[index]) {
-            cells[targets.partition_point(|&target| target < target_of(kernel))].add(kernel);
-        }
-        let share_percent = runs.as_ref().and_then(|runs| {
-            runs.joint_share_percent(members.iter().map(|&index| &functions[index]))
-        });
-        TemplateRow { template, share_percent, cells }
-    }));
-    rows.sort_by_cached_key(|row| {
-        let sum = |of: fn(&Cell) -> usize| row.cells.iter().map(of).sum::<usize>();
-        Reverse((
-            row.share_percent.map(f64::to_bits),
-            sum(|cell| cell.spilling),
-            sum(|cell| cell.at_cliff),
-        ))
+    let mut families = Vec::new();
+    for (template, (kernels, functions)) in by_template {
+        let share_percent =
+            runs.as_ref().and_then(|runs| runs.joint_share_percent(functions.iter()));
+        families.push(Family { template, share_percent, kernels });
+    }
+    families.sort_by_cached_key(|family| {
+        (Reverse(family.share_percent.map(f64::to_bits)), trouble(family.kernels.iter()))
     });
-    (targets.into_iter().map(str::to_owned).collect(), rows)
+    families
 }

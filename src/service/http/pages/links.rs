@@ -2,14 +2,14 @@
 
 use serde::Deserialize;
 
-use crate::service::store::Project;
+use crate::service::store::{Project, Slot};
 
 #[derive(Clone, Debug)]
 pub struct Links {
     pub project: String,
     /// The branch being looked at, unless it is the default.
     pub branch: Option<String>,
-    /// The commit being looked at, unless it is the branch's head.
+    /// The commit being looked at. Links without one follow the branch's head.
     pub commit: Option<String>,
 }
 
@@ -26,6 +26,22 @@ pub struct KernelId {
 }
 
 impl KernelId {
+    pub fn of(slot: &Slot, symbol: &str) -> Self {
+        Self {
+            module: slot.name.clone(),
+            kernel: symbol.to_owned(),
+            target: slot.target.clone().unwrap_or_default(),
+            variant: slot.variant.clone().unwrap_or_default(),
+        }
+    }
+
+    /// An id that names no target is of any.
+    pub fn is_in(&self, slot: &Slot) -> bool {
+        slot.name == self.module
+            && slot.variant.as_deref().unwrap_or_default() == self.variant
+            && (self.target.is_empty() || slot.target.as_ref() == Some(&self.target))
+    }
+
     pub fn pairs(&self) -> [(&str, &str); 4] {
         let Self { module, kernel, target, variant } = self;
         [("module", module), ("kernel", kernel), ("target", target), ("variant", variant)]
@@ -45,6 +61,10 @@ pub fn url(path: &str, pairs: &[(&str, &str)]) -> String {
         query if query.is_empty() => path.to_owned(),
         query => format!("{path}?{query}"),
     }
+}
+
+pub fn pairs_of(query: &str) -> Vec<(String, String)> {
+    serde_urlencoded::from_str(query).unwrap_or_default()
 }
 
 impl Links {
@@ -67,14 +87,6 @@ impl Links {
             _ => "commit",
         };
         self.page(page, &[pairs, &[(field, self.commit.as_deref().unwrap_or_default())]].concat())
-    }
-
-    /// What a form sends along so as to stay here.
-    pub fn hidden(&self) -> Vec<(&'static str, String)> {
-        vec![
-            ("commit", self.commit.clone().unwrap_or_default()),
-            ("branch", self.branch.clone().unwrap_or_default()),
-        ]
     }
 
     pub fn tabs(&self) -> [(&'static str, String); 5] {
@@ -126,6 +138,12 @@ impl Links {
 
     pub fn kernel(&self, commit: &str, id: &KernelId, more: &[(&str, &str)]) -> String {
         self.page(&format!("/commits/{commit}/kernel"), &[&id.pairs(), more].concat())
+    }
+
+    /// One of the API's routes for a stored kernel.
+    pub fn api(&self, route: &str, commit: &str, id: &KernelId, more: &[(&str, &str)]) -> String {
+        let path = format!("/v1/projects/{}/commits/{commit}/{route}", self.project);
+        url(&path, &[&id.pairs(), more].concat())
     }
 
     /// The API's comparison of a commit with its baseline, without rows.

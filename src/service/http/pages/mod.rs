@@ -9,25 +9,31 @@ mod badge;
 mod compare;
 pub mod demo;
 mod kernel;
+mod kernels;
 mod library;
 mod links;
+mod lists;
+mod overview;
 mod parts;
+mod position;
 mod project;
 mod ranking;
+mod rows;
+mod summary;
 mod token;
 mod trend;
 
 use askama::Template;
 use axum::Router;
 use axum::body::to_bytes;
-use axum::extract::{FromRequestParts, Request};
+use axum::extract::{FromRequestParts, Query, Request};
 use axum::http::header::{
     CACHE_CONTROL, CONTENT_LENGTH, CONTENT_SECURITY_POLICY, CONTENT_TYPE, REFERRER_POLICY,
 };
 use axum::http::request::Parts;
-use axum::http::{HeaderValue, StatusCode};
+use axum::http::{HeaderValue, StatusCode, Uri};
 use axum::middleware::{Next, from_fn};
-use axum::response::{Html, IntoResponse, Response};
+use axum::response::{Html, IntoResponse, Redirect, Response};
 use axum::routing::get;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -45,8 +51,9 @@ const COMMIT_FIELDS: [&str; 4] = ["base", "head", "commit", "until"];
 pub fn routes() -> Router<App> {
     Router::new()
         .route("/", get(project::list_projects))
-        .route("/projects/{project}", get(project::show_overview))
-        .route("/projects/{project}/kernels", get(project::list_kernels))
+        .route("/projects/{project}", get(overview::show_overview))
+        .route("/projects/{project}/totals.json", get(overview::list_totals))
+        .route("/projects/{project}/kernels", get(kernels::list_kernels))
         .route("/projects/{project}/library", get(library::show_library))
         .route("/projects/{project}/commits", get(project::list_commits))
         .route("/projects/{project}/trend", get(trend::show_trend))
@@ -61,7 +68,14 @@ pub fn routes() -> Router<App> {
 
 /// A browser that has strayed gets a page, and any other client a problem.
 pub fn fallback() -> Router<App> {
-    let missing = async || Problem::new(StatusCode::NOT_FOUND, "there is no such route; see /docs");
+    let missing = async |uri: Uri| {
+        let page = uri.path().strip_suffix('/').filter(|page| !page.starts_with("/v1"));
+        let Some(page) = page else {
+            return Err(Problem::new(StatusCode::NOT_FOUND, "there is no such route; see /docs"));
+        };
+        let query = uri.query().map_or(String::new(), |query| format!("?{query}"));
+        Ok(Redirect::permanent(token::on_this_site(&format!("{page}{query}"))))
+    };
     let for_browsers =
         async |request: Request, next: Next| match prefers(request.headers(), TEXT_HTML) {
             true => as_page(request, next).await,
@@ -93,10 +107,10 @@ impl Shell {
     }
 }
 
-type HtmlResult = Result<Html<String>>;
+type Page = Result<Response>;
 
-fn render(template: impl Template) -> HtmlResult {
-    template.render().map(Html).map_err(Problem::internal)
+fn render(template: impl Template) -> Page {
+    Ok(Html(template.render().map_err(Problem::internal)?).into_response())
 }
 
 /// A query as a form sends it: a field that was left empty was not given.
@@ -106,22 +120,25 @@ impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Fields<T> {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
-        let wrong = |error: &dyn std::fmt::Display| {
-            Problem::bad_request(format!("the URL is wrong: {error}"))
-        };
-        let pairs: Vec<(String, String)> =
-            serde_urlencoded::from_str(parts.uri.query().unwrap_or_default())
-                .map_err(|error| wrong(&error))?;
-        // An id that was pasted often comes with a blank.
-        let trimmed = pairs.iter().map(|(name, value)| {
-            (name, if COMMIT_FIELDS.contains(&&**name) { value.trim() } else { value })
-        });
-        let given = serde_urlencoded::to_string(Vec::from_iter(
-            trimmed.filter(|(_, value)| !value.is_empty()),
-        ));
-        serde_urlencoded::from_str(&given.map_err(|error| wrong(&error))?)
-            .map(Self)
-            .map_err(|error| wrong(&error))
+        let mut pairs = links::pairs_of(parts.uri.query().unwrap_or_default());
+        for (_, value) in pairs.iter_mut().filter(|(name, _)| COMMIT_FIELDS.contains(&&**name)) {
+            // An id that was pasted often comes with a blank.
+            *value = value.trim().to_owned();
+        }
+        let given = Vec::from_iter(pairs.iter().map(|(name, value)| (&**name, &**value)));
+        let too_long = |_| Problem::bad_request("the link is too long");
+        let fields = Query::try_from_uri(&links::url("/", &given).parse().map_err(too_long)?);
+        fields.map(|Query(fields)| Self(fields)).map_err(|rejection| {
+            // The parser's message is not for a reader, but it has the name of a field that it refuses.
+            let message = rejection.body_text();
+            let field = given.iter().find(|(name, _)| message.contains(&format!(": {name}: ")));
+            Problem::bad_request(match field {
+                Some((name, _)) => {
+                    format!("the link's `{name}` is not a value that this page takes")
+                }
+                None => "the link is not whole: a part of it is missing, or is there twice".into(),
+            })
+        })
     }
 }
 

@@ -3,7 +3,7 @@
 use askama::Template;
 use chrono::{DateTime, Utc};
 use compare::words;
-use model::figures::{DYNAMIC_LDS, Figure, LDS, Unit, WAVES};
+use model::figures::{DYNAMIC_LDS, Figure, LDS, Unit, VGPR_SPILLS, WAVES};
 use model::{Margin, Occupancy, Range, Rules, distinct_labels};
 use target::{Os, Target, TargetId};
 
@@ -46,13 +46,6 @@ impl Gauge {
     }
 }
 
-/// A choice among links, of which one is the page that shows it.
-pub struct Choice {
-    pub label: String,
-    pub url: String,
-    pub is_current: bool,
-}
-
 /// A kernel in a list of one commit's.
 pub struct KernelItem {
     pub row: KernelRow,
@@ -70,13 +63,7 @@ impl KernelItem {
             LABEL_WIDTH,
         );
         let describe = |(row, label): (&&KernelRow, String)| {
-            let slot = &slots[row.slot];
-            let id = KernelId {
-                module: slot.name.clone(),
-                kernel: row.name.clone(),
-                target: slot.target.clone().unwrap_or_default(),
-                variant: slot.variant.clone().unwrap_or_default(),
-            };
+            let id = KernelId::of(&slots[row.slot], &row.name);
             Self {
                 slot: id.slot(),
                 gauge: Gauge::new(
@@ -116,8 +103,8 @@ impl KernelItem {
     /// What may be added of the resource that is nearest to costing a wave.
     pub fn headroom(&self) -> String {
         match self.row.margin() {
-            Some(Margin::Vgprs(vgprs)) => words::count(vgprs as usize, "VGPR"),
-            Some(Margin::Sgprs(sgprs)) => words::count(sgprs as usize, "SGPR"),
+            Some(Margin::Vgprs(vgprs)) => count(vgprs as usize, "VGPR"),
+            Some(Margin::Sgprs(sgprs)) => count(sgprs as usize, "SGPR"),
             Some(Margin::LdsBytes(0)) => "no LDS".to_owned(),
             Some(Margin::LdsBytes(amount)) => format!("{} of LDS", bytes(Some(amount.into()))),
             None => "–".to_owned(),
@@ -145,7 +132,7 @@ impl Commit {
         Self {
             name: words::short_commit(&summary.commit).to_owned(),
             time: summary.time.map(time).unwrap_or_default(),
-            modules: words::count(slots as usize, "module"),
+            modules: count(slots as usize, "module"),
             progress: match summary.status {
                 CommitStatus::Empty => Some("nothing posted".to_owned()),
                 CommitStatus::Uploading => Some(format!("{} of {} shards in", shards.0, shards.1)),
@@ -159,6 +146,11 @@ impl Commit {
             branches: summary.branches,
         }
     }
+}
+
+/// Beside the spills of SGPRs, those of VGPRs must say what they are of.
+pub fn heading(figure: &Figure) -> &'static str {
+    if *figure == VGPR_SPILLS { figure.label } else { figure.heading }
 }
 
 /// A value in its figure's unit.
@@ -188,11 +180,14 @@ pub fn bytes(value: Option<i64>) -> String {
     }
 }
 
-/// Which of a list's items a page has.
-pub fn span(offset: usize, shown: usize, total: usize, noun: &str) -> String {
-    let [first, last, all] = [offset + 1, offset + shown, total].map(|n| number(Some(n as i64)));
-    let all = format!("{all} {noun}{}", if total == 1 { "" } else { "s" });
-    if shown == total { all } else { format!("{first} to {last} of {all}") }
+/// `12,345`.
+pub fn amount(amount: usize) -> String {
+    number(Some(amount as i64))
+}
+
+/// `1 kernel`, `12,345 kernels`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{} {noun}{}", amount(number), if number == 1 { "" } else { "s" })
 }
 
 /// A limit on occupancy, for a reader who is new to it.
@@ -235,6 +230,10 @@ pub fn time(time: DateTime<Utc>) -> String {
     time.format("%-d %b %Y, %H:%M UTC").to_string()
 }
 
+pub fn date(time: DateTime<Utc>) -> String {
+    time.format("%-d %b").to_string()
+}
+
 /// One of the API's messages, which start in lower case and have no full stop.
 pub fn sentence(text: &str) -> String {
     let first = text.split(' ').next().unwrap_or_default();
@@ -242,6 +241,19 @@ pub fn sentence(text: &str) -> String {
     let is_ours = ["a", "no", "the", "there", "this"].contains(&first);
     let start = if is_ours { text[..1].to_uppercase() + &text[1..] } else { text.to_owned() };
     if text.contains('\n') || text.ends_with('.') { start } else { start + "." }
+}
+
+/// A message as HTML, with what it has between backticks as code.
+pub fn prose(text: &str) -> impl Template {
+    #[derive(Template)]
+    #[template(path = "prose.html")]
+    struct Prose<'a> {
+        /// Text and code by turns.
+        parts: Vec<&'a str>,
+    }
+
+    let is_paired = text.matches('`').count().is_multiple_of(2);
+    Prose { parts: if is_paired { text.split('`').collect() } else { vec![text] } }
 }
 
 #[cfg(test)]
@@ -253,5 +265,12 @@ mod tests {
         let numbers = [Some(0), Some(999), Some(1000), Some(1_234_567), None].map(number);
         assert_eq!(numbers, ["0", "999", "1,000", "1,234,567", "?"]);
         assert_eq!([Some(32_768), Some(1025), None].map(bytes), ["32 KiB", "1,025 B", "?"]);
+    }
+
+    #[test]
+    fn backticks_mark_code_and_all_stays_text() {
+        let html = |text| prose(text).to_string();
+        assert_eq!(html("waive `a<b`."), "waive <code>a&#60;b</code>.");
+        assert_eq!(html("one ` alone"), "one ` alone");
     }
 }

@@ -8,7 +8,7 @@ use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Redirect, Response};
 use serde::Deserialize;
 
-use super::{Fields, HtmlResult, Shell, render};
+use super::{Fields, Page, Shell, parts, render};
 use crate::service::http::auth::{Caller, TOKEN_COOKIE, is_same_origin};
 use crate::service::http::{App, Problem, Result};
 
@@ -32,15 +32,12 @@ pub struct TokenForm {
     token: Option<String>,
 }
 
-pub fn form(next: String, notice: &str) -> HtmlResult {
+pub fn form(next: String, notice: &str) -> Page {
     let shell = Shell::site("Token", "Token");
     render(TokenPage { shell, next, notice, caller: Caller::Anonymous })
 }
 
-pub async fn show_form(
-    caller: Caller,
-    Fields(TokenForm { next, .. }): Fields<TokenForm>,
-) -> HtmlResult {
+pub async fn show_form(caller: Caller, Fields(TokenForm { next, .. }): Fields<TokenForm>) -> Page {
     render(TokenPage { shell: Shell::site("Token", "Token"), next, notice: "", caller })
 }
 
@@ -71,7 +68,7 @@ pub async fn submit(
 }
 
 /// Browsers take `//host` and `/\host` for another site, and skip tabs and line ends in a URL.
-fn on_this_site(path: &str) -> &str {
+pub fn on_this_site(path: &str) -> &str {
     let is_plain = path.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\');
     if is_plain && path.starts_with('/') && !path.starts_with("//") { path } else { "/" }
 }

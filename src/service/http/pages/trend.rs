@@ -7,20 +7,22 @@ use askama::Template;
 use axum::extract::State;
 use compare::words::short_commit;
 use compare::{Filter, Notes, Verdict};
-use model::display_name;
 use model::figures::{self, Figure};
+use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
-use super::links::{KernelId, Links};
-use super::parts::{self, Choice};
-use super::project::branch_choices;
-use super::{Fields, HtmlResult, Shell, render};
+use super::kernel::Title;
+use super::links::{KernelId, Links, url};
+use super::lists::Menu;
+use super::position::Position;
+use super::{Fields, Page, Shell, parts, project, render};
 use crate::service::comparison::parse_policy;
+use crate::service::history::graph::Node;
 use crate::service::http::auth::Readable;
 use crate::service::http::{App, Problem, Result};
 use crate::service::progress::Waiter;
-use crate::service::store::{Line, Project};
-use crate::service::trends::{self, Point, TrendQuery};
+use crate::service::store::{CommitStatus, Project};
+use crate::service::trends::{self, Point, Trend, TrendQuery};
 
 const POINTS_A_PAGE: u32 = 1000;
 
@@ -39,8 +41,6 @@ const LISTED: [(&str, Figure); 8] = [
 #[derive(Deserialize)]
 pub struct Window {
     branch: Option<String>,
-    /// Only the commits before this one.
-    before: Option<String>,
     /// Only this commit and those before it.
     until: Option<String>,
     #[serde(default)]
@@ -55,7 +55,7 @@ struct Step {
     date: String,
     basis: String,
     waves: Option<i64>,
-    vgprs: Option<i64>,
+    total_vgprs: Option<i64>,
     sgprs: Option<i64>,
     vgpr_spills: Option<i64>,
     sgpr_spills: Option<i64>,
@@ -75,18 +75,56 @@ struct Step {
     explain_url: String,
 }
 
+/// What a point's commit is held against, so that the comparison has no other commit's changes.
+struct Predecessor<'a> {
+    /// The nearest commit that has the kernel, of its own or inherited. Empty for the first point.
+    commit: &'a str,
+    /// Commits that have no figures for it lie between the two points.
+    is_past_gap: bool,
+}
+
+/// One for each point, of which a commit has one at most.
+async fn predecessors<'a>(app: &App, trend: &'a Trend) -> Result<Vec<Predecessor<'a>>> {
+    let with_point = FxHashSet::from_iter(trend.points.iter().map(|point| &point.commit));
+    let others = trend.commits.iter().filter(|node| !with_point.contains(&node.name));
+    let others = app.store.summaries(&Vec::from_iter(others.map(|node| node.id))).await?;
+    let heirs = others.iter().filter(|it| it.partial && it.status == CommitStatus::Complete);
+    let heirs = FxHashSet::from_iter(heirs.map(|summary| summary.id));
+
+    let mut found = Vec::new();
+    let mut last: Option<&Node> = None;
+    let mut is_past_gap = false;
+    for node in &trend.commits {
+        is_past_gap |= last.zip(node.parents.first()).is_some_and(|(last, &up)| up != last.id);
+        if with_point.contains(&node.name) {
+            found.push(Predecessor { commit: last.map_or("", |last| &last.name), is_past_gap });
+            is_past_gap = false;
+            last = Some(node);
+        } else if last.is_some() && heirs.contains(&node.id) {
+            last = Some(node);
+        }
+    }
+    Ok(found)
+}
+
 impl Step {
-    fn new(before: Option<&Point>, point: &Point, id: &KernelId, links: &Links) -> Self {
-        let (value, base) =
-            (|figure| point.figures.get(figure), before.map_or("", |before| &before.commit));
+    fn new(
+        before: Option<&Point>,
+        point: &Point,
+        predecessor: &Predecessor<'_>,
+        id: &KernelId,
+        links: &Links,
+    ) -> Self {
+        let value = |figure| point.figures.get(figure);
+        let base = predecessor.commit;
         let new_compiler = before.filter(|before| before.compiler != point.compiler);
         Self {
             commit: short_commit(&point.commit).to_owned(),
             time: parts::time(point.time),
-            date: point.time.format("%-d %b").to_string(),
+            date: parts::date(point.time),
             basis: point.basis.clone(),
             waves: value(&figures::WAVES),
-            vgprs: value(&figures::VGPRS),
+            total_vgprs: value(&figures::VGPRS),
             sgprs: value(&figures::SGPRS),
             vgpr_spills: value(&figures::VGPR_SPILLS),
             sgpr_spills: value(&figures::SGPR_SPILLS),
@@ -98,13 +136,13 @@ impl Step {
                 .flat_map(|it| {
                     [
                         ("waves", it.waves),
-                        ("vgprs", it.total_vgprs),
+                        ("total_vgprs", it.total_vgprs),
                         ("vgpr_spills", it.vgpr_spills),
                     ]
                 })
                 .collect(),
             regressed: false,
-            follows_gap: false,
+            follows_gap: predecessor.is_past_gap,
             new_compiler: new_compiler.map(|_| point.compiler.clone().unwrap_or("unknown".into())),
             url: links.compare(base, &point.commit),
             changes: before.map(|before| changes(before, point)).unwrap_or_default(),
@@ -159,32 +197,44 @@ fn changes(before: &Point, after: &Point) -> Vec<String> {
 #[template(path = "trend.html")]
 struct TrendPage {
     shell: Shell,
-    branches: Vec<Choice>,
-    branch: String,
-    name: String,
+    branches: Menu,
+    title: Title,
     slot: String,
-    /// Oldest first, as JSON.
+    commit: parts::Commit,
+    /// Oldest first.
+    steps: Vec<Step>,
+    /// The same, as JSON.
     points: String,
-    latest_url: Option<String>,
-    /// The steps at which something changed, newest first.
-    events: Vec<Step>,
+    explain_url: Option<String>,
+    /// The comparison that shows the kernel as removed, if the commit no longer has it.
+    removal_url: Option<String>,
     pending: usize,
     newer_url: Option<String>,
     older_url: Option<String>,
     permanent_url: String,
-    csv_url: String,
+    csv_url: Option<String>,
+}
+
+impl TrendPage {
+    /// The steps at which something changed, newest first.
+    fn events(&self) -> impl Iterator<Item = &Step> {
+        let is_event = |step: &&Step| {
+            step.regressed || !step.changes.is_empty() || step.new_compiler.is_some()
+        };
+        self.steps.iter().rev().filter(is_event)
+    }
 }
 
 pub async fn show_trend(
     State(app): State<App>,
     Readable(project): Readable,
     Fields(mut id): Fields<KernelId>,
-    Fields(Window { branch, before, until, trail }): Fields<Window>,
-) -> HtmlResult {
-    let mut links = Links::new(&project, branch.as_deref());
-    if let Some(commit) = &until {
-        links.commit = Some(app.store.commit(&project, commit).await?.name);
-    }
+    Fields(Window { branch, until, trail }): Fields<Window>,
+) -> Page {
+    let Some(view) = (Position { branch, commit: until }).open(&app, &project).await? else {
+        return project::empty("Trends", &project);
+    };
+    let links = &view.links;
     let query = TrendQuery {
         module: Some(id.module.clone()),
         kernel: Some(id.kernel.clone()),
@@ -192,11 +242,7 @@ pub async fn show_trend(
         variant: Some(id.variant.clone()),
         functions: true,
     };
-    let branch = branch.unwrap_or(project.default_branch.clone());
-    let line = match &links.commit {
-        Some(commit) => Line::from_commit(&project, &branch, commit),
-        None => Line::of_branch(&project, &branch, before.as_deref(), None),
-    };
+    let line = view.line(&app).await?;
     // One more point than is shown, for the oldest to be held against.
     let limit = POINTS_A_PAGE as usize + 1;
     let mut trend =
@@ -205,53 +251,53 @@ pub async fn show_trend(
     if let Some(latest) = trend.points.last() {
         let series = latest.identity();
         trend.points.retain(|point| point.identity() == series);
-        (id.target, id.kernel) = (series.target, series.kernel);
+        trend.points.dedup_by(|a, b| a.commit == b.commit);
+        id.target = series.target;
+        id.kernel = series.kernel;
     }
+    let points = &trend.points;
 
-    let earlier = std::iter::once(None).chain(trend.points.iter().map(Some));
-    let steps = earlier.zip(&trend.points).map(|(old, new)| Step::new(old, new, &id, &links));
-    let mut steps: Vec<Step> = steps.collect();
-    for place in regressions(&app, &project, &trend.points).await? {
+    let mut steps = Vec::new();
+    for (at, predecessor) in predecessors(&app, &trend).await?.iter().enumerate() {
+        steps.push(Step::new(points[..at].last(), &points[at], predecessor, &id, links));
+    }
+    for place in regressions(&app, &project, points).await? {
         steps[place].regressed = true;
     }
-    let commits = Vec::from_iter(trend.points.iter().map(|point| point.commit.clone()));
-    let parents = app.store.first_parents(&project, &commits).await?;
-    for (step, pair) in steps.iter_mut().skip(1).zip(commits.windows(2)) {
-        step.follows_gap = parents.get(&pair[1]).is_some_and(|parent| *parent != pair[0]);
+    let mut older = trend.next_cursor.as_deref();
+    if older.is_some() && points.len() > 1 {
+        older = Some(&points[0].commit);
+        steps.remove(0);
     }
-    let older = trend
-        .next_cursor
-        .as_ref()
-        .map(|cursor| commits.first().filter(|_| commits.len() > 1).unwrap_or(cursor));
-    steps.drain(..usize::from(older.is_some() && commits.len() > 1));
-    let place = ("until", links.commit.as_deref().or(before.as_deref()));
-    let [newer_url, older_url] =
-        links.neighbours("/trend", &id.pairs(), place, &trail, older.map(String::as_str));
-    let is_event = |step: &Step| !step.changes.is_empty() || step.new_compiler.is_some();
-    let (name, pairs) = (display_name(&id.kernel), id.pairs());
+    let here = ("until", Some(&*view.commit.name).filter(|_| !view.is_latest));
+    let [newer_url, older_url] = links.neighbours("/trend", &id.pairs(), here, &trail, older);
+
+    let latest = points.last().map(|point| (&point.commit, at(point, &id)));
+    let slots = view.slots(&app).await?;
+    let title = Title::new(&app, slots, latest.as_ref().map_or(&id, |(_, id)| id)).await?;
+    let may_be_gone =
+        !title.is_found && view.summary.status == CommitStatus::Complete && trend.pending == 0;
+    let removal = latest.as_ref().filter(|(commit, _)| may_be_gone && **commit != view.commit.name);
     let api = format!("/v1/projects/{}/trends", project.name);
+    let csv = |branch: &str| {
+        url(&api, &[&id.pairs()[..], &[("branch", branch), ("format", "csv")]].concat())
+    };
     render(TrendPage {
-        shell: Shell::project(&name, "Trends", &links),
-        branches: branch_choices(&app, &project, &links, |links| links.trend(&id)).await?,
+        shell: Shell::project(&title.name, "Trends", links),
+        branches: view.branches(&app, |links| links.trend(&id)).await?,
+        title,
         slot: id.slot(),
+        commit: view.describe(),
         points: serde_json::to_string(&steps).map_err(Problem::internal)?,
-        latest_url: trend
-            .points
-            .last()
-            .map(|point| links.kernel(&point.commit, &at(point, &id), &[])),
-        events: steps.into_iter().rev().filter(is_event).collect(),
+        steps,
+        explain_url: latest.as_ref().map(|(commit, id)| links.kernel(commit, id, &[])),
+        removal_url: removal.map(|(commit, id)| {
+            links.pinned("/compare", &[("base", commit), ("search", &id.kernel)]) + "#rows"
+        }),
         pending: trend.pending,
         newer_url,
         older_url,
-        permanent_url: links.page(
-            "/trend",
-            &[&pairs[..], &[("until", commits.last().map_or("", String::as_str))]].concat(),
-        ),
-        csv_url: super::links::url(
-            &api,
-            &[&pairs[..], &[("branch", &branch), ("format", "csv")]].concat(),
-        ),
-        name,
-        branch,
+        permanent_url: links.trend(&id),
+        csv_url: view.branch.as_deref().map(csv),
     })
 }

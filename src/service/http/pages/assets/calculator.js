@@ -1,31 +1,62 @@
 // The calculator answers in place, so that an analysis above it stays.
 
-import { byId, fill, make } from "./dom.js";
+import { byId, failure, fill, make } from "./dom.js";
 import { drawCurves } from "./occupancy.js";
+
+/** How long typing must rest before it is answered. */
+const REST_MILLISECONDS = 400;
 
 /** @type {HTMLFormElement} */
 const form = byId("figures-form");
 /** @type {uPlot[]} */
 let plots = [];
-let latest = "";
+let pending = new AbortController();
+let timer = 0;
 
 /** @type {() => void} */
 function draw() {
-  plots.forEach((plot) => plot.destroy());
+  for (const plot of plots) plot.destroy();
   const holder = byId("calculator-curves");
   const { curves, most, waves } = holder?.dataset ?? {};
   plots = holder ? drawCurves(holder, JSON.parse(curves), { hardware_waves: Number(most), waves: Number(waves) }) : [];
 }
 
-form.onsubmit = async (event) => {
-  event.preventDefault();
-  const url = (latest = `/analyze?${new URLSearchParams([...new FormData(form)].filter(([, value]) => value))}`);
-  const text = await fetch(url).then((response) => response.text()).catch(() => "");
-  if (url !== latest) return;
+/** Marks the answer as that of earlier figures. @type {() => void} */
+function supersede() {
+  clearTimeout(timer);
+  pending.abort();
+  pending = new AbortController();
+  byId("calculated").ariaBusy = "true";
+}
+
+/** @type {() => Promise<void>} */
+async function calculate() {
+  supersede();
+  const { signal } = pending;
+  // An empty target stays, or a link with no figure at all would stand for the first example.
+  const given = [...new FormData(form)].filter(([name, value]) => value || name === "target");
+  const url = `/analyze?${new URLSearchParams(given)}`;
+  const text = await fetch(url, { signal }).then((response) => response.text()).catch(() => "");
+  if (signal.aborted) return;
   const answer = new DOMParser().parseFromString(text, "text/html").getElementById("calculated");
-  const failure = make("div.answer", make("p.worse", "The service did not answer. Check that it is running, and try again."));
-  fill(byId("calculated"), ...(answer?.children ?? [failure]));
-  history.replaceState(null, "", url);
+  const unanswered = failure("No answer", new Error("the service did not answer"), calculate);
+  const unreadable = [...form.elements].find((field) => field.validity.badInput);
+  let parts = answer?.children ?? [make("div.answer", make("p", ...unanswered))];
+  if (unreadable) parts = [make("div.answer", make("p.worse", `${unreadable.labels[0].firstChild.textContent}must be a number.`))];
+  fill(byId("calculated"), ...parts);
+  byId("calculated").ariaBusy = "false";
+  history.replaceState(null, "", `${url}#answer`);
   draw();
+}
+
+form.oninput = () => {
+  supersede();
+  timer = setTimeout(calculate, REST_MILLISECONDS);
+};
+form.onsubmit = (event) => {
+  event.preventDefault();
+  calculate();
 };
 draw();
+// The charts make the page longer, so only now can it be scrolled that far.
+if (new URLSearchParams(location.search).has("target")) byId("answer").scrollIntoView({ block: "center" });

@@ -46,7 +46,8 @@ export function chart(container, options, data) {
     if (width && width !== plot.width) plot.setSize({ width, height: plot.height });
   });
   resized.observe(container);
-  const [scheme, repaint] = [matchMedia("(prefers-color-scheme: dark)"), () => plot.redraw(false, true)];
+  const scheme = matchMedia("(prefers-color-scheme: dark)");
+  const repaint = () => plot.redraw(false, true);
   scheme.addEventListener("change", repaint);
   document.fonts.ready.then(repaint);
   (plot.hooks.destroy ??= []).push(() => {
@@ -105,7 +106,8 @@ export function dot(plot, x, y, tone) {
  * @returns {void}
  */
 export function onClick(plot, chosen, patience = 0) {
-  let [pressedAt, timer] = [0, 0];
+  let pressedAt = 0;
+  let timer = 0;
   plot.over.addEventListener("mousedown", (event) => {
     pressedAt = event.clientX;
     clearTimeout(timer);
@@ -115,4 +117,40 @@ export function onClick(plot, chosen, patience = 0) {
     const x = Math.round(plot.posToVal(event.clientX - plot.over.getBoundingClientRect().left, "x"));
     timer = setTimeout(() => chosen(Math.min(Math.max(x, 0), plot.data[0].at(-1))), patience);
   });
+}
+
+/**
+ * The axis of a chart that has a point for each commit.
+ * @type {(commits: {commit: string, date: string}[]) => object}
+ */
+export function commitAxis(commits) {
+  const key = commits.every(({ date }) => date === commits[0].date) ? "commit" : "date";
+  return axis("x", { values: (_, ticks) => ticks.map((index) => commits[index]?.[key].slice(0, 8) ?? "") });
+}
+
+/**
+ * Lets the keys choose among commits, and open one. It starts at the newest.
+ * @param {HTMLElement} container
+ * @param {{url: string}[]} commits
+ * @param {(index: number) => void} show Called when another is chosen.
+ * @returns {{index: number, choose: (index: number) => void}}
+ */
+export function commitChooser(container, commits, show) {
+  const chooser = {
+    index: commits.length - 1,
+    choose(/** @type {number} */ wanted) {
+      const index = Math.min(Math.max(wanted, 0), commits.length - 1);
+      if (index === chooser.index) return;
+      chooser.index = index;
+      show(index);
+    },
+  };
+  container.onkeydown = (event) => {
+    const to = { ArrowLeft: chooser.index - 1, ArrowRight: chooser.index + 1, Home: 0, End: Infinity }[event.key];
+    if (event.key === "Enter") location.assign(commits[chooser.index].url);
+    if (to === undefined || event.altKey || event.metaKey) return;
+    event.preventDefault();
+    chooser.choose(to);
+  };
+  return chooser;
 }

@@ -54,27 +54,58 @@ export function sourceLine({ file, line }) {
 }
 
 /**
- * Where the page has a field for an option, a message names that in place of the flag.
- * @type {(message: string) => string}
+ * One of the service's messages. What it has between backticks is code, and where the page has a field for an option,
+ * it names that in place of the flag.
+ * @type {(message: string) => Child[]}
  */
-export function inPageWords(message) {
-  return message.replace(/--[a-z-]+ \((\w+)= over HTTP\)/g, (flag, name) => {
+export function prose(message) {
+  const named = message.replace(/--[a-z-]+ \((\w+)= over HTTP\)/g, (flag, name) => {
     const label = document.querySelector(`#upload [name=${name}]`)?.labels[0].firstChild.textContent.trim();
     return label ? `the field “${label}”` : flag;
   });
+  return named.split(/`([^`]+)`/).map((part, place) => (place % 2 ? make("code", part) : part));
 }
 
+/** @typedef {Error & {status?: number, kind?: string, line?: number, source_line?: string}} Failure It has no status if no answer came. */
+
 /**
- * Throws an error that has the problem's detail and status.
+ * Throws a failure that has the problem's fields.
  * @param {string | URL} url
  * @param {RequestInit} [options]
  * @returns {Promise<any>}
  */
 export async function ask(url, options) {
-  const response = await fetch(url, options);
+  const response = await fetch(url, options).catch(() => Promise.reject(new Error("the service did not answer")));
   if (response.ok) return response.json();
   const problem = await response.json().catch(() => ({ detail: `the service answered ${response.status}` }));
-  throw Object.assign(new Error(problem.detail), { status: response.status });
+  throw Object.assign(new Error(problem.detail), problem, { status: response.status });
+}
+
+/** @type {(text: string, action: () => void) => HTMLElement} */
+export const button = (text, action) => Object.assign(make("button.button", text), { type: "button", onclick: action });
+
+/**
+ * What failed and why, with a way to try again.
+ * @type {(what: string, error: Failure, retry: () => void) => Child[]}
+ */
+export function failure(what, { message, status }, retry) {
+  const [first, ...quoted] = message.split("\n");
+  const token = Object.assign(make("a", "enter a token in a new tab"), { href: "/token", target: "_blank" });
+  const why = status === 401 ? [token] : prose(first);
+  return [make("strong", `${what}: `), ...why, ". ", button("Try again", retry), quoted.length > 0 && make("code.quoted", quoted.join("\n"))];
+}
+
+/**
+ * A button that copies the text of the element before it.
+ * @type {(element: HTMLElement) => HTMLElement}
+ */
+export function copier(element) {
+  element.onclick = () => {
+    // Over plain http a page has no `navigator.clipboard`, and this is the only way.
+    getSelection().selectAllChildren(element.previousElementSibling);
+    fill(element, document.execCommand("copy") ? "Copied" : "Selected");
+  };
+  return element;
 }
 
 /**

@@ -5,13 +5,13 @@ import { byId, withParameters } from "./dom.js";
 import { explain } from "./explanation.js";
 
 const parameters = new URLSearchParams(location.search);
-const { explain: url, diff } = byId("kernel").dataset;
+const { explain: url, diff, ...commits } = byId("kernel").dataset;
 
 explain(
   {
     url,
     remember: (view) => history.replaceState(null, "", withParameters(location.href, view)),
-    loaded: ({ base }) => base && byId("diff").hidden && showDiff(diff),
+    loaded: ({ base }) => base && byId("diff").hidden && showDiff(diff, commits),
   },
   Object.fromEntries(["registers", "code", "line"].map((name) => [name, parameters.get(name)])),
 );

@@ -24,7 +24,8 @@ function ceiling({ peak, thresholds }) {
  */
 export function drawPressure(container, legend, explanation, chosen) {
   const { instructions, blocks, thresholds, budget, peak, file } = explanation;
-  const [top, isNarrow] = [ceiling(explanation), container.clientWidth < 600];
+  const top = ceiling(explanation);
+  const isNarrow = container.clientWidth < 600;
   const levels = thresholds.filter((step) => step.up_to <= top);
   const hasAgprs = file === "vector" && instructions.some((each) => each.pressure.agpr > 0);
   const hasBudget = budget !== null && budget <= top;
@@ -96,13 +97,12 @@ export function drawPressure(container, legend, explanation, chosen) {
     key("accent", file === "scalar" ? "SGPRs" : hasAgprs ? "VGPRs and AGPRs" : "VGPRs"),
     hasAgprs && key("second", "AGPRs"),
     blocks.some((block) => block.loop_depth > 0) && key("band", "loop"),
-    !levels.length && make("span", `under the ${thresholds[0].up_to} that ${thresholds[0].waves} waves allow`),
+    !levels.length && make("span", `under the limit of ${thresholds[0].up_to} for ${count(thresholds[0].waves, "wave")}`),
     hasBudget && key("budget", `spills past ${budget}`),
   );
   return {
     plot,
     mark(index) {
-      if (index === marked) return;
       marked = index;
       const { min, max } = plot.scales.x;
       if (index >= min && index <= max) return plot.redraw(false);

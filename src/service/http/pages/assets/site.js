@@ -1,6 +1,7 @@
-// What every page does: verdicts that load once they are in view, and a few keys.
+// What every page does: verdicts and cures that load once they are in view, and a few keys.
 
-import { ask, byId, fill, make } from "./dom.js";
+import { showBestCure } from "./cures.js";
+import { ask, byId, copier, fill, make } from "./dom.js";
 
 // A page that is half drawn must not pass for a whole one.
 for (const kind of ["error", "unhandledrejection", "securitypolicyviolation"]) {
@@ -19,17 +20,25 @@ async function showVerdict(link) {
   fill(link, make("small", words.join(", ")), make(`span.pill.${verdict}`, verdict));
 }
 
-// Each verdict is a whole comparison, so they take turns. One that fails stays a plain link.
-let turn = Promise.resolve();
+/**
+ * Each costs the service a comparison or an analysis, so those of one project take turns.
+ * @type {Map<string, Promise<void>>}
+ */
+const turns = new Map();
 const inView = new IntersectionObserver((entries) => {
   for (const { target } of entries.filter((entry) => entry.isIntersecting)) {
     inView.unobserve(target);
-    turn = turn.then(() => showVerdict(target)).catch(() => {});
+    const { verdict, cure } = target.dataset;
+    const [, project] = /\/projects\/([^/]+)/.exec(verdict ?? cure);
+    // A verdict that fails stays a plain link.
+    const show = () => (cure ? showBestCure(target) : showVerdict(target).catch(() => {}));
+    turns.set(project, Promise.resolve(turns.get(project)).then(show));
   }
 }, { rootMargin: "400px" });
-document.querySelectorAll("[data-verdict]").forEach((link) => inView.observe(link));
+for (const element of document.querySelectorAll("[data-verdict], [data-cure]")) inView.observe(element);
 
-document.querySelectorAll("[data-origin]").forEach((span) => fill(span, location.origin));
+for (const span of document.querySelectorAll("[data-origin]")) fill(span, location.origin);
+for (const element of document.querySelectorAll("[data-copy]")) copier(element);
 
 addEventListener("keydown", (event) => {
   const search = document.querySelector("input[type=search]");
@@ -42,12 +51,17 @@ addEventListener("keydown", (event) => {
   }
 });
 addEventListener("click", (event) => {
-  if (!event.target.closest(".menu")) document.querySelector(".menu[open]")?.removeAttribute("open");
+  for (const menu of document.querySelectorAll(".menu[open]")) menu.open = menu.contains(event.target);
 });
 
 // A browser that goes back restores what was typed last, over a list that was made before it.
-addEventListener("pageshow", () => document.querySelectorAll("form[role=search], form.inline").forEach((form) => form.reset()));
-
-document.querySelector(".menu input")?.addEventListener("input", ({ target }) => {
-  for (const link of document.querySelectorAll(".menu a")) link.hidden = !link.textContent.toLowerCase().includes(target.value.trim().toLowerCase());
+addEventListener("pageshow", () => {
+  for (const form of document.querySelectorAll("form[role=search], form.inline")) form.reset();
 });
+
+for (const field of document.querySelectorAll(".menu input")) {
+  field.oninput = () => {
+    const wanted = field.value.trim().toLowerCase();
+    for (const link of field.parentElement.querySelectorAll("a")) link.hidden = !link.textContent.toLowerCase().includes(wanted);
+  };
+}

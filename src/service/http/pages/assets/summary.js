@@ -1,6 +1,6 @@
 // An explanation's figures, and what it has to say in words.
 
-import { bytes, count, inPageWords, make, number, sourceLine } from "./dom.js";
+import { bytes, count, make, number, prose, sourceLine } from "./dom.js";
 
 /** @typedef {import("./dom.js").Child} Child */
 /** @typedef {(instruction: {index: number}, text: string | number) => HTMLElement} Link */
@@ -10,6 +10,9 @@ const words = (limit) => document.querySelector(`[data-limit="${CSS.escape(limit
 
 /** @type {(explanation: any) => string} */
 export const unit = ({ file }) => (file === "scalar" ? "SGPR" : "VGPR");
+
+/** What a listing is of. @type {(answer: {of_code: boolean}) => string} */
+export const form = ({ of_code: isCode }) => (isCode ? "the compiled code" : "the MIR as posted");
 
 /** @type {(entry: any) => number | null} */
 const lds = ({ resources }) => (resources.lds_bytes === null ? null : resources.lds_bytes + (resources.dynamic_lds_bytes ?? 0));
@@ -46,7 +49,7 @@ export function tiles({ function: entry, base }) {
     tile(["VGPRs"], figure((each) => each.resources.total_vgprs, floor),
       [between(range?.total_vgprs), resources.agprs && `${resources.agprs} are AGPRs`, spare("total_vgprs")].filter(Boolean).join(", ")),
     tile(["SGPRs"], figure((each) => each.resources.sgprs, floor),
-      resources.sgpr_spills ? `${resources.sgpr_spills} spilled` : spare("sgprs") || "with VCC and the extras"),
+      [resources.sgpr_spills && `${resources.sgpr_spills} spilled`, spare("sgprs")].filter(Boolean).join(", ") || "with VCC and the extras"),
     tile(["LDS"], figure(lds, bytes), resources.dynamic_lds_bytes === null ? "and more, sized at launch" : spare("lds_bytes", bytes)),
     tile(["VGPR spills"], figure((each) => each.resources.vgpr_spills, number, "worse"),
       [between(range?.vgpr_spills), resources.scratch_bytes === 0 ? "no scratch" : `${entry.lower_bound ? "≥ " : ""}${bytes(resources.scratch_bytes)} of scratch`].filter(Boolean).join(", ")),
@@ -81,7 +84,7 @@ export function advice(explanation, link) {
     const before = base?.peak && base.peak.registers !== peak.registers && ` (${base.peak.registers} in the base)`;
     const over = budget !== null && peak.registers > budget && ` That is ${peak.registers - budget} over the allocator's budget of ${budget}.`;
     const moves = passes.map((pass) => ` ${pass.name} moves it from ${pass.from} to ${pass.to}.`);
-    items.push(make("li", `In ${isCode ? "the compiled code" : "the MIR as posted"}, pressure peaks at ${count(peak.registers, unit(explanation))}`, before, " on ", link(peak, `line ${peak.line}`), `, ${place(peak)}.`, over, ...moves));
+    items.push(make("li", `In ${form(explanation)}, pressure peaks at ${count(peak.registers, unit(explanation))}`, before, " on ", link(peak, `line ${peak.line}`), `, ${place(peak)}.`, over, ...moves));
   } else {
     items.push(make("li", "Its instructions could not be read, so there is no pressure to show. Post its assembly or MIR."));
   }
@@ -97,7 +100,7 @@ export function advice(explanation, link) {
   if (entry.within_reach?.waves > entry.occupancy?.waves) items.push(make("li", entry.within_reach.note));
   for (const { severity, message, line, code } of entry.findings) {
     const at = line && !isCode && instructions.find((each) => each.line >= line);
-    items.push(make(`li.${severity}`, make("span.tag", code), ` ${inPageWords(message)} `, at && link(at, `line ${line}`)));
+    items.push(make(`li.${severity}`, make("span.tag", code), line ? " In the MIR, " : " ", ...prose(`${message} `), at && link(at, `line ${line}`)));
   }
   return items;
 }

@@ -1,4 +1,4 @@
-// An explanation's tables: values, source lines, blocks, loops and spill slots.
+// An explanation's tables: values, source lines, blocks and spill slots.
 
 import { count, make, number, sourceLine } from "./dom.js";
 import { amount, unit } from "./summary.js";
@@ -55,21 +55,8 @@ export function differenceCards({ base, peak }, link) {
   ];
 }
 
-/** @type {(explanation: any, link: Link) => Child[]} */
-function loopCards({ loops, spills, instructions }, link) {
-  const lines = (/** @type {any} */ { first, last }) => `${instructions[first].line}–${instructions[last].line}`;
-  const mix = (/** @type {string} */ heading, /** @type {string} */ key) => [heading, "number", (/** @type {any} */ loop) => [number(loop.mix[key])]];
-  const byLoop = table([
-    ["Lines", "", (loop) => ["│ ".repeat(loop.depth - 1), link(instructions[loop.first], lines(loop)), make("small", loop.source && sourceLine(loop.source))]],
-    ["Regs", "number", (loop) => [loop.registers]],
-    ["Cycles", "number", ({ cycles }) => [cycles && number(cycles.units[cycles.bound]), make("small", cycles?.bound)]],
-    mix("All", "instructions"),
-    mix("Matrix", "matrix"),
-    mix("LDS", "lds"),
-    ["Scratch", "number", ({ mix: { scratch } }) => [make(scratch ? "b.worse" : "span", number(scratch))]],
-    ["Loads", "number", ({ mix: { loads, load_bytes: size } }) => [number(loads), make("small", loads > 0 && `${+(size / loads).toFixed(1)} B each`)]],
-    mix("Stores", "stores"),
-  ], loops);
+/** @type {(spills: any[], link: Link) => Child} */
+function scratchCard(spills, link) {
   const links = (/** @type {any[]} */ all) => [...all.slice(0, 3).flatMap((each) => [link(each, each.line), " "]), all.length > 3 && `+${all.length - 3}`];
   const bySlot = table([
     ["Slot", "", (slot) => [slot.name]],
@@ -77,10 +64,7 @@ function loopCards({ loops, spills, instructions }, link) {
     ["Stored at", "number", (slot) => links(slot.stores)],
     ["Reloaded at", "number", (slot) => links(slot.reloads)],
   ], spills);
-  return [
-    loops.length > 0 && Object.assign(card("Loops", count(loops.length, "loop"), byLoop), { id: "loops" }),
-    spills.length > 0 && Object.assign(card("Scratch", count(spills.length, "slot"), bySlot), { id: "spills" }),
-  ];
+  return spills.length > 0 && Object.assign(card("Scratch", count(spills.length, "slot"), bySlot), { id: "spills" });
 }
 
 /** @type {(explanation: any, lines: any[], link: Link) => Child[]} */
@@ -101,7 +85,7 @@ export function placeCards(explanation, lines, link) {
   ], blocks.toSorted((a, b) => b.registers - a.registers));
   const hint = make("p.hint", "This code has no line tables. Compile with ", make("code", "-gline-tables-only"), " to get them.");
   return [
-    ...loopCards(explanation, link),
+    scratchCard(explanation.spills, link),
     card("By source line", lines.length ? count(lines.length, "line") : "", lines.length ? bySource : hint),
     card("By block", count(blocks.length, "block"), byBlock),
   ];

@@ -1,13 +1,13 @@
 // One kernel's figures over commits, as steps. The charts share one chosen commit.
 
-import { POWERS_OF_TWO, WHOLE, axis, chart, colour, dot, onClick, overlay, px, rule } from "./charts.js";
+import { POWERS_OF_TWO, WHOLE, axis, chart, colour, commitAxis, commitChooser, dot, onClick, overlay, px, rule } from "./charts.js";
 import { byId, bytes, fill, make, number } from "./dom.js";
 
 /** @typedef {{title: string, lines: [key: string, label: string][], show?: (n: number) => string, ticks?: number[]}} Panel */
 
 /** @type {Panel[]} */
 const PANELS = [
-  { title: "Occupancy", lines: [["waves", "waves per SIMD"]] },
+  { title: "Waves", lines: [["waves", "per SIMD"]] },
   { title: "Registers", lines: [["total_vgprs", "VGPRs"], ["sgprs", "SGPRs"]], ticks: POWERS_OF_TWO },
   { title: "Spills", lines: [["vgpr_spills", "VGPR"], ["sgpr_spills", "SGPR"]] },
   { title: "LDS", lines: [["lds_bytes", "per workgroup"]], show: bytes, ticks: POWERS_OF_TWO },
@@ -20,8 +20,7 @@ const BASES = ["measured", "predicted"];
 
 const container = byId("trend");
 const points = container ? JSON.parse(container.dataset.points) : [];
-const isOneDay = points.every((point) => point.date === points[0].date);
-let chosen = points.length - 1;
+const chosen = container && commitChooser(container, points, showChosen);
 
 /**
  * Where commits are too dense to point at, one that is marked draws the pointer to it.
@@ -39,35 +38,40 @@ const drawMarks = overlay((plot, context) => {
   const at = (/** @type {number} */ index) => plot.valToPos(index, "x", true);
   const width = Math.min(Math.max(at(1) - at(0), px(3)), px(22));
   context.fillStyle = colour("bad-wash");
-  points.forEach((point, index) => {
+  for (const [index, point] of points.entries()) {
     if (point.regressed) context.fillRect(at(index) - width / 2, top, width, height);
     if (point.new_compiler) rule(context, [at(index), top, at(index), top + height], "compiler", [2, 3], 2);
-  });
-  rule(context, [at(chosen), top, at(chosen), top + height], "edge");
+  }
+  rule(context, [at(chosen.index), top, at(chosen.index), top + height], "edge");
 });
 
 /** @type {(panel: Panel) => () => void} Gives the function that shows the chosen commit. */
 function addPanel({ title, lines, show = number, ticks = WHOLE }) {
-  const [values, holder] = [make("span.legend"), make("div")];
+  const values = make("span.legend");
+  const holder = make("div");
   container.append(make("figure", make("figcaption", make("h3", title), values), holder));
   const parts = lines.flatMap(([key], line) => BASES.map((basis) => ({ key, basis, tone: TONES[line] }))).reverse();
   const [main] = lines[0];
   const isFlat = points.every((point) => lines.every(([key]) => !point[key]));
-  const drawRegressions = overlay((plot) => points.forEach((point, index) => {
-    const moved = point[main] !== null && point[main] !== points[index - 1]?.[main];
-    if (point.regressed && moved) dot(plot, index, point[main], "bad");
-  }));
-  const drawDoubts = overlay((plot, context) => points.forEach(({ ranges, lower_bound: isFloor, [main]: value }, index) => {
-    const [left, x, right] = [-0.5, 0, 0.5].map((step) => plot.valToPos(index + step, "x", true));
-    const [low, high] = (ranges[main] ?? [value, value]).map((end) => plot.valToPos(end, "y", true));
-    context.fillStyle = colour("accent-wash");
-    context.fillRect(left, high, right - left, low - high);
-    if (!isFloor || !(main in FLOORS) || value === null) return;
-    Object.assign(context, { fillStyle: colour("warn"), textAlign: "center", textBaseline: FLOORS[main] === "≥" ? "bottom" : "top" });
-    context.fillText(FLOORS[main], x, high);
-  }));
+  const drawRegressions = overlay((plot) => {
+    for (const [index, point] of points.entries()) {
+      const moved = point[main] !== null && point[main] !== points[index - 1]?.[main];
+      if (point.regressed && moved) dot(plot, index, point[main], "bad");
+    }
+  });
+  const drawDoubts = overlay((plot, context) => {
+    for (const [index, { ranges, lower_bound: isFloor, [main]: value }] of points.entries()) {
+      const [left, x, right] = [-0.5, 0, 0.5].map((step) => plot.valToPos(index + step, "x", true));
+      const [low, high] = (ranges[main] ?? [value, value]).map((end) => plot.valToPos(end, "y", true));
+      context.fillStyle = colour("accent-wash");
+      context.fillRect(left, high, right - left, low - high);
+      if (!isFloor || !(main in FLOORS) || value === null) continue;
+      Object.assign(context, { fillStyle: colour("warn"), textAlign: "center", textBaseline: FLOORS[main] === "≥" ? "bottom" : "top" });
+      context.fillText(FLOORS[main], x, high);
+    }
+  });
   const highest = Math.max(...points.map((point) => point.ranges[main]?.[1] ?? 0));
-  const follow = (/** @type {uPlot} */ plot) => Number.isInteger(plot.cursor.idx) && choose(snap(plot, plot.cursor.idx));
+  const follow = (/** @type {uPlot} */ plot) => Number.isInteger(plot.cursor.idx) && chosen.choose(snap(plot, plot.cursor.idx));
   const plot = chart(holder, {
     height: 170,
     padding: [12, 14, 0, 0],
@@ -77,7 +81,7 @@ function addPanel({ title, lines, show = number, ticks = WHOLE }) {
       y: { range: (_, least, most) => [0, Math.max(most ?? 0, highest) * 1.15 || 1] },
     },
     axes: [
-      axis("x", { values: (_, ticks) => ticks.map((index) => points[index]?.[isOneDay ? "commit" : "date"].slice(0, 8) ?? "") }),
+      commitAxis(points),
       axis("y", { size: 52, incrs: ticks, values: (_, ticks) => ticks.map((tick) => (isFlat && tick ? null : show(tick))) }),
     ],
     series: [{}, ...parts.map(({ basis, tone }) => ({
@@ -91,7 +95,7 @@ function addPanel({ title, lines, show = number, ticks = WHOLE }) {
   }, [points.map((_, index) => index), ...parts.map(({ key, basis }) => points.map((p) => (p.basis === basis ? p[key] : null)))]);
   onClick(plot, (index) => location.assign(points[snap(plot, index)].url));
   return () => {
-    const point = points[chosen];
+    const point = points[chosen.index];
     const entry = ([key, label], line) => {
       const [low, high] = point.ranges[key] ?? [];
       const value = `${point.lower_bound ? (FLOORS[key] ?? "") : ""}${show(point[key])}`;
@@ -104,17 +108,9 @@ function addPanel({ title, lines, show = number, ticks = WHOLE }) {
 
 const panels = container ? PANELS.map(addPanel) : [];
 
-/** @type {(index: number) => void} */
-function choose(index) {
-  index = Math.min(Math.max(index, 0), points.length - 1);
-  if (index === chosen) return;
-  chosen = index;
-  showChosen();
-}
-
 /** @type {() => void} */
 function showChosen() {
-  const point = points[chosen];
+  const point = points[chosen.index];
   fill(
     byId("readout"),
     make("b.mono", point.commit),
@@ -123,17 +119,8 @@ function showChosen() {
     point.follows_gap && make("span.muted", "after commits with no figures"),
     point.new_compiler && make("span.compiler", "new compiler"),
   );
-  panels.forEach((show) => show());
+  for (const show of panels) show();
 }
 
-if (container) {
-  // The first paint is queued, and a redraw must come after it.
-  queueMicrotask(showChosen);
-  container.addEventListener("keydown", (event) => {
-    const to = { ArrowLeft: chosen - 1, ArrowRight: chosen + 1, Home: 0, End: points.length - 1 }[event.key];
-    if (event.key === "Enter") location.assign(points[chosen].url);
-    if (to === undefined || event.altKey || event.metaKey) return;
-    event.preventDefault();
-    choose(to);
-  });
-}
+// The first paint is queued, and a redraw must come after it.
+if (container) queueMicrotask(showChosen);
