@@ -1067,6 +1067,7 @@ paths:
       tags:
       - history
       summary: Say what to change in a stored module's kernels.
+      description: With `base`, it is about one kernel, and also says which changed input to put back.
       operationId: advise_kernel
       parameters:
       - name: project
@@ -1094,6 +1095,18 @@ paths:
       - name: variant
         in: query
         description: Needed if the module was only posted in variants, and in several.
+        required: false
+        schema:
+          type: string
+      - name: base
+        in: query
+        description: A commit or branch to compare with.
+        required: false
+        schema:
+          type: string
+      - name: base_kernel
+        in: query
+        description: The kernel's symbol in the base. By default, that of the kernel that a comparison pairs it with.
         required: false
         schema:
           type: string
@@ -2039,6 +2052,12 @@ paths:
       requestBody:
         description: A `wavegauge.toml`, under any content type; if empty, the head's own is used. In a multipart body, a second part is a profile to use in place of the project's.
         content:
+          application/toml:
+            schema:
+              type:
+              - string
+              - 'null'
+            example: unknown = "warn"
           multipart/form-data:
             schema:
               $ref: '#/components/schemas/FileParts'

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::{demo, expect_page, with_regression};
 use crate::support::{Ask, PROJECT, Server, column, example};
 
-const PAGES: [&str; 7] = [
+const PAGES: [&str; 8] = [
     "",
     "/kernels",
     "/commits",
@@ -13,6 +13,7 @@ const PAGES: [&str; 7] = [
     "/trend?module=sgemm&kernel=sgemm",
     "/commits/b/kernel?module=sgemm&kernel=sgemm",
     "/library",
+    "/totals.json",
 ];
 
 #[test]

@@ -170,7 +170,7 @@ async fn as_page(request: Request, next: Next) -> Response {
             status => render(ProblemPage {
                 shell: Shell::site(&title, ""),
                 detail: parts::sentence(&detail),
-                is_passing: status.is_server_error(),
+                is_passing: status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS,
             }),
         });
         parts.headers.remove(CONTENT_TYPE);
