@@ -11,9 +11,8 @@ fn main() {
     let offline = std::env::var_os("WAVEGAUGE_DESCRIBE_QUERIES").is_none();
     println!("cargo::rustc-env=SQLX_OFFLINE={offline}");
 
-    if let Some(source) = source() {
-        println!("cargo::rustc-env=WAVEGAUGE_SOURCE={source}");
-    }
+    let folder = format!("file://{}", env!("CARGO_MANIFEST_DIR"));
+    println!("cargo::rustc-env=WAVEGAUGE_SOURCE={}", revision(&folder).unwrap_or(folder));
     // In development, a new commit is not worth another build.
     if let Some(log) = git(&["rev-parse", "--git-path", "logs/HEAD"])
         .filter(|it| std::fs::exists(it).unwrap_or(false))
@@ -24,9 +23,9 @@ fn main() {
 }
 
 /// This revision, as pip would be asked for it. None unless this folder is a checkout of its own.
-fn source() -> Option<String> {
+fn revision(folder: &str) -> Option<String> {
     git(&["rev-parse", "--show-prefix"]).filter(String::is_empty)?;
-    let revision = git(&["rev-parse", "HEAD"])?;
+    let commit = git(&["rev-parse", "HEAD"])?;
     let origin = git(&["config", "remote.origin.url"]).unwrap_or_default();
     let url = match origin.split_once("://") {
         // Without any name and password.
@@ -34,10 +33,10 @@ fn source() -> Option<String> {
         Some(_) => origin,
         None => match origin.strip_prefix("git@") {
             Some(rest) => format!("https://{}", rest.replacen(':', "/", 1)),
-            None => format!("file://{}", git(&["rev-parse", "--show-toplevel"])?),
+            None => folder.to_owned(),
         },
     };
-    Some(format!("git+{url}@{revision}"))
+    Some(format!("git+{url}@{commit}"))
 }
 
 fn git(arguments: &[&str]) -> Option<String> {

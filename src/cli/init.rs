@@ -74,12 +74,7 @@ fn pinned(source: &str) -> Result<String, &'static str> {
 
 pub fn run(arguments: Arguments) -> Outcome {
     let repository = Repository::current()?;
-    let source =
-        arguments.source.as_deref().or(option_env!("WAVEGAUGE_SOURCE")).ok_or_else(|| {
-            Failure::bad_input(
-                "this program was not built from a git checkout: pass --source git+URL@COMMIT",
-            )
-        })?;
+    let source = arguments.source.as_deref().unwrap_or(env!("WAVEGAUGE_SOURCE"));
     let has_pipeline = repository.root.join(".gitlab-ci.yml").exists();
     let is_gitlab = has_pipeline || repository.origin.contains("gitlab");
     let ci = arguments.ci.unwrap_or(if is_gitlab { Ci::Gitlab } else { Ci::Github });
@@ -120,9 +115,9 @@ pub fn run(arguments: Arguments) -> Outcome {
         write(&path, &fill(example, &values)).map_err(|error| in_file(&path, error))?;
         said += &format!("Wrote {name}.\n");
     }
-    if source.starts_with("git+file:") {
+    if source.contains("file://") {
         said += &format!(
-            "It installs {source}, which only this machine has. For other runners, push that \
+            "It installs {source}, which no other machine has. For hosted runners, push that \
              revision, and run this again with --force --source git+URL@COMMIT.\n"
         );
     }
