@@ -18,8 +18,20 @@ jobs:
     runs-on: ${{ matrix.runner }}
     steps:
       - uses: actions/checkout@v5
+      - name: Take a profile to guide the build
+        run: |
+          docker run --rm --volume "$PWD:/source" --workdir /source --tmpfs /source/target:exec rust:1.95.0-bookworm sh -ec '
+            apt-get update
+            apt-get install --yes clang-22 lld-22 llvm-22 python3
+            tools/dist.sh --profile-only
+            cp target/wavegauge.profdata .'
+          sudo rmdir target
       - uses: PyO3/maturin-action@v1
+        env:
+          RUSTFLAGS: -Cprofile-use=${{ github.workspace }}/wavegauge.profdata
         with:
+          # A profile fits only the compiler that took it.
+          rust-toolchain: 1.95.0
           target: ${{ matrix.target }}
           manylinux: 2_28
           args: --profile dist --out wheels

@@ -118,7 +118,7 @@ pub fn run(arguments: Arguments) -> Outcome {
     if source.contains("file://") {
         said += &format!(
             "It installs {source}, which no other machine has. For hosted runners, push that \
-             revision, and run this again with --force --source git+URL@COMMIT.\n"
+             revision, and set the workflow's WAVEGAUGE_SOURCE to git+URL@COMMIT.\n"
         );
     }
     let mut settings = Vec::new();
