@@ -18,7 +18,7 @@ pub struct Search {
     /// Leave out the files and folders that match, such as tests or *.debug, besides those that the policy names.
     #[arg(long, value_name = "PATTERN")]
     pub exclude: Vec<String>,
-    /// rocprofv3's kernel trace in CSV, which says how each kernel is launched and how much of the time it takes.
+    /// A kernel trace from rocprof or PyTorch's profiler, which says how each kernel is launched and how much of the time it takes.
     #[arg(long, value_name = "FILE")]
     profile: Option<PathBuf>,
 }

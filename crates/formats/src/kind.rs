@@ -138,6 +138,9 @@ pub fn sealed(bytes: &[u8]) -> Option<&'static str> {
         {
             "it is a script with an archive at its end; unpack it"
         }
+        _ if bytes.starts_with(b"version https://git-lfs.github.com/spec/") => {
+            "it is a Git LFS pointer, and not the file itself; run `git lfs pull`"
+        }
         _ if container::is_write_ahead_log(bytes) && shows_code(bytes) => {
             "it is the write-ahead log of an SQLite database, and may hold kernels; unpack the two into one folder"
         }

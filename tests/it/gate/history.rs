@@ -354,7 +354,10 @@ fn what_submit_could_not_read_reaches_the_verdict() {
     here.write("build/gemm.s", ".text\n.amdhsa_kernel gemm\n");
     here.expect("submit build --exclude *.s", 0, &["blas.kpack was not read"]);
     here.expect("compare", 3, &["[unread-file]", "1 file read, 1 skipped and 1 not read"]);
-    here.expect("submit build --exclude *.s --exclude *.kpack", 0, &[]);
+    here.write("build/weights.dat", "version https://git-lfs.github.com/spec/v1\nsize 9\n");
+    here.expect("submit build --exclude *.s --exclude *.kpack", 0, &["git lfs pull"]);
+    here.expect("compare", 3, &["[unread-file]"]);
+    here.expect("submit build --exclude *.s --exclude *.kpack --exclude *.dat", 0, &[]);
     here.expect("compare", 0, &[]);
     here.expect("compare --base main", 0, &["[same-commit]"]);
 }

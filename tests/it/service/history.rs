@@ -309,7 +309,7 @@ fn totals_sum_each_commit_by_group_and_count_stubs_apart() {
         server.request("GET", &format!("{PROJECT}/totals?branch=dev&target=gfx942&format=csv"));
     let csv = csv.send().unwrap().text().unwrap();
     assert!(
-        csv.starts_with("commit,time,target,") && csv.ends_with(",,,,,1,1,1,0,0,4.0,0,0,0,2\n"),
+        csv.starts_with("commit,time,target,") && csv.ends_with(",,,,,1,1,1,0,0,4.0,0,0,0,2,1\n"),
         "{csv}"
     );
     server.get(&format!("{PROJECT}/totals?by=size")).expect_problem(422, "`by` takes");

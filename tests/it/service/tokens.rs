@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use reqwest::blocking::RequestBuilder;
 
-use super::good;
+use super::{batch, good};
 use crate::support::{Ask, Database, PROJECT, Server, column, repository};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -74,6 +74,7 @@ fn check(
             "PUT" if path.ends_with("/profile") => br#"{"launches": []}"#.to_vec(),
             "PUT" | "PATCH" => b"{}".to_vec(),
             "POST" if path.ends_with("/repeats") => b"{}".to_vec(),
+            "POST" if path.ends_with("/batch") => batch(&[("fir", good())]).into(),
             "POST" if !path.contains("/compare") => good(),
             _ => Vec::new(),
         };

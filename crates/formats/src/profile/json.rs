@@ -26,7 +26,7 @@ pub fn read(file: &mut dyn Read) -> Result<Sums> {
     if sums.nanoseconds.is_empty() {
         return Err(fault(
             "it has no dispatch: give rocprofv3 `--kernel-trace`, or PyTorch's profiler the CUDA activity. \
-             Of rocprof v1, give the CSV",
+             With rocprof v1, pass `--timestamp on` and give the CSV",
         ));
     }
     Ok(sums)
@@ -166,6 +166,8 @@ struct Events {
     sums: Sums,
     calls: FxHashMap<u64, Facts>,
     kernels: FxHashMap<u64, (usize, Facts, u64)>,
+    /// Of any kind. Correlations count up.
+    first_call: Option<u64>,
 }
 
 impl Fold for Events {
@@ -178,6 +180,9 @@ impl Fold for Events {
         let mut facts =
             Facts { workgroup_size: workgroup_size.filter(|&it| it > 0), ..Facts::default() };
 
+        if let Some(id) = id.filter(|_| event.name.starts_with("hip") && event.cat != "kernel") {
+            self.first_call = Some(id.min(self.first_call.unwrap_or(id)));
+        }
         if event.cat.eq_ignore_ascii_case("kernel") {
             let kernel = self.sums.kernel(&event.name);
             let untimed = || model::Error::bad_input("a kernel's event has no duration");
@@ -203,9 +208,19 @@ impl Fold for Events {
 }
 
 impl Events {
+    /// A kernel that was queued before the trace began has no call. Its time joins that of its longest known launch.
     fn finish(mut self) -> Result<Sums> {
-        for (kernel, facts, time) in self.kernels.into_values() {
-            self.sums.add(kernel, facts, time)?;
+        let mut longest = FxHashMap::default();
+        for (&(kernel, facts), &time) in &self.sums.nanoseconds {
+            if facts.workgroup_size.is_some() {
+                let known = longest.entry(kernel).or_insert((time, facts));
+                *known = (time, facts).max(*known);
+            }
+        }
+        for (id, (kernel, facts, time)) in self.kernels {
+            let is_early = facts.workgroup_size.is_none() && Some(id) < self.first_call;
+            let known = longest.get(&kernel).filter(|_| is_early);
+            self.sums.add(kernel, known.map_or(facts, |&(_, known)| known), time)?;
         }
         Ok(self.sums)
     }

@@ -38,14 +38,20 @@ pub fn read_csv_profile(mut file: impl Read) -> Result<Profile> {
 
 fn read_unpacked(file: &mut dyn Read, allowance: &Allowance) -> Result<Profile> {
     let head = read_head(file)?;
+    if let Some(what) = crate::sealed(&head) {
+        return Err(fault(what));
+    }
     let mut whole = head.as_slice().chain(file);
     match Container::of(&head) {
         Some(Container::Sqlite) => rocpd::read(&mut whole, allowance)?.finish(),
         Some(_) => Err(fault("it is an archive; give the trace that is in it")),
-        None if decode(&head).trim_start().starts_with('{') => {
-            json::read(&mut text(&mut whole))?.finish()
-        }
-        None => read_csv_profile(whole),
+        None => match decode(&head).split_whitespace().take(2).collect::<String>() {
+            start if start.starts_with('{') => json::read(&mut text(&mut whole))?.finish(),
+            start if start.starts_with("[{") => {
+                Err(fault("it is a JSON list, which neither rocprofv3 nor PyTorch writes"))
+            }
+            _ => read_csv_profile(whole),
+        },
     }
 }
 

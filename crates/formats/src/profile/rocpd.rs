@@ -36,7 +36,9 @@ pub fn read(file: &mut dyn Read, allowance: &Allowance) -> Result<Sums> {
     if is_rocpd {
         Ok(sums)
     } else if ["A", "KERN", "OPS"].into_iter().any(has) {
-        Err(fault("it is rocprof v1's database; give the results.csv of `rocprof --timestamp on`"))
+        Err(fault("it is rocprof v1's database; run `rocprof --timestamp on`, and give its CSV"))
+    } else if has("compute_dispatch") {
+        Err(fault("it is rocprof-compute's analysis; give the workload's pmc_perf.csv"))
     } else {
         Err(fault("it is an SQLite database with no table of rocprofv3's dispatches"))
     }

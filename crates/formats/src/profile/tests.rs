@@ -123,8 +123,9 @@ fn pytorchs_kernels_take_their_launches_from_the_calls_in_any_order() {
         call(1, 8192),
         call(2, 8192),
     ];
+    // One was queued before the trace began, and the call of one is lost.
     events.extend(
-        [("attn", 1), ("attn", 2), ("norm", 3), ("norm", 3), ("add", 3)]
+        [("attn", 0), ("attn", 1), ("attn", 2), ("attn", 4), ("norm", 3), ("norm", 3), ("add", 3)]
             .map(|it| kernel(it.0, it.1)),
     );
     let mut rng = fastrand::Rng::with_seed(29);
@@ -133,7 +134,7 @@ fn pytorchs_kernels_take_their_launches_from_the_calls_in_any_order() {
         let file = json!({"schemaVersion": 1, "traceEvents": events}).to_string();
         assert_eq!(
             summary(gzip(file.as_bytes())),
-            ["attn 256 dynamic=8192 2500", "norm 2500", "add 1250"]
+            ["attn 256 dynamic=8192 3750", "norm 2500", "add 1250", "attn 1250"]
         );
     }
 }
@@ -150,11 +151,14 @@ fn what_is_no_whole_trace_is_refused_by_its_cause() {
         (&TRACE.replace(",200,", ",\"1,41155E+15\","), "a spreadsheet has dropped"),
         (&TRACE.replace(",2048,", ",\"2,048\","), "the size '2,048'"),
         (TRACE.lines().next().unwrap(), "no dispatch"),
-        (r#"{"traceEvents": [{}, {"name": "fir", "dur": "8"}]}"#, "Of rocprof v1, give the CSV"),
+        (r#"{"traceEvents": [{}, {"name": "fir", "dur": "8"}]}"#, "With rocprof v1"),
+        ("[\n  {\"name\": \"fir\"}]", "a JSON list"),
+        ("version https://git-lfs.github.com/spec/v1\nsize 9\n", "git lfs pull"),
         (r#"{"traceEvents": [{"cat": "kernel", "name": "fir", "dur": 8}"#, "EOF while parsing"),
     ];
     let binaries = [
         (&database("CREATE TABLE KERN (KernelName)")[..], "rocprof v1's database"),
+        (&database("CREATE TABLE compute_dispatch (id)"), "pmc_perf.csv"),
         (&database("CREATE TABLE notes (text)"), "no table of rocprofv3's"),
         (b"SQLite format 3\0\x10\0", "cannot read the SQLite database"),
         (&packed[..packed.len() - 9], "cannot read the kernel trace"),
