@@ -59,7 +59,9 @@ impl ReasonCode {
                 "Wait longer, or check that a worker runs and every shard finished."
             }
             Self::FailedJob => "Mend the file, and submit it again.",
-            Self::CompileFailed => "Mend the compiler, or exclude the file.",
+            Self::CompileFailed => {
+                "Mend the compiler, give IR that the older side reads, or exclude the file."
+            }
             Self::MissingModule => "Build it, or waive `missing-module` if it is gone on purpose.",
             Self::UnpairedKernels => "Add a [[rename]] to the policy, or waive `unpaired-kernels`.",
             Self::NoKernels => "Post device code.",

@@ -20,6 +20,7 @@ use inventory::Module;
 use model::text::decode;
 use model::{Error, ErrorKind, Options, Result};
 use serde::{Deserialize, Serialize};
+use target::isa::Dialect;
 
 use builds::Builds;
 use retarget::Retargeted;
@@ -63,17 +64,20 @@ impl std::str::FromStr for Flags {
 pub struct Compiler {
     pub tool: Tool,
     is_hsa: bool,
+    /// Whether we can follow the loops in its machine code.
+    is_decoded: bool,
 }
 
 impl Compiler {
-    /// A code object, or for a shader, whose object we do not read, its allocated MIR. `input` is `text`, or its bitcode.
+    /// A code object, or what says more: assembly where we have no decoder, and a shader's allocated MIR.
+    /// `input` is `text`, or its bitcode.
     pub fn finish(&self, flags: &[String], text: &str, input: &[u8]) -> Result<Vec<u8>> {
         let tool = self.tool.with(flags);
         if !self.is_hsa {
             return tool.with(["-stop-after=stack-frame-layout"]).run(input);
         }
-        // Inline assembly is only parsed when an object is written.
-        let tool = tool.with(["-filetype=obj"]);
+        let tool = tool.with([if self.is_decoded { "-filetype=obj" } else { "-filetype=asm" }]);
+        // Inline assembly is only parsed when finished code is written.
         if text.contains("asm") { tool.assemble(text, input) } else { tool.run(input) }
     }
 }
@@ -225,7 +229,7 @@ impl Llc {
         let tool = Tool { flags: [module.flags, own.flags].concat(), ..own };
         let is_untouched_bitcode = kind(file) == FileKind::Bitcode && module.text == text;
         Ok(Source {
-            compiler: Compiler { tool, is_hsa },
+            compiler: Compiler { tool, is_hsa, is_decoded: Dialect::of(module.target).is_some() },
             text: module.text,
             bitcode: is_untouched_bitcode.then(|| file.to_vec()),
             target: module.target,

@@ -204,7 +204,9 @@ pub fn in_one_line(error: &Error) -> String {
     let message = message.lines().next().unwrap_or_default();
     match complaint.or_else(pass).or_else(|| lines().next()) {
         Some(line) => {
-            let line = line.split_once(": error: ").map_or(line, |(_, rest)| rest);
+            // The tool names itself before the word, and for a fault in its input, after it too.
+            let (tool, line) = line.split_once(": error: ").unwrap_or(("", line));
+            let line = line.strip_prefix(&format!("{tool}: ")).unwrap_or(line);
             format!("{message}: {}", line.trim_end_matches('.'))
         }
         None => message.to_owned(),

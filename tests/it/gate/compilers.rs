@@ -123,6 +123,15 @@ fn a_corpus_is_built_by_each_side_for_each_target() {
 }
 
 #[test]
+fn loops_are_judged_on_a_processor_that_has_no_decoder() {
+    let Some(here) = Workspace::with_a_corpus() else { return };
+    let count = counting("amdgpu_kernel void @count").replace("v_add_u32 $0, 1,", "v_not_b32 $0,");
+    here.write("old.ll", module(&count));
+    let sides = format!("old.ll --llc llc-22 --llc-flags {NO_PROMOTION} --target gfx700");
+    here.expect(&format!("compare {sides}"), 1, &["loop-scratch] count", "measured"]);
+}
+
+#[test]
 fn compiled_code_does_not_stand_for_its_ir() {
     let Some(here) = Workspace::with_a_corpus() else { return };
     for flags in [["-filetype=obj", "-o=corpus/count.o"], ["-filetype=asm", "-o=corpus/count.s"]] {
@@ -169,6 +178,9 @@ fn a_module_that_a_side_fails_on_is_named_and_never_passes() {
         3,
         &["of the base was not compiled"],
     );
+
+    here.write("new.ll", module(&filling("new").replace("store", "stow")));
+    here.expect("compare new.ll --llc llc-22 --base-llc llc-22", 3, &["(exit status: 1): new.ll:"]);
 
     // It never reads its input, which is more than a pipe holds.
     here.write("large.ll", module(&(filling("large") + &"; padding\n".repeat(20_000))));
