@@ -27,7 +27,7 @@ use model::text::decode;
 use model::{Deadline, Error, Limits, Options, Report, Result, Stage};
 
 /// Rises whenever the same input would give another report. Stored results are keyed by it.
-pub const REVISION: i32 = 8;
+pub const REVISION: i32 = 9;
 
 /// Analyses the files of one module. Functions run in parallel if the caller is on a rayon pool, or the file is large.
 pub fn analyze(files: &[&[u8]], options: &Options, limits: &Limits) -> Result<Report> {

@@ -52,11 +52,9 @@ impl<'a> Parser<'a> {
         let (own, dual) =
             rest.split_once("::").map_or((&*rest, None), |(own, dual)| (own, Some(dual.trim())));
         let texts = operands(own);
-        let dialects = &self.dialects;
-        let known = self
-            .known
-            .entry((mnemonic, texts.len()))
-            .or_insert_with(|| look_up(dialects, mnemonic, texts.len()));
+        let known = self.known.entry((mnemonic, texts.len())).or_insert_with(|| {
+            look_up(&self.dialects, &respell(mnemonic, self.generation), texts.len())
+        });
         let (opcode, slots) =
             known.as_ref().map_or((None, &[][..]), |(opcode, slots)| (Some(*opcode), slots));
 
@@ -101,8 +99,18 @@ impl<'a> Parser<'a> {
     }
 }
 
-fn look_up(dialects: &[(&str, u32)], mnemonic: &str, operands: usize) -> Known {
+/// In lower case. Before gfx8, the sums that write a carry are called signed.
+fn respell(mnemonic: &str, generation: Generation) -> String {
     let mnemonic = mnemonic.to_ascii_lowercase();
+    let is_sum = ["v_add_", "v_sub_", "v_subrev_"].iter().any(|it| mnemonic.starts_with(it));
+    if is_sum && generation < Generation::Gfx8 {
+        mnemonic.replace("_i32", "_u32")
+    } else {
+        mnemonic
+    }
+}
+
+fn look_up(dialects: &[(&str, u32)], mnemonic: &str, operands: usize) -> Known {
     let spellings = ["", "_e32", "_e64"].map(|suffix| format!("{mnemonic}{suffix}"));
     let in_dialect = |&(processor, wave_size): &(&str, u32)| {
         let dialect = Dialect::named(processor, wave_size)?;

@@ -356,6 +356,12 @@ fn a_stub_traps_on_every_path() {
 }
 
 #[test]
+fn gfx7s_own_names_for_sums_are_known() {
+    let code = "v_subrev_i32_e32 v1, vcc, s2, v0\nv_add_i32_e64 v1, s[0:1], s2, v1\ns_endpgm";
+    assert!(read(source("gfx700", code, "").as_bytes()).shape.is_some());
+}
+
+#[test]
 fn a_word_that_is_no_instruction_leaves_the_mix_unknown() {
     let Some(object) = assemble("gfx942", &source("gfx942", ".long 0xffffffff\ns_endpgm", ""))
     else {
