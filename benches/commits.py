@@ -12,6 +12,7 @@ import argparse
 import json
 import os
 import resource
+import signal
 import statistics
 import subprocess
 import tempfile
@@ -33,6 +34,23 @@ def run(*arguments: Path | str, status: int = 0) -> tuple[float, bytes]:
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime, done.stdout
 
 
+def post(files: list[Path], report: object) -> tuple[float, float]:
+    """Gives them to a new service in turn. The CPU seconds of the last one's upload, and of its job."""
+    with serve("--workers", "0") as server, server.worker() as worker:
+        server.ok(f"{PROJECT}/commits/warm/modules?name=other&wait=60", module(0, 0))
+        for file in files:
+            start = server.cpu_seconds(worker.pid)
+            worker.send_signal(signal.SIGSTOP)
+            path = f"{PROJECT}/commits/{file.stem}/modules?name=m"
+            server.ok(path, file.read_bytes())
+            uploaded = server.cpu_seconds(worker.pid)
+            worker.send_signal(signal.SIGCONT)
+            server.drain(pause=0.3)
+            done = server.cpu_seconds(worker.pid)
+        assert json.loads(server.ok(f"{path}&wait=60", file.read_bytes())) == report
+    return uploaded - start, done - uploaded
+
+
 def reuse(scratch: Path) -> None:
     """The edit moves the source lines and the metadata of all that follows it."""
     kernels = list(map(kernel, range(100)))
@@ -48,7 +66,7 @@ def reuse(scratch: Path) -> None:
     # No row may fail the gate, as the search for its cure is no part of this.
     policy = scratch / "wavegauge.toml"
     policy.write_text('[[waiver]]\nkernel = "kernel_6"\nreason = "the benchmark edits it"\n')
-    sides, jobs = [], []
+    sides, jobs, uploads = [], [], []
     for _ in range(TRIALS):
         cold, _ = run("analyze", head, "--format", "json")
         compare: list[Path | str] = ["compare", "--policy", policy, "--format", "json", base]
@@ -59,18 +77,12 @@ def reuse(scratch: Path) -> None:
         assert len(rows) == 100 and all(rows[name]["loops"] == expected[name]["loops"] for name in rows)
         sides.append((both - alone) / cold)
 
-        costs = []
-        for files in [[head], [base, head]]:
-            with serve() as server:
-                server.ok(f"{PROJECT}/commits/warm/modules?name=other&wait=300", module(0, 0))
-                for file in files:
-                    before = server.cpu_seconds()
-                    answer = server.ok(f"{PROJECT}/commits/{file.stem}/modules?name=m&wait=300", file.read_bytes())
-                costs.append(server.cpu_seconds() - before)
-                assert json.loads(answer) == report
-        jobs.append(costs[1] / costs[0])
+        cold_costs, warm_costs = (post(files, report) for files in [[head], [base, head]])
+        jobs.append(warm_costs[1] / cold_costs[1])
+        uploads.append(sum(warm_costs) / sum(cold_costs))
     print(f"its side of a local comparison: {statistics.median(sides):.2f} of the CPU time")
-    print(f"its upload and job, server and Postgres: {statistics.median(jobs):.2f} of the CPU time")
+    print(f"its job, worker and Postgres: {statistics.median(jobs):.2f}")
+    print(f"its upload and its job: {statistics.median(uploads):.2f}")
 
 
 def many(scratch: Path) -> None:

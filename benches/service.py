@@ -9,7 +9,7 @@
     benches/service.py growth          reads whose answers stay the same, on ten times the data
     benches/service.py submit FOLDER   submits CuPy's wheel, fetched into FOLDER, beside `wavegauge analyze` on it
 
-It needs Linux and psql. WAVEGAUGE names the binary, by default target/release/wavegauge.
+It needs Linux, psql and zstd. WAVEGAUGE names the binary, by default target/release/wavegauge.
 """
 
 import argparse
@@ -74,16 +74,25 @@ class Server:
     def peak_mebibytes(self) -> int:
         return int(re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{self.process.pid}/status").read_text())[0]) >> 10
 
-    def cpu_seconds(self) -> float:
-        """Of the server and of Postgres's processes, living or ended."""
+    def cpu_seconds(self, *workers: int) -> float:
+        """Of the server, of Postgres's processes, living or ended, and of those others."""
         stats = {}
         for path in Path("/proc").glob("[0-9]*/stat"):
             with suppress(OSError):
                 stats[path.parent.name] = path.read_text().rpartition(")")[2].split()
-        family = [str(self.process.pid)]
+        family = list(map(str, [self.process.pid, *workers]))
         for parent in family:
             family += [pid for pid, fields in stats.items() if fields[1] == parent]
         return sum(int(ticks) for pid in family for ticks in stats[pid][11:15]) / os.sysconf("SC_CLK_TCK")
+
+    @contextmanager
+    def worker(self) -> Iterator[subprocess.Popen[bytes]]:
+        url = f"postgres://wavegauge@localhost:5432/postgres?host={self.data / 'postgres'}"
+        with subprocess.Popen([BINARY, "worker", "--database-url", url], stderr=subprocess.DEVNULL) as process:
+            try:
+                yield process
+            finally:
+                process.kill()
 
     def drain(self, pause: float = 0.05) -> None:
         while self.unfinished():
@@ -139,25 +148,30 @@ def upload_all(server: Server, bodies: list[bytes], commits: range) -> None:
 
 def ingest(folder: Path, pattern: str) -> None:
     files = mir_files(folder, pattern)
-    bodies = [file.read_bytes() for file in files]
-    megabytes, ratios = sum(map(len, bodies)) / 1e6, []
-    print(f"{len(files)} modules, {megabytes:.0f} MB, {os.cpu_count()} cores")
+    plain = [file.read_bytes() for file in files]
+    packed = [subprocess.check_output(["zstd", "--stdout", file]) for file in files]
+    print(f"{len(files)} modules, {sum(map(len, plain)) / 1e6:.0f} MB, {os.cpu_count()} cores")
     command = [BINARY, "analyze", "--format", "json", *map(str, files)]
-    reports = subprocess.check_output(command).splitlines()
-    for _ in range(5):
-        # A new server each time, which has no forecast to reuse.
-        with serve() as server:
-            server.ok(f"{PROJECT}/commits/warm/modules?name=m&wait=60", module(0, 0))
-            local = seconds(lambda: subprocess.run(command, stdout=subprocess.DEVNULL, check=True))
-            remote = seconds(lambda: upload_all(server, bodies, range(1))) + seconds(server.drain)
-            ratios.append(local / remote)
-            print(f"  analyze {megabytes / local:.1f} MB/s, service {megabytes / remote:.1f} MB/s")
-            stored = server.sql("select count(*), sum(total_vgprs) from slots join kernels using (result_id)")
-            functions = [each for report in reports for each in json.loads(report)["functions"]]
-            warm = json.loads(server.ok("/v1/analyze", module(0, 0)))["functions"]
-            vgprs = sum(each["resources"]["total_vgprs"] for each in functions + warm)
-            assert stored == f"{len(functions + warm)}|{vgprs}"
-    print(f"ingest: {statistics.median(ratios):.0%} of analyze (median of {len(ratios)})")
+    reports = map(json.loads, subprocess.check_output(command).splitlines())
+    vgprs = [each["resources"]["total_vgprs"] for report in reports for each in report["functions"]]
+
+    def upload(server: Server, name: int, body: bytes, encoding: str) -> None:
+        status, _ = server.call(f"{PROJECT}/commits/all/modules?name={name}", body, {"Content-Encoding": encoding})
+        assert status == 202
+
+    for encoding, bodies in [("identity", plain), ("zstd", packed)]:
+        ratios = []
+        for _ in range(5):
+            # A new server has no forecast to reuse. Other modules open its connections first.
+            with serve() as server:
+                upload_all(server, [module(number, number) for number in range(200)], range(1))
+                server.drain()
+                local = seconds(lambda: subprocess.run(command, stdout=subprocess.DEVNULL, check=True))
+                remote = seconds(lambda: in_parallel(lambda it: upload(server, *it, encoding), enumerate(bodies)))
+                ratios.append(local / (remote + seconds(lambda: server.drain(pause=0.02))))
+                stored = "slots join commits c on c.id = commit_id join kernels using (result_id) where c.name = 'all'"
+                assert server.sql(f"select count(*), sum(total_vgprs) from {stored}") == f"{len(vgprs)}|{sum(vgprs)}"
+        print(f"ingest, as {encoding}: {statistics.median(ratios):.0%} of analyze's speed")
 
 
 def module(number: int, version: int, kernels: int = KERNELS_IN_MODULE, changed: int | None = None) -> bytes:
