@@ -5,6 +5,7 @@
 use std::io::Read;
 
 use csv::StringRecord;
+use model::text::count;
 use model::{Error, Result};
 
 use super::{Facts, Sums, fault, read_head, volume};
@@ -41,7 +42,7 @@ pub fn read(file: &mut dyn Read) -> Result<Sums> {
         }
         let dispatch = match row.len() {
             width if width == header.len() => columns.read(&row),
-            width => Err(format!("{width} fields, and the header {}", header.len())),
+            width => Err(format!("{}, and the header {}", count(width, "field"), header.len())),
         };
         if is_total(&row, columns.name, dispatch.as_ref().ok(), total) {
             continue;
