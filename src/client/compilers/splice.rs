@@ -116,8 +116,11 @@ impl<'a> Splicer<'a> {
             true => compiler.finish(&flags, &self.case.text, &input),
             false => {
                 let is_amid_selection = self.is_amid_selection(leg.steps.end);
-                let mir = compiler.tool.with(flags).run(&input);
-                mir.map(|mir| portable(&decode(&mir), is_amid_selection).into_bytes())
+                let is_wave32 = self.case.row.latest().target.wave_size == 32;
+                compiler.tool.with(flags).run(&input).map(|mir| {
+                    let mir = portable(&decode(&mir), is_amid_selection);
+                    String::from_iter(mir.lines().map(|it| parsable(it, is_wave32))).into_bytes()
+                })
             }
         };
         self.progress.inc(1);
@@ -173,4 +176,36 @@ fn portable(mir: &str, is_amid_selection: bool) -> String {
         }
         _ => ir_text::without_intrinsic_attributes(&ir_text::in_mir(mir)),
     }
+}
+
+/// A line without what llc prints and cannot parse. It wants the whole of an implicit VCC, which it narrows again as
+/// it loads a wave32 function, and it has no syntax for a fence's `mmra`.
+fn parsable(line: &str, is_wave32: bool) -> String {
+    // Its number is wrong once a slot before it is dead. It is set only when the frame is done with.
+    if line.starts_with("  scavengeFI:") {
+        return String::new();
+    }
+    let mut operands = line.split(", ");
+    let mut parsable = operands.next().unwrap_or_default().to_owned();
+    let is_narrowed = is_wave32 && !parsable.contains("INLINEASM");
+    for operand in operands {
+        if let Some(rest) = operand.strip_prefix("mmra !") {
+            parsable += rest.trim_start_matches(|c: char| c.is_ascii_digit());
+        } else if is_narrowed && operand.starts_with("implicit") {
+            parsable.extend([", ", &operand.replacen("$vcc_lo", "$vcc", 1)]);
+        } else {
+            parsable.extend([", ", operand]);
+        }
+    }
+    parsable + "\n"
+}
+
+#[test]
+fn only_what_llc_would_refuse_is_respelled() {
+    let add = "%1 = V_ADDC_U32_e32 $vcc_lo, %0, implicit-def dead $vcc_lo, implicit $vcc_lo";
+    let whole = "%1 = V_ADDC_U32_e32 $vcc_lo, %0, implicit-def dead $vcc, implicit $vcc\n";
+    assert_eq!(parsable(add, true), whole);
+    assert_eq!(parsable(add, false).trim_end(), add);
+    assert_eq!(parsable("STORE %0, mmra !12 :: (store)", false), "STORE %0 :: (store)\n");
+    assert_eq!(parsable("  scavengeFI:      '%stack.3'", false), "");
 }

@@ -284,6 +284,17 @@ fn the_pass_is_named_for_any_cause_and_in_a_callee() {
 }
 
 #[test]
+fn a_machine_pass_is_named_in_wave32_code_that_uses_vcc() {
+    let Some(here) = Workspace::with_a_corpus() else { return };
+    // Selects on a comparison take their mask in VCC.
+    let count = counting("amdgpu_kernel void @count").replace("v_add_u32", "v_add_nc_u32");
+    here.write("wave32.ll", module(&count));
+    let sides = format!("--llc llc-22 --llc-flags -join-liveintervals=0\t{DECOY} --target gfx1100");
+    let blame = here.blame(&format!("wave32.ll --figure instructions {sides}"), 0);
+    assert_eq!(blame["passes"][0]["pass"], "register-coalescer", "{blame:#}");
+}
+
+#[test]
 fn compilers_that_cannot_read_each_other_get_no_guess() {
     let Some(here) = Workspace::with_a_corpus() else { return };
     here.write_script(
