@@ -286,8 +286,11 @@ fn the_pass_is_named_for_any_cause_and_in_a_callee() {
 #[test]
 fn a_machine_pass_is_named_in_wave32_code_that_uses_vcc() {
     let Some(here) = Workspace::with_a_corpus() else { return };
-    // Selects on a comparison take their mask in VCC.
+    // A division reads VCC.
+    let divide = "  %x = load float, ptr addrspace(1) %from\n  %y = fdiv float 3.0, %x\n  \
+                  store float %y, ptr addrspace(1) %from\n  %next =";
     let count = counting("amdgpu_kernel void @count").replace("v_add_u32", "v_add_nc_u32");
+    let count = count.replace("  %next =", divide);
     here.write("wave32.ll", module(&count));
     let sides = format!("--llc llc-22 --llc-flags -join-liveintervals=0\t{DECOY} --target gfx1100");
     let blame = here.blame(&format!("wave32.ll --figure instructions {sides}"), 0);
