@@ -51,8 +51,8 @@ def main() -> None:
     effects = {flag: statuses("", flag) for flag in PASSES}
     counts: Counter[str] = Counter()
     for flag, culprit in PASSES.items():
-        for base, head in [("", flag), (flag, "")]:
-            regressed = sorted(kernel for kernel, status in statuses(base, head).items() if status == "regressed")
+        for base, head, found in [("", flag, effects[flag]), (flag, "", statuses(flag, ""))]:
+            regressed = sorted(kernel for kernel, status in found.items() if status == "regressed")
             for module, name in rng.sample(regressed, min(args.each, len(regressed))):
                 decoys = [it for it in PASSES if PASSES[it] != culprit and effects[it][module, name] == "changed"]
                 flags = f"{head} {rng.choice(decoys or [''])}"

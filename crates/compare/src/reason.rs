@@ -109,6 +109,11 @@ impl Reason {
         }
     }
 
+    /// The message, for a list whose heading has said what to do.
+    pub fn without_advice(&self) -> String {
+        self.message.replacen(&format!(" {}", self.advice), "", 1)
+    }
+
     pub fn in_module(mut self, module: &str) -> Self {
         self.module = Some(module.to_owned());
         self

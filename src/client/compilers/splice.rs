@@ -117,10 +117,8 @@ impl<'a> Splicer<'a> {
             false => {
                 let is_amid_selection = self.is_amid_selection(leg.steps.end);
                 let is_wave32 = self.case.row.latest().target.wave_size == 32;
-                compiler.tool.with(flags).run(&input).map(|mir| {
-                    let mir = portable(&decode(&mir), is_amid_selection);
-                    String::from_iter(mir.lines().map(|it| parsable(it, is_wave32))).into_bytes()
-                })
+                let mir = compiler.tool.with(flags).run(&input);
+                mir.map(|mir| portable(&decode(&mir), is_amid_selection, is_wave32).into_bytes())
             }
         };
         self.progress.inc(1);
@@ -163,15 +161,15 @@ fn without_empty(legs: &[Leg]) -> Vec<Leg> {
 
 /// What llc wrote when it stopped, as another release is likeliest to take it. Before instruction selection, that is the
 /// module alone: the empty functions after it would fix the target's state too early.
-fn portable(mir: &str, is_amid_selection: bool) -> String {
+fn portable(mir: &str, is_amid_selection: bool, is_wave32: bool) -> String {
     match mir.split_once("\n...\n") {
         Some((module, functions)) if functions.contains("\n  bb.") => {
+            let mut functions =
+                String::from_iter(functions.lines().map(|it| parsable(it, is_wave32)));
             // The selector's code is not legal until the passes after it have run, and llc verifies what it reads unless it is marked so.
-            let needs_mark = is_amid_selection && !functions.contains("\nfailedISel:");
-            let functions = functions.replace(
-                "\nbody:",
-                if needs_mark { "\nfailedISel: true\nbody:" } else { "\nbody:" },
-            );
+            if is_amid_selection && !functions.contains("\nfailedISel:") {
+                functions = functions.replace("\nbody:", "\nfailedISel: true\nbody:");
+            }
             format!("{}...\n{functions}", ir_text::without_intrinsic_attributes(module))
         }
         _ => ir_text::without_intrinsic_attributes(&ir_text::in_mir(mir)),

@@ -42,7 +42,7 @@ pub async fn versions(
     let base = app.store.commit(project, &base).await?;
     query.target = Some(slot.target.clone().unwrap_or_default());
     query.variant = Some(slot.variant.clone().unwrap_or_default());
-    let same = match find_slot(app, project, &base, &query).await {
+    let mut same = match find_slot(app, project, &base, &query).await {
         Ok(slot) => Some(Stored::read(app, &slot).await?),
         Err(_) => None,
     };
@@ -55,11 +55,16 @@ pub async fn versions(
         let place = Place { module: slot.name, target, variant, kernel: name.clone() };
         let displaced = comparison::displaced(&app.store, project, &base, &commit).await?;
         if let Some([former, _]) = displaced.into_iter().find(|[_, now]| *now == place) {
-            (query.module, question.base_kernel) = (former.module, Some(former.kernel));
+            same = same.filter(|_| former.module == query.module);
+            query.module = former.module;
+            question.base_kernel = Some(former.kernel);
         }
     }
     question.kernel = Some(name);
-    let base = Stored::read(app, &find_slot(app, project, &base, &query).await?).await?;
+    let base = match same {
+        Some(same) => same,
+        None => Stored::read(app, &find_slot(app, project, &base, &query).await?).await?,
+    };
     Ok((head, Some(base)))
 }
 

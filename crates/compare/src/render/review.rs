@@ -84,9 +84,7 @@ fn problems(comparison: &Comparison) -> Vec<Section<'_, Reason>> {
     let mut sections = Vec::new();
     if let Some(first) = failures.first() {
         let shown = if is_all { failures.len() } else { failures.len().min(FAILURES) };
-        let lines = failures[..shown]
-            .iter()
-            .map(|it| it.message.replacen(&format!(" {}", it.advice), "", 1));
+        let lines = failures[..shown].iter().map(|it| it.without_advice());
         let more = (failures.len() > shown)
             .then(|| format!("… and {} more, which --all lists", failures.len() - shown));
         let items = lines

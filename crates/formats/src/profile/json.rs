@@ -180,10 +180,11 @@ impl Fold for Events {
         let mut facts =
             Facts { workgroup_size: workgroup_size.filter(|&it| it > 0), ..Facts::default() };
 
-        if let Some(id) = id.filter(|_| event.name.starts_with("hip") && event.cat != "kernel") {
+        let is_kernel = event.cat.eq_ignore_ascii_case("kernel");
+        if let Some(id) = id.filter(|_| event.name.starts_with("hip") && !is_kernel) {
             self.first_call = Some(id.min(self.first_call.unwrap_or(id)));
         }
-        if event.cat.eq_ignore_ascii_case("kernel") {
+        if is_kernel {
             let kernel = self.sums.kernel(&event.name);
             let untimed = || model::Error::bad_input("a kernel's event has no duration");
             let time = (event.dur.as_f64().ok_or_else(untimed)? * 1e3).round() as u64;

@@ -34,9 +34,7 @@ impl Outline {
     pub fn new(comparison: &Comparison) -> Self {
         let kind = |item: screen::Item<'_, Reason>| {
             let case = |reason: &&Reason| match item.line.ends_with(&reason.advice) {
-                true => {
-                    parts::sentence(&reason.message.replacen(&format!(" {}", reason.advice), "", 1))
-                }
+                true => parts::sentence(&reason.without_advice()),
                 false => parts::sentence(&reason.message),
             };
             Kind {
